@@ -1,0 +1,146 @@
+# SPDX-License-Identifier: GPL-2.0
+# "make help" lists the targets; Documentation/testing.rst explains them.
+
+O := $(or $(SPLITSTACK_BUILD),build)
+KVER ?= $(shell uname -r)
+KERNELS ?= 6.1 6.12
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/splitstack
+CACHED_SOURCE := $(CACHE)/linux-source-6.12
+LINUX_SOURCE ?= $(CACHED_SOURCE)
+KSELFTEST := $(abspath $(LINUX_SOURCE))/tools/testing/selftests
+
+# The runner and the tests find the build and the harness through these.
+export SPLITSTACK_BUILD := $(abspath $(O))
+export SPLITSTACK_KSELFTEST := $(KSELFTEST)
+
+# To kbuild, O= means the kernel's own output directory.
+MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+SUBMAKE_FLAGS = O=$(O) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+CFLAGS ?= -O2 -g
+BASE_CFLAGS := -I. -D_GNU_SOURCE -Wall -Wextra $(if $(WERROR),-Werror)
+LIB_CFLAGS := -fPIC -fvisibility=hidden -flto -ftls-model=initial-exec -U_FORTIFY_SOURCE
+TEST_CFLAGS := -pthread -isystem $(KSELFTEST)
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+
+SONAME := libsplitstack.so.0
+LIB := $(O)/libsplitstack.so
+LIB_MAP := userlib/libsplitstack.map
+LIB_LDFLAGS := -shared -Wl,-soname,$(SONAME),--version-script,$(LIB_MAP) \
+	-Wl,-z,now,-z,nodelete,--no-undefined
+USE_LIB := -L$(O) -lsplitstack -Wl,-rpath,'$$ORIGIN/..'
+
+objects = $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(1)/*.c))
+programs = $(patsubst %.c,$(O)/%,$(wildcard $(1)/*.c))
+LIB_OBJS := $(call objects,userlib)
+TOOL_OBJS := $(call objects,tools)
+SUPPORT_OBJS := $(call objects,selftests/support)
+TEST_OBJS := $(call objects,selftests) $(call objects,selftests/unit) $(SUPPORT_OBJS)
+OBJS := $(LIB_OBJS) $(TOOL_OBJS) $(call objects,examples) $(TEST_OBJS)
+EXAMPLES := $(call programs,examples)
+GUEST_TESTS := $(call programs,selftests)
+UNIT_TESTS := $(call programs,selftests/unit)
+
+ifeq ($(V),1)
+step = @mkdir -p $(@D)
+else
+step = @mkdir -p $(@D) && printf '  %-8s%s\n' $(1) $@
+Q := @
+endif
+
+.DELETE_ON_ERROR:
+.PHONY: all user module modules tests kernels check check-full demo lint clean help
+
+all: user module
+
+user: $(LIB) $(O)/splitstack $(EXAMPLES)
+
+tests: $(GUEST_TESTS) $(UNIT_TESTS)
+
+module:
+	+$(Q)scripts/build-module --select $(O) $(or $(abspath $(KDIR)),$(KVER))
+
+modules: $(KERNELS:%=module-%)
+
+module-%:
+	+$(Q)scripts/build-module $(O) $*
+
+kernels: $(KERNELS:%=kernel-%)
+
+kernel-%:
+	$(Q)scripts/fetch-kernel $*
+
+$(CACHED_SOURCE)/tools/testing/selftests/kselftest_harness.h:
+	$(Q)scripts/fetch-source
+
+$(LIB_OBJS): private PART_CFLAGS := $(LIB_CFLAGS)
+$(TEST_OBJS): private PART_CFLAGS := $(TEST_CFLAGS)
+$(call objects,selftests/unit): private PART_CFLAGS += $(SANITIZE)
+$(TEST_OBJS): | $(KSELFTEST)/kselftest_harness.h
+
+$(OBJS): $(O)/obj/%.o: %.c Makefile
+	$(call step,CC)
+	$(Q)$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(PART_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(O)/$(SONAME): $(LIB_OBJS) $(LIB_MAP)
+	$(call step,LD)
+	$(Q)$(CC) $(BASE_CFLAGS) $(CFLAGS) $(LIB_CFLAGS) $(LDFLAGS) $(LIB_LDFLAGS) -o $@ $(LIB_OBJS)
+
+$(LIB): $(O)/$(SONAME)
+	$(Q)ln -sf $(SONAME) $@
+
+$(O)/splitstack: $(TOOL_OBJS)
+	$(call step,LD)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(EXAMPLES): $(O)/%: $(O)/obj/%.o $(LIB)
+	$(call step,LD)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $< -Wl,--as-needed $(USE_LIB)
+
+# A test gets the library's hooks even if it calls none of them by name.
+$(GUEST_TESTS): $(O)/%: $(O)/obj/%.o $(SUPPORT_OBJS) $(LIB)
+	$(call step,LD)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $< $(SUPPORT_OBJS) -Wl,--no-as-needed $(USE_LIB)
+
+$(UNIT_TESTS): $(O)/%: $(O)/obj/%.o
+	$(call step,LD)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(SANITIZE) -pthread -o $@ $<
+
+check check-full:
+	$(Q)scripts/install-packages build guest check
+	$(Q)$(MAKE) $(SUBMAKE_FLAGS) kernels $(KSELFTEST)/kselftest_harness.h
+	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user tests modules
+	$(Q)scripts/check $(if $(filter check-full,$@),--full) $(KERNELS:%=--kernel %) $(TESTS)
+
+demo:
+	$(Q)scripts/install-packages build guest demo
+	$(Q)scripts/fetch-kernel 6.12
+	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user module-6.12
+	$(Q)selftests/vm/run --kernel 6.12 --timeout 240 -- scripts/demo.sh
+
+lint:
+	$(Q)scripts/install-packages build lint
+	$(Q)$(MAKE) $(SUBMAKE_FLAGS) kernels $(KSELFTEST)/kselftest_harness.h
+	+$(Q)scripts/lint $(abspath $(LINUX_SOURCE)) "$(KERNELS)" $(LINTERS)
+
+clean:
+	$(Q)rm -rf $(addprefix $(O)/,obj examples selftests lint logs splitstack splitstack.ko) \
+		$(LIB) $(O)/$(SONAME) $(dir $(wildcard $(O)/*/.lock))
+
+help:
+	@echo 'all         the module, the library, the command and the examples, in $(O)/'
+	@echo 'user        all but the module'
+	@echo 'module      the module, for KVER=RELEASE (default: the running kernel) or KDIR=TREE'
+	@echo 'kernels     download the guest kernels, KERNELS="$(KERNELS)", into $(CACHE)'
+	@echo 'modules     the module, for each guest kernel'
+	@echo 'tests       the test programs'
+	@echo 'demo        compare sockperf with and without splitstack, in a guest'
+	@echo 'check       run the tests, or those in TESTS="NAME..."'
+	@echo 'check-full  the same, with the long tests'
+	@echo 'lint        run the static checks, or those in LINTERS="NAME..."'
+	@echo 'clean       remove what was built'
+	@echo
+	@echo 'O=DIRECTORY builds elsewhere. V=1 shows the commands.'
+
+-include $(OBJS:.o=.d)

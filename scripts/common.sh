@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# What the build scripts share: the download cache and the way to fill it.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/splitstack
+
+# depmod and modprobe are not on an ordinary Debian user's PATH.
+PATH=$PATH:/usr/sbin:/sbin
+
+say()
+{
+	echo "${0##*/}: $*" >&2
+}
+
+die()
+{
+	say "$@"
+	exit 1
+}
+
+# as_root COMMAND...
+as_root()
+{
+	if [ "$(id -u)" -eq 0 ]; then
+		"$@"
+	elif command -v sudo >/dev/null; then
+		sudo "$@"
+	else
+		die "this needs root, and sudo is not installed: $*"
+	fi
+}
+
+apt_update()
+{
+	say "updating the package lists"
+	as_root apt-get -qq update >&2
+}
+
+# apt_depends PACKAGE PATTERN: print the dependencies whose names match.
+apt_depends()
+{
+	LC_ALL=C apt-cache depends "$1" 2>/dev/null | sed -n 's/^ *Depends: //p' | grep -E "$2"
+}
+
+# apt_download DIRECTORY PACKAGE...
+apt_download()
+{
+	local directory=$1
+
+	shift
+	say "downloading $*"
+	# apt's own user may not be able to write below a home directory.
+	(cd "$directory" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@" >&2)
+}
+
+# cache_lock NAME: wait until no other process is filling the entry NAME.
+# The lock lasts until this script exits.
+cache_lock()
+{
+	mkdir -p "$cache"
+	exec 9>"$cache/.$1.lock"
+	if ! flock -n 9; then
+		say "waiting for another run to fetch $1"
+		flock 9
+	fi
+}
+
+# cache_stage NAME: set $stage to an empty directory from which a finished
+# entry can be renamed into the cache. The caller holds the lock of NAME.
+cache_stage()
+{
+	stage=$cache/.$1.partial
+	rm -rf "$stage"
+	mkdir "$stage"
+	trap 'rm -rf "$stage"' EXIT
+}

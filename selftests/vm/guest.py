@@ -1,0 +1,136 @@
+# SPDX-License-Identifier: GPL-2.0
+"""One QEMU process and the conversation with the guest's "supervise"."""
+
+import select
+import socket
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+KERNEL_ARGUMENTS = [
+    "console=ttyS0", "loglevel=5", "printk.devkmsg=on", "sysrq_always_enabled",
+    # A kernel that cannot go on stops at once instead of at the time limit.
+    "panic=-1", "oops=panic", "softlockup_panic=1", "sysctl.kernel.panic_on_rcu_stall=1",
+    # A busy host makes good clocks look bad.
+    "tsc=reliable", "no_timer_check",
+    "cryptomgr.notests",
+]
+PORTS = ("stdout", "stderr", "control")
+
+
+@dataclass
+class Machine:
+    kernel: Path
+    initramfs: Path
+    cpus: int
+    memory: str
+    icount: bool
+    share: Path | None
+
+    def arguments(self, channels: dict[str, int]) -> list[str]:
+        """Return QEMU's command line, given a socket for each channel."""
+        # -nodefaults leaves out the network card.
+        words = ["qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot",
+                 "-display", "none", "-m", self.memory, "-smp", str(self.cpus),
+                 "-kernel", str(self.kernel), "-initrd", str(self.initramfs),
+                 "-append", " ".join(KERNEL_ARGUMENTS)]
+        if self.icount:
+            # With fast strings, a copy would count one instruction for each byte.
+            words += ["-accel", "tcg", "-icount", "shift=0,sleep=off", "-cpu", "max,-erms,-fsrm"]
+        else:
+            words += ["-accel", "tcg,thread=multi", "-cpu", "max"]
+
+        export = "local,security_model=none,multidevs=remap"
+        words += ["-virtfs", f"{export},mount_tag=host,path=/,readonly=on"]
+        if self.share:
+            path = str(self.share).replace(",", ",,")
+            words += ["-virtfs", f"{export},mount_tag=share,path={path}"]
+
+        for name, descriptor in channels.items():
+            words += ["-chardev", f"socket,id={name},fd={descriptor}"]
+        words += ["-serial", "chardev:console", "-mon", "monitor", "-device", "virtio-serial"]
+        for name in PORTS:
+            words += ["-device", f"virtserialport,chardev={name},name={name}"]
+        return words
+
+
+class Guest:
+    """A running machine, whose command's output is copied to ours."""
+
+    def __init__(self, machine: Machine) -> None:
+        pairs = {name: socket.socketpair() for name in (*PORTS, "console", "monitor")}
+        theirs = {name: pair[1].fileno() for name, pair in pairs.items()}
+        # setpriv: QEMU must not outlive us, even if we are killed.
+        self._qemu = subprocess.Popen(
+            ["setpriv", "--pdeathsig", "KILL", *machine.arguments(theirs)],
+            stdin=subprocess.DEVNULL, pass_fds=list(theirs.values()), start_new_session=True)
+        for pair in pairs.values():
+            pair[1].close()
+        self._sockets = {name: pair[0] for name, pair in pairs.items()}
+        self._open = {sock: name for name, sock in self._sockets.items()}
+        self._text = {"console": bytearray(), "control": bytearray()}
+        self._copied = {"stdout": 0, "stderr": 0}
+
+    @property
+    def log(self) -> str:
+        return self._text["console"].decode(errors="replace").replace("\r", "")
+
+    @property
+    def report(self) -> dict[str, str]:
+        """What the guest has said on the control port."""
+        lines = self._text["control"].decode(errors="replace").split("\n")[:-1]
+        return {word: value for word, _, value in (line.partition(" ") for line in lines)}
+
+    def wait(self, seconds: float) -> bool:
+        """Wait until the job or the machine ends. Return False if time ran out."""
+        deadline = time.monotonic() + seconds
+        while self._open and not self._finished():
+            left = deadline - time.monotonic()
+            if left <= 0:
+                return False
+            self._receive(left)
+        return True
+
+    def dump_tasks(self) -> None:
+        """Have the guest log what its CPUs, blocked tasks and command are doing."""
+        requests = [("monitor", b"sendkey alt-sysrq-l\n"), ("monitor", b"sendkey alt-sysrq-w\n"),
+                    ("control", b"stacks\n")]
+        for channel, request in requests:
+            try:
+                self._sockets[channel].sendall(request)
+            except ConnectionError:
+                return
+            self.wait(1)
+
+    def stop(self) -> None:
+        self._qemu.kill()
+        self._qemu.wait()
+
+    def drain(self) -> None:
+        """Read what a stopped machine left in the sockets."""
+        while self._open:
+            self._receive(None)
+
+    def _finished(self) -> bool:
+        report = self.report
+        return "end" in report and all(
+            copied >= int(report.get(name, 0)) for name, copied in self._copied.items())
+
+    def _receive(self, seconds: float | None) -> None:
+        for sock in select.select(list(self._open), [], [], seconds)[0]:
+            name = self._open[sock]
+            try:
+                data = sock.recv(1 << 16)
+            except ConnectionResetError:
+                data = b""
+            if not data:
+                del self._open[sock]
+            elif name in self._text:
+                self._text[name] += data
+            elif name in self._copied:
+                output = sys.stdout.buffer if name == "stdout" else sys.stderr.buffer
+                output.write(data)
+                output.flush()
+                self._copied[name] += len(data)
