@@ -50,13 +50,13 @@ Q := @
 endif
 
 .DELETE_ON_ERROR:
-.PHONY: all user module modules tests kernels check check-full demo lint clean help
+.PHONY: all user module modules tests kernels harness check check-full demo lint clean help
 
 all: user module
 
 user: $(LIB) $(O)/splitstack $(EXAMPLES)
 
-tests: $(GUEST_TESTS) $(UNIT_TESTS)
+tests: $(filter $(or $(addprefix %/,$(TESTS)),%),$(GUEST_TESTS) $(UNIT_TESTS))
 
 module:
 	+$(Q)scripts/build-module --select $(O) $(or $(abspath $(KDIR)),$(KVER))
@@ -71,13 +71,17 @@ kernels: $(KERNELS:%=kernel-%)
 kernel-%:
 	$(Q)scripts/fetch-kernel $*
 
-$(CACHED_SOURCE)/tools/testing/selftests/kselftest_harness.h:
+harness:
+ifeq ($(LINUX_SOURCE),$(CACHED_SOURCE))
 	$(Q)scripts/fetch-source
+endif
+	@test -f $(KSELFTEST)/kselftest_harness.h || \
+		{ echo 'LINUX_SOURCE: no kselftest_harness.h in $(KSELFTEST)' >&2; exit 1; }
 
 $(LIB_OBJS): private PART_CFLAGS := $(LIB_CFLAGS)
 $(TEST_OBJS): private PART_CFLAGS := $(TEST_CFLAGS)
 $(call objects,selftests/unit): private PART_CFLAGS += $(SANITIZE)
-$(TEST_OBJS): | $(KSELFTEST)/kselftest_harness.h
+$(TEST_OBJS): | harness
 
 $(OBJS): $(O)/obj/%.o: %.c Makefile
 	$(call step,CC)
@@ -109,9 +113,10 @@ $(UNIT_TESTS): $(O)/%: $(O)/obj/%.o
 
 check check-full:
 	$(Q)scripts/install-packages build guest check
-	$(Q)$(MAKE) $(SUBMAKE_FLAGS) kernels $(KSELFTEST)/kselftest_harness.h
+	$(Q)$(MAKE) $(SUBMAKE_FLAGS) kernels harness
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user tests modules
-	$(Q)scripts/check $(if $(filter check-full,$@),--full) $(KERNELS:%=--kernel %) $(TESTS)
+	$(Q)scripts/check $(if $(filter check-full,$@),--full) $(TIMEOUT:%=--timeout %) \
+		$(KERNELS:%=--kernel %) $(TESTS)
 
 demo:
 	$(Q)scripts/install-packages build guest demo
@@ -121,8 +126,8 @@ demo:
 
 lint:
 	$(Q)scripts/install-packages build lint
-	$(Q)$(MAKE) $(SUBMAKE_FLAGS) kernels $(KSELFTEST)/kselftest_harness.h
-	+$(Q)scripts/lint $(abspath $(LINUX_SOURCE)) "$(KERNELS)" $(LINTERS)
+	$(Q)$(MAKE) $(SUBMAKE_FLAGS) kernels harness
+	$(Q)scripts/lint $(abspath $(LINUX_SOURCE)) "$(KERNELS)" $(LINTERS)
 
 clean:
 	$(Q)rm -rf $(addprefix $(O)/,obj examples selftests lint logs splitstack splitstack.ko) \

@@ -72,6 +72,7 @@ class Guest:
         self._open = {sock: name for name, sock in self._sockets.items()}
         self._text = {"console": bytearray(), "control": bytearray()}
         self._copied = {"stdout": 0, "stderr": 0}
+        self._deadline = 0.0
 
     @property
     def log(self) -> str:
@@ -83,14 +84,18 @@ class Guest:
         lines = self._text["control"].decode(errors="replace").split("\n")[:-1]
         return {word: value for word, _, value in (line.partition(" ") for line in lines)}
 
+    def expire(self) -> None:
+        """Make the current wait run out of time. A signal handler may call this."""
+        self._deadline = 0.0
+
     def wait(self, seconds: float) -> bool:
         """Wait until the job or the machine ends. Return False if time ran out."""
-        deadline = time.monotonic() + seconds
+        self._deadline = time.monotonic() + seconds
         while self._open and not self._finished():
-            left = deadline - time.monotonic()
+            left = self._deadline - time.monotonic()
             if left <= 0:
                 return False
-            self._receive(left)
+            self._receive(min(left, 1))
         return True
 
     def dump_tasks(self) -> None:
