@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: MIT
+/* Measuring one case: the two stacks take turns at short rounds, so that drift cancels. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "bench_control.h"
+#include "util.h"
+
+#define BULK_ROUNDS 5
+
+/* One stack's part in a case. */
+struct lane {
+	enum stack stack;
+	const struct bench_worker *client;
+	const struct bench_worker *server;
+	struct bench_figures *figures;
+	uint64_t *samples;
+};
+
+/* Any samples in the reply go after those that the lane has. */
+static struct bench_reply lane_ask(const struct lane *lane, const struct bench_worker *worker,
+				   const struct bench_request *request)
+{
+	size_t room = worker == lane->client ? request->trips : 0;
+	struct bench_reply reply = {};
+	int error;
+
+	if (worker->channel < 0)
+		return reply;
+	error = control_send_request(worker->channel, request);
+	if (!error)
+		error = control_receive_reply(worker->channel, &reply,
+					      lane->samples + lane->figures->samples, room);
+	if (error)
+		die("the %s %s failed: %s%s", stack_names[lane->stack],
+		    worker == lane->client ? "client" : "server", control_strerror(error),
+		    worker->pid ? "" : "; the server's own output may say why");
+	return reply;
+}
+
+static void lane_connect(const struct lane *lane, const struct bench_case *what)
+{
+	const struct bench_request open = { .operation = OPERATION_OPEN, .what = *what };
+	struct bench_request connect = { .operation = OPERATION_CONNECT };
+
+	connect.port = lane_ask(lane, lane->client, &open).port;
+	lane_ask(lane, lane->server, &open);
+	lane_ask(lane, lane->client, &connect);
+	lane_ask(lane, lane->server, &connect);
+}
+
+static void lane_tally(const struct lane *lane, const struct bench_worker *worker)
+{
+	const struct bench_request request = { .operation = OPERATION_TALLY };
+	struct bench_reply reply = lane_ask(lane, worker, &request);
+
+	lane->figures->lost += reply.lost;
+	lane->figures->moved += reply.moved;
+	lane->figures->carried += reply.carried;
+}
+
+static void lane_round(const struct lane *lane, unsigned int trips)
+{
+	const struct bench_request request = { .operation = OPERATION_ROUND, .trips = trips };
+	struct bench_reply reply;
+
+	lane_ask(lane, lane->server, &request);
+	reply = lane_ask(lane, lane->client, &request);
+	lane->figures->samples += reply.samples;
+	lane_tally(lane, lane->client);
+	lane_tally(lane, lane->server);
+}
+
+static void lane_warm_up(const struct lane *lane)
+{
+	lane_round(lane, BENCH_ROUND_TRIPS);
+	*lane->figures = (struct bench_figures){};
+}
+
+static int sample_compare(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+/* By nearest rank: the smallest sample that @per_mille of them do not exceed. */
+static uint64_t lane_percentile(const struct lane *lane, uint64_t per_mille)
+{
+	return lane->samples[(lane->figures->samples * per_mille + 999) / 1000 - 1];
+}
+
+static void lane_summarize(const struct lane *lane)
+{
+	struct bench_figures *figures = lane->figures;
+
+	if (!figures->samples)
+		die("every timed round trip of the %s was lost", stack_names[lane->stack]);
+	qsort(lane->samples, figures->samples, sizeof(*lane->samples), sample_compare);
+	figures->median_ns = lane_percentile(lane, 500);
+	figures->p99_ns = lane_percentile(lane, 990);
+	figures->p999_ns = lane_percentile(lane, 999);
+	if (!figures->median_ns)
+		die("the clock is too coarse to time a round trip");
+}
+
+/* A terminal gets one line that is rewritten, with the cursor left where an error would start. */
+static void progress_show(const char *label, unsigned int done, unsigned int total)
+{
+	static unsigned int shown;
+	unsigned int percent = done * 100 / total;
+
+	if (!isatty(STDERR_FILENO)) {
+		if (!done)
+			fprintf(stderr, "%s\n", label);
+	} else if (done == total) {
+		fputs("\033[K", stderr);
+	} else if (!done || percent / 10 != shown / 10) {
+		fprintf(stderr, "%s: %u%%\033[K\r", label, percent);
+		shown = percent;
+	}
+}
+
+static void lanes_run(const struct lane *lanes, unsigned int count, unsigned int per_round,
+		      const char *label)
+{
+	for (unsigned int done = 0, round = 0; done < count; round++) {
+		unsigned int trips = count - done < per_round ? count - done : per_round;
+
+		/* Each goes first in turn, or a steady drift would favour one. */
+		for (unsigned int i = 0; i < STACK_COUNT; i++)
+			lane_round(&lanes[(round + i) % STACK_COUNT], trips);
+		done += trips;
+		progress_show(label, done, count);
+	}
+}
+
+void bench_measure(const struct bench_rig *rig, struct bench_result *result, unsigned int count,
+		   const char *label)
+{
+	struct lane lanes[STACK_COUNT];
+
+	progress_show(label, 0, count);
+	for (enum stack stack = 0; stack < STACK_COUNT; stack++) {
+		lanes[stack] = (struct lane){
+			.stack = stack,
+			.client = &rig->clients[stack],
+			.server = &rig->servers[stack],
+			.figures = &result->figures[stack],
+			.samples = xcalloc(count + BENCH_ROUND_TRIPS, sizeof(uint64_t)),
+		};
+		lane_connect(&lanes[stack], &result->what);
+		lane_warm_up(&lanes[stack]);
+	}
+	if (result->what.test == TEST_BULK)
+		lanes_run(lanes, BULK_ROUNDS, 1, label);
+	else
+		lanes_run(lanes, count, BENCH_ROUND_TRIPS, label);
+	for (enum stack stack = 0; stack < STACK_COUNT; stack++) {
+		lane_summarize(&lanes[stack]);
+		free(lanes[stack].samples);
+	}
+}

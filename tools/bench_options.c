@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: MIT
+/* The command line of splitstack bench. */
+#include <getopt.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "bench.h"
+#include "util.h"
+
+#define DEFAULT_PORT 7460
+#define DEFAULT_COUNT 8000
+#define DEFAULT_ONE_THREAD_COUNT 2000
+#define COUNT_MAX 10000000
+
+const char *const stack_names[STACK_COUNT] = { "kernel", "library" };
+const char *const test_names[TEST_COUNT] = { "round-trip", "bulk" };
+const char *const protocol_names[PROTOCOL_COUNT] = { "tcp", "udp" };
+const char *const mode_names[MODE_COUNT] = { "spinning", "sleeping", "one-thread" };
+
+enum {
+	OPTION_TEST = UCHAR_MAX + 1,
+	OPTION_PROTOCOL,
+	OPTION_SIZES,
+	OPTION_MODE,
+	OPTION_COUNT,
+	OPTION_INSTRUCTIONS,
+	OPTION_FIREWALL,
+	OPTION_JSON,
+	OPTION_CLIENT,
+	OPTION_SERVER,
+	OPTION_BIND,
+	OPTION_PORT,
+	OPTION_IPV6,
+};
+
+/* Options as members of a set. */
+#define GIVEN(option) (1U << ((option) - OPTION_TEST))
+
+static const struct option long_options[] = {
+	{ "test", required_argument, NULL, OPTION_TEST },
+	{ "protocol", required_argument, NULL, OPTION_PROTOCOL },
+	{ "sizes", required_argument, NULL, OPTION_SIZES },
+	{ "mode", required_argument, NULL, OPTION_MODE },
+	{ "count", required_argument, NULL, OPTION_COUNT },
+	{ "instructions", no_argument, NULL, OPTION_INSTRUCTIONS },
+	{ "firewall", no_argument, NULL, OPTION_FIREWALL },
+	{ "json", no_argument, NULL, OPTION_JSON },
+	{ "client", required_argument, NULL, OPTION_CLIENT },
+	{ "server", no_argument, NULL, OPTION_SERVER },
+	{ "bind", required_argument, NULL, OPTION_BIND },
+	{ "port", required_argument, NULL, OPTION_PORT },
+	{ "ipv6", no_argument, NULL, OPTION_IPV6 },
+	{ "help", no_argument, NULL, 'h' },
+	{}
+};
+
+static const char bench_usage[] =
+	"Usage: splitstack bench [OPTION]...\n"
+	"       splitstack bench --client HOST [OPTION]...\n"
+	"       splitstack bench --server [--bind ADDRESS] [--port PORT] [--ipv6]\n"
+	"Measure the library beside kernel sockets, by default between two new network\n"
+	"namespaces, which takes root.\n\n"
+	"  --test round-trip|bulk    only this test\n"
+	"  --protocol tcp|udp        only this protocol\n"
+	"  --mode spinning|sleeping  only this way of waiting\n"
+	"  --sizes BYTES[,BYTES]...  of round trips (default 1,100,512,1024 and a full packet)\n"
+	"  --count N                 round trips for each figure (default 8000, or 2000 with\n"
+	"                            --instructions)\n"
+	"  --ipv6                    use IPv6\n"
+	"  --firewall                load a stateful nftables filter in both namespaces\n"
+	"  --instructions            one thread drives both ends; under QEMU's -icount shift=0\n"
+	"                            the nanoseconds reported are guest instructions\n"
+	"  --json                    print JSON instead of tables\n"
+	"  --client HOST             measure against the server on HOST\n"
+	"  --server                  serve clients, one at a time, until interrupted\n"
+	"  --bind ADDRESS            listen only on ADDRESS\n"
+	"  --port PORT               control port; data uses the next two (default 7460)\n";
+
+static int parse_either(const char *flag, const char *text, const char *const *names)
+{
+	for (int i = 0; i < 2; i++)
+		if (!strcmp(text, names[i]))
+			return i;
+	die_usage("%s must be '%s' or '%s', not '%s'", flag, names[0], names[1], text);
+}
+
+static void parse_sizes(struct bench_options *options, const char *text)
+{
+	char *list = xasprintf("%s", text), *rest = list;
+
+	for (options->size_count = 0; rest; options->size_count++) {
+		if (options->size_count == BENCH_SIZES_MAX)
+			die_usage("--sizes takes %d sizes at most", BENCH_SIZES_MAX);
+		options->sizes[options->size_count] =
+			parse_number("each of --sizes", strsep(&rest, ","), 1, BENCH_SIZE_MAX);
+	}
+	free(list);
+}
+
+static void parse_value(struct bench_options *options, int option, const char *value)
+{
+	switch (option) {
+	case OPTION_TEST:
+		options->test = parse_either("--test", value, test_names);
+		break;
+	case OPTION_PROTOCOL:
+		options->protocol = parse_either("--protocol", value, protocol_names);
+		break;
+	case OPTION_MODE:
+		options->mode = parse_either("--mode", value, mode_names);
+		break;
+	case OPTION_SIZES:
+		parse_sizes(options, value);
+		break;
+	case OPTION_COUNT:
+		options->count = parse_number("--count", value, 1, COUNT_MAX);
+		break;
+	case OPTION_PORT:
+		options->port = parse_number("--port", value, 1, UINT16_MAX - STACK_COUNT);
+		break;
+	case OPTION_CLIENT:
+		options->host = value;
+		break;
+	case OPTION_BIND:
+		options->bind = value;
+		break;
+	default:
+		break;
+	}
+}
+
+static void refuse_with(const char *flag, unsigned int refused)
+{
+	for (const struct option *other = long_options; other->val >= OPTION_TEST; other++)
+		if (refused & GIVEN(other->val))
+			die_usage("--%s cannot be used with %s", other->name, flag);
+}
+
+static void check_combination(const struct bench_options *options, unsigned int given)
+{
+	if (options->server)
+		refuse_with("--server", given & ~(GIVEN(OPTION_SERVER) | GIVEN(OPTION_BIND) |
+						  GIVEN(OPTION_PORT) | GIVEN(OPTION_IPV6)));
+	else if (options->bind)
+		die_usage("--bind needs --server");
+	if (options->host)
+		refuse_with("--client",
+			    given & (GIVEN(OPTION_INSTRUCTIONS) | GIVEN(OPTION_FIREWALL)));
+	if (given & GIVEN(OPTION_INSTRUCTIONS))
+		refuse_with("--instructions", given & GIVEN(OPTION_MODE));
+	if (options->test != TEST_BULK)
+		return;
+	refuse_with("--test bulk", given & (GIVEN(OPTION_INSTRUCTIONS) | GIVEN(OPTION_SIZES) |
+					    GIVEN(OPTION_COUNT)));
+	if (options->protocol == PROTOCOL_UDP)
+		die_usage("--protocol udp cannot be used with --test bulk");
+}
+
+static void apply_switches(struct bench_options *options, unsigned int given)
+{
+	options->server = given & GIVEN(OPTION_SERVER);
+	options->ipv6 = given & GIVEN(OPTION_IPV6);
+	options->firewall = given & GIVEN(OPTION_FIREWALL);
+	options->json = given & GIVEN(OPTION_JSON);
+	if (!(given & GIVEN(OPTION_INSTRUCTIONS)))
+		return;
+	options->mode = MODE_ONE_THREAD;
+	if (!(given & GIVEN(OPTION_COUNT)))
+		options->count = DEFAULT_ONE_THREAD_COUNT;
+}
+
+void bench_options_parse(struct bench_options *options, int argc, char **argv)
+{
+	unsigned int given = 0;
+	int option;
+
+	*options = (struct bench_options){
+		.test = BENCH_ANY,
+		.protocol = BENCH_ANY,
+		.mode = BENCH_ANY,
+		.count = DEFAULT_COUNT,
+		.port = DEFAULT_PORT,
+	};
+	while ((option = getopt_long(argc, argv, "+:h", long_options, NULL)) != -1) {
+		if (option == 'h') {
+			fputs(bench_usage, stdout);
+			exit(EXIT_SUCCESS);
+		}
+		if (option < OPTION_TEST)
+			die_option("bench", option, argv);
+		parse_value(options, option, optarg);
+		given |= GIVEN(option);
+	}
+	if (optind < argc)
+		die_usage("unexpected argument '%s'; see 'splitstack bench --help'", argv[optind]);
+	apply_switches(options, given);
+	check_combination(options, given);
+}

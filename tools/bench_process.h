@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef TOOLS_BENCH_PROCESS_H
+#define TOOLS_BENCH_PROCESS_H
+
+#include "bench.h"
+
+enum role { ROLE_CLIENT, ROLE_SERVER, ROLE_BOTH, ROLE_COUNT };
+
+/* What a worker is told on its command line, and so what no request can change. */
+struct worker_config {
+	enum role role;
+	enum stack stack;
+	int channel;
+	unsigned int port;	/* the server's */
+	const char *client_address;
+	const char *server_address;
+	int server_namespace;	/* read in ROLE_BOTH only */
+};
+
+/* How many CPUs this process may use. */
+int process_cpu_count(void);
+
+/* Starts a worker on @config->channel, which stays open in the caller too. */
+pid_t process_start_worker(const struct worker_config *config);
+
+/* The same on a new channel. */
+struct bench_worker process_start_paired(struct worker_config config);
+
+/* The worker's side: reads the command line that the two above wrote. */
+void process_parse_config(struct worker_config *config, int argc, char **argv);
+
+/* Lets the worker finish, and waits until it has. */
+void process_stop_worker(const struct bench_worker *worker);
+
+/* Runs an administrator's tool, which @package provides, and ends the program if that fails. */
+void process_run_tool(const char *package, const char *const *argv);
+
+#endif

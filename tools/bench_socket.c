@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The ordinary socket calls that the benchmark times. A slow interval timer limits every wait.
+ * It seldom fires within a round, whereas SO_RCVTIMEO would arm a timer in each blocking call
+ * and a deadline would read the clock in each spin.
+ */
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "bench_socket.h"
+#include "util.h"
+
+static atomic_int ticks;
+
+static void ticker_tick(int signal_number)
+{
+	(void)signal_number;
+	ticks++;
+}
+
+void ticker_init(void)
+{
+	/* Without SA_RESTART, so that a tick interrupts a blocking call. */
+	const struct sigaction action = { .sa_handler = ticker_tick };
+	sigset_t blocked;
+
+	sigemptyset(&blocked);
+	if (sigaction(SIGALRM, &action, NULL) || sigprocmask(SIG_SETMASK, &blocked, NULL))
+		die("cannot handle SIGALRM: %m");
+}
+
+static void ticker_set(long microseconds)
+{
+	const struct itimerval timer = {
+		.it_interval.tv_usec = microseconds,
+		.it_value.tv_usec = microseconds,
+	};
+
+	if (setitimer(ITIMER_REAL, &timer, NULL))
+		die("cannot set a timer: %m");
+}
+
+void ticker_start(void)
+{
+	ticker_set(TICK_MS * 1000L);
+}
+
+void ticker_stop(void)
+{
+	ticker_set(0);
+}
+
+/* After a call that failed: returns only if it is worth repeating. */
+static void socket_check_retry(const char *action, int start)
+{
+	if (errno != EINTR)
+		die("cannot %s: %m", action);
+	if (ticks - start >= STALL_TICKS)
+		die("cannot %s: no progress in %d seconds", action, STALL_SECONDS);
+}
+
+static void socket_enable(const struct bench_socket *end, int level, int option)
+{
+	const int on = 1;
+
+	if (setsockopt(end->fd, level, option, &on, sizeof(on)))
+		die("cannot set a socket option: %m");
+}
+
+uint16_t socket_open(struct bench_socket *end, const struct bench_case *what,
+		     const union address *local, bool server)
+{
+	bool stream = what->protocol == PROTOCOL_TCP;
+	union address bound;
+
+	*end = (struct bench_socket){
+		.fd = socket(local->any.sa_family, stream ? SOCK_STREAM : SOCK_DGRAM, 0),
+		.listening = stream && server,
+		.stream = stream,
+		.receive_flags = what->mode == MODE_SPINNING ? MSG_DONTWAIT : 0,
+	};
+	if (end->fd < 0)
+		die("cannot make a socket: %m");
+	if (end->listening)
+		socket_enable(end, SOL_SOCKET, SO_REUSEADDR);
+	/* Nagle would hold back the tail of a message of two segments. accept() passes this on. */
+	if (stream && what->test == TEST_ROUND_TRIP)
+		socket_enable(end, IPPROTO_TCP, TCP_NODELAY);
+	if (bind(end->fd, &local->any, sizeof(*local)) || (end->listening && listen(end->fd, 8)))
+		die("cannot use port %u for test traffic: %m", address_port(local));
+	bound = address_local(end->fd);
+	return address_port(&bound);
+}
+
+static void socket_accept(struct bench_socket *end, const union address *peer)
+{
+	struct address_text wanted = address_format(peer), got;
+	int start = ticks;
+
+	while (end->listening) {
+		union address from = { .v6 = {} };
+		socklen_t length = sizeof(from);
+		int fd = accept(end->fd, &from.any, &length);
+
+		if (fd < 0) {
+			socket_check_retry("accept the test connection", start);
+			continue;
+		}
+		got = address_format(&from);
+		if (strcmp(got.text, wanted.text) != 0) {
+			close(fd);
+			continue;
+		}
+		close(end->fd);
+		end->fd = fd;
+		end->listening = false;
+	}
+}
+
+void socket_join(struct bench_socket *end, const union address *peer)
+{
+	int start = ticks;
+
+	if (end->listening) {
+		socket_accept(end, peer);
+		return;
+	}
+	while (connect(end->fd, &peer->any, sizeof(*peer)) && errno != EISCONN)
+		socket_check_retry("connect to the other end's data port", start);
+}
+
+void socket_close(struct bench_socket *end)
+{
+	if (end->fd >= 0)
+		close(end->fd);
+	*end = (struct bench_socket){ .fd = -1 };
+}
+
+void socket_send(struct bench_socket *end, const void *data, size_t length)
+{
+	int start = ticks;
+
+	for (size_t done = 0; done < length;) {
+		ssize_t sent = send(end->fd, (const char *)data + done, length - done, 0);
+
+		if (sent < 0)
+			socket_check_retry("send test traffic", start);
+		else
+			done += sent;
+	}
+	end->moved += length;
+}
+
+ssize_t socket_receive(struct bench_socket *end, void *buffer, size_t length, int patience)
+{
+	int start = ticks;
+	ssize_t got;
+
+	while ((got = recv(end->fd, buffer, length, end->receive_flags)) < 0) {
+		if (errno != EINTR && (errno != EAGAIN || !end->receive_flags))
+			die("cannot receive test traffic: %m");
+		if (ticks - start >= patience)
+			return -1;
+	}
+	end->moved += got;
+	return got;
+}
+
+size_t socket_receive_some(struct bench_socket *end, void *buffer, size_t length)
+{
+	ssize_t got = socket_receive(end, buffer, length, STALL_TICKS);
+
+	if (got < 0)
+		die("no test traffic arrived in %d seconds", STALL_SECONDS);
+	if (!got)
+		die("the other end closed the test connection");
+	return got;
+}
+
+void socket_receive_all(struct bench_socket *end, void *buffer, size_t length)
+{
+	for (size_t done = 0; done < length;)
+		done += socket_receive_some(end, (char *)buffer + done, length - done);
+}

@@ -1,0 +1,232 @@
+// SPDX-License-Identifier: MIT
+/* What a round sends, checks and times. */
+#include <poll.h>
+#include <string.h>
+#include <time.h>
+
+#include "bench_traffic.h"
+#include "util.h"
+
+/* A prime, so that a block which is lost or repeated cannot line up with the pattern again. */
+#define PATTERN_PERIOD 65521
+#define READ_MAX 65536
+
+/*
+ * Nagle may hold a stream's last, short segment until a delayed ACK, 40 ms later. Padding of the
+ * largest MSS keeps that out of the time. TCP_NODELAY would too, but slows the whole transfer.
+ */
+#define BULK_PADDED (BENCH_BULK_BYTES + 65536)
+
+/* The first tick may come at once, so two make at least TICK_MS. */
+#define LOSS_TICKS 2
+#define LOSSES_IN_A_ROW_MAX 25
+
+/*
+ * All payload is cut from this, so none is made while the clock runs. It starts 0, 1, ... 255:
+ * the first byte of a message is the low byte of its sequence number.
+ */
+static unsigned char pattern[PATTERN_PERIOD + READ_MAX];
+static unsigned char buffer[READ_MAX];
+
+void traffic_init(void)
+{
+	uint32_t state = 1;
+
+	for (size_t i = 0; i < PATTERN_PERIOD; i++) {
+		state = state * 1664525 + 1013904223;
+		pattern[i] = i <= UINT8_MAX ? i : state >> 24;
+	}
+	for (size_t i = PATTERN_PERIOD; i < sizeof(pattern); i++)
+		pattern[i] = pattern[i - PATTERN_PERIOD];
+}
+
+static uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+static const unsigned char *message(uint64_t sequence)
+{
+	return pattern + (uint8_t)sequence;
+}
+
+static void verify(const unsigned char *expected, size_t length)
+{
+	if (memcmp(buffer, expected, length) != 0)
+		die("the payload received differs from the payload sent");
+}
+
+/* False if none came in time. Asks for a byte too many, to notice one that is too long. */
+static bool datagram_receive(struct bench_socket *end, size_t size, int patience)
+{
+	ssize_t got = socket_receive(end, buffer, size + 1, patience);
+
+	if (got >= 0 && (size_t)got != size)
+		die("a datagram of %zu bytes arrived with another length", size);
+	return got >= 0;
+}
+
+/* False if the answer to @sequence was lost. Late answers to earlier trips are passed over. */
+static bool answer_receive(struct traffic *traffic, uint64_t sequence)
+{
+	size_t size = traffic->what.size;
+
+	if (traffic->client.stream) {
+		socket_receive_all(&traffic->client, buffer, size);
+		return true;
+	}
+	while (datagram_receive(&traffic->client, size, LOSS_TICKS)) {
+		if (buffer[0] == (uint8_t)sequence)
+			return true;
+		verify(message(buffer[0]), size);
+	}
+	return false;
+}
+
+/* Gives the number of samples, which is 0 if the trip was lost. */
+static size_t trip_drive(struct traffic *traffic, uint64_t *sample)
+{
+	uint64_t sequence = traffic->sequence++;
+	uint64_t start = now_ns();
+
+	socket_send(&traffic->client, message(sequence), traffic->what.size);
+	if (!answer_receive(traffic, sequence)) {
+		traffic->lost++;
+		if (++traffic->lost_in_a_row == LOSSES_IN_A_ROW_MAX)
+			die("%d datagrams in a row got no answer in %d ms; is UDP blocked?",
+			    LOSSES_IN_A_ROW_MAX, TICK_MS);
+		return 0;
+	}
+	*sample = now_ns() - start;
+	traffic->lost_in_a_row = 0;
+	verify(message(sequence), traffic->what.size);
+	return 1;
+}
+
+static size_t trips_drive(struct traffic *traffic, unsigned int trips, uint64_t *samples)
+{
+	size_t count = 0;
+	uint64_t unused;
+
+	for (unsigned int i = 0; i < BENCH_LEAD_IN_TRIPS; i++)
+		trip_drive(traffic, &unused);
+	for (unsigned int i = 0; i < trips; i++)
+		count += trip_drive(traffic, samples + count);
+	return count;
+}
+
+static void stream_echo(struct traffic *traffic, unsigned int trips)
+{
+	for (unsigned int i = 0; i < trips; i++) {
+		socket_receive_all(&traffic->server, buffer, traffic->what.size);
+		socket_send(&traffic->server, buffer, traffic->what.size);
+	}
+}
+
+static void datagram_echo(struct traffic *traffic, unsigned int trips, int channel)
+{
+	struct pollfd request = { .fd = channel, .events = POLLIN };
+	uint64_t end = traffic->sequence + trips;
+	int silence = 0;
+
+	while (traffic->sequence < end) {
+		if (datagram_receive(&traffic->server, traffic->what.size, 1)) {
+			uint8_t skipped = buffer[0] - traffic->sequence;
+
+			socket_send(&traffic->server, buffer, traffic->what.size);
+			/* Anything further ahead than the client can get is an old datagram. */
+			if (skipped < LOSSES_IN_A_ROW_MAX)
+				traffic->sequence += skipped + 1;
+			silence = 0;
+		} else if (poll(&request, 1, 0) > 0) {
+			break;
+		} else if (++silence > STALL_TICKS + LOSSES_IN_A_ROW_MAX * LOSS_TICKS) {
+			die("the client has stopped sending datagrams");
+		}
+	}
+	traffic->sequence = end;
+}
+
+static void both_ends_run(struct traffic *traffic, unsigned int trips)
+{
+	size_t size = traffic->what.size;
+
+	for (unsigned int i = 0; i < trips; i++) {
+		const unsigned char *sent = message(traffic->sequence++);
+
+		socket_send(&traffic->client, sent, size);
+		socket_receive_all(&traffic->server, buffer, size);
+		socket_send(&traffic->server, buffer, size);
+		/* Or a recv that stored nothing would pass for the answer. */
+		buffer[0] = ~sent[0];
+		socket_receive_all(&traffic->client, buffer, size);
+		verify(sent, size);
+	}
+}
+
+/* The mean of a batch, so that reading the clock adds next to nothing. */
+static uint64_t both_ends_drive(struct traffic *traffic, unsigned int trips)
+{
+	uint64_t start;
+
+	both_ends_run(traffic, BENCH_LEAD_IN_TRIPS);
+	start = now_ns();
+	both_ends_run(traffic, trips);
+	return (now_ns() - start) / trips;
+}
+
+static size_t bulk_step(size_t done, size_t end, size_t most)
+{
+	return end - done < most ? end - done : most;
+}
+
+/* The clock stops when the server says that it has read all but the padding. */
+static uint64_t bulk_drive(struct traffic *traffic)
+{
+	uint64_t start = now_ns();
+
+	for (size_t done = 0; done < BULK_PADDED; done += traffic->what.size)
+		socket_send(&traffic->client, pattern + done % PATTERN_PERIOD,
+			    bulk_step(done, BULK_PADDED, traffic->what.size));
+	socket_receive_all(&traffic->client, buffer, 1);
+	return now_ns() - start;
+}
+
+static void bulk_read(struct traffic *traffic, size_t start, size_t end)
+{
+	for (size_t done = start, got; done < end; done += got) {
+		got = socket_receive_some(&traffic->server, buffer, bulk_step(done, end, READ_MAX));
+		verify(pattern + done % PATTERN_PERIOD, got);
+	}
+}
+
+static void bulk_serve(struct traffic *traffic)
+{
+	bulk_read(traffic, 0, BENCH_BULK_BYTES);
+	socket_send(&traffic->server, pattern, 1);
+	bulk_read(traffic, BENCH_BULK_BYTES, BULK_PADDED);
+}
+
+size_t traffic_drive(struct traffic *traffic, unsigned int trips, uint64_t *samples)
+{
+	if (traffic->what.test == TEST_BULK)
+		*samples = bulk_drive(traffic);
+	else if (traffic->what.mode == MODE_ONE_THREAD)
+		*samples = both_ends_drive(traffic, trips);
+	else
+		return trips_drive(traffic, trips, samples);
+	return 1;
+}
+
+void traffic_serve(struct traffic *traffic, unsigned int trips, int channel)
+{
+	if (traffic->what.test == TEST_BULK)
+		bulk_serve(traffic);
+	else if (traffic->server.stream)
+		stream_echo(traffic, BENCH_LEAD_IN_TRIPS + trips);
+	else
+		datagram_echo(traffic, BENCH_LEAD_IN_TRIPS + trips, channel);
+}

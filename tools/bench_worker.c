@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: MIT
+/* A worker of the benchmark: carries out requests on one stack until its channel closes. */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "userlib/libsplitstack.h"
+
+#include "bench_control.h"
+#include "bench_process.h"
+#include "bench_traffic.h"
+#include "commands.h"
+#include "util.h"
+
+struct worker {
+	struct worker_config config;
+	struct traffic traffic;
+	enum operation last;
+	uint64_t carried_before;	/* this round */
+	typeof(splitstack_query) *query;
+};
+
+/* The loader skips a library that it cannot preload, and /etc/ld.so.preload can add one. */
+static void worker_find_library(struct worker *worker)
+{
+	worker->query = dlsym(RTLD_DEFAULT, "splitstack_query");
+	if (worker->config.stack == STACK_LIBRARY && !worker->query)
+		die("libsplitstack.so was not preloaded, so there is nothing to compare");
+	if (worker->config.stack == STACK_KERNEL && worker->query)
+		die("cannot measure kernel sockets: libsplitstack.so is in every process");
+}
+
+static uint64_t worker_carried_at(const struct worker *worker, const struct bench_socket *end)
+{
+	struct splitstack_info info = {};
+
+	if (!worker->query || end->fd < 0)
+		return 0;
+	if (worker->query(end->fd, &info, sizeof(info)))
+		die("cannot ask the library what it carried: %m");
+	return info.tx_bytes + info.rx_bytes;
+}
+
+static uint64_t worker_carried(const struct worker *worker)
+{
+	return worker_carried_at(worker, &worker->traffic.client) +
+	       worker_carried_at(worker, &worker->traffic.server);
+}
+
+static uint16_t worker_open_server(struct worker *worker)
+{
+	union address local = address_parse(worker->config.server_address, worker->config.port);
+
+	return socket_open(&worker->traffic.server, &worker->traffic.what, &local, true);
+}
+
+/* A socket stays in the namespace where it was made. */
+static void worker_open_server_abroad(struct worker *worker)
+{
+	int home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+
+	if (home < 0 || setns(worker->config.server_namespace, CLONE_NEWNET))
+		die("cannot enter the server's namespace: %m");
+	worker_open_server(worker);
+	if (setns(home, CLONE_NEWNET))
+		die("cannot return to the client's namespace: %m");
+	close(home);
+}
+
+static uint16_t worker_open(struct worker *worker, const struct bench_case *what)
+{
+	union address local = address_parse(worker->config.client_address, 0);
+	struct traffic *traffic = &worker->traffic;
+
+	socket_close(&traffic->client);
+	socket_close(&traffic->server);
+	traffic->what = *what;
+	traffic->sequence = 0;
+	traffic->lost_in_a_row = 0;
+	if (worker->config.role == ROLE_SERVER)
+		return worker_open_server(worker);
+	if (worker->config.role == ROLE_BOTH)
+		worker_open_server_abroad(worker);
+	return socket_open(&traffic->client, what, &local, false);
+}
+
+static void worker_connect(struct worker *worker, uint16_t client_port)
+{
+	union address server = address_parse(worker->config.server_address, worker->config.port);
+	union address client = address_parse(worker->config.client_address, client_port);
+
+	if (worker->config.role != ROLE_SERVER)
+		socket_join(&worker->traffic.client, &server);
+	if (worker->config.role != ROLE_CLIENT)
+		socket_join(&worker->traffic.server, &client);
+}
+
+static void worker_reply(const struct worker *worker, const struct bench_reply *reply,
+			 const uint64_t *samples)
+{
+	int error = control_send_reply(worker->config.channel, reply, samples);
+
+	if (error)
+		die("lost the benchmark's client: %s", control_strerror(error));
+}
+
+static void worker_round(struct worker *worker, unsigned int trips)
+{
+	struct traffic *traffic = &worker->traffic;
+	uint64_t samples[BENCH_ROUND_TRIPS];
+	struct bench_reply reply = {};
+
+	worker->carried_before = worker_carried(worker);
+	traffic->client.moved = 0;
+	traffic->server.moved = 0;
+	traffic->lost = 0;
+	if (worker->config.role == ROLE_SERVER) {
+		worker_reply(worker, &reply, NULL);
+		traffic_serve(traffic, trips, worker->config.channel);
+	} else {
+		reply.samples = traffic_drive(traffic, trips, samples);
+		worker_reply(worker, &reply, samples);
+	}
+}
+
+static bool worker_accepts(const struct worker *worker, const struct bench_request *request)
+{
+	switch (request->operation) {
+	case OPERATION_OPEN:
+		return (request->what.mode == MODE_ONE_THREAD) ==
+		       (worker->config.role == ROLE_BOTH);
+	case OPERATION_CONNECT:
+		return worker->last == OPERATION_OPEN && request->port;
+	case OPERATION_ROUND:
+		return (worker->last == OPERATION_CONNECT || worker->last == OPERATION_TALLY) &&
+		       request->trips;
+	case OPERATION_TALLY:
+		return worker->last == OPERATION_ROUND;
+	default:
+		return false;
+	}
+}
+
+static void worker_handle(struct worker *worker, const struct bench_request *request)
+{
+	struct bench_reply reply = {};
+
+	switch (request->operation) {
+	case OPERATION_OPEN:
+		reply.port = worker_open(worker, &request->what);
+		break;
+	case OPERATION_CONNECT:
+		worker_connect(worker, request->port);
+		break;
+	case OPERATION_ROUND:
+		worker_round(worker, request->trips);
+		return;
+	default:
+		reply.lost = worker->traffic.lost;
+		reply.moved = worker->traffic.client.moved + worker->traffic.server.moved;
+		reply.carried = worker_carried(worker) - worker->carried_before;
+	}
+	worker_reply(worker, &reply, NULL);
+}
+
+int bench_worker_main(int argc, char **argv)
+{
+	struct worker worker = { .traffic = { .client.fd = -1, .server.fd = -1 } };
+	struct bench_request request;
+	int error;
+
+	process_parse_config(&worker.config, argc, argv);
+	worker_find_library(&worker);
+	signal(SIGPIPE, SIG_IGN);
+	ticker_init();
+	traffic_init();
+	while (!(error = control_receive_request(worker.config.channel, &request))) {
+		if (!worker_accepts(&worker, &request))
+			die("the benchmark's client made a request that is out of place");
+		ticker_start();
+		worker_handle(&worker, &request);
+		ticker_stop();
+		worker.last = request.operation;
+	}
+	if (error != -EPIPE)
+		die("lost the benchmark's client: %s", control_strerror(error));
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef TOOLS_COMMANDS_H
+#define TOOLS_COMMANDS_H
+
+#define COMMAND_VERSION "0.1.0"
+
+/* Each takes the command line from its own name on, and gives the exit status. */
+int run_main(int argc, char **argv);
+int bench_main(int argc, char **argv);
+int bench_worker_main(int argc, char **argv);
+
+#endif

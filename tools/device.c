@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT
+/* Opening the module's device, and what to tell the user when that fails. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "device.h"
+#include "util.h"
+
+#define DEVICE_PATH "/dev/splitstack"
+
+int device_open(void)
+{
+	int fd = open(DEVICE_PATH, O_RDWR | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+static const char *device_remedy(int error)
+{
+	switch (error) {
+	case -ENOENT:
+	case -ENODEV:
+	case -ENXIO:
+		return " The module is not loaded: as root, modprobe splitstack (or insmod it).";
+	case -EACCES:
+	case -EPERM:
+		return " Be root, or join its group (usermod -aG splitstack USER) and log in anew.";
+	default:
+		return "";
+	}
+}
+
+void device_explain(int error, const char *consequence)
+{
+	say("cannot open %s: %s.%s%s%s", DEVICE_PATH, strerror(-error), device_remedy(error),
+	    consequence ? " " : "", consequence ? consequence : "");
+}
+
+int device_require(const char *consequence)
+{
+	int fd = device_open();
+
+	if (fd < 0) {
+		device_explain(fd, consequence);
+		exit(EXIT_FAILURE);
+	}
+	return fd;
+}

@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+/* The splitstack command: finds the subcommand and runs it. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "commands.h"
+#include "util.h"
+
+struct command {
+	const char *name;
+	int (*main)(int argc, char **argv);
+	const char *summary;	/* NULL for one that only splitstack itself runs */
+};
+
+static const struct command commands[] = {
+	{ "run", run_main, "run a program with its sockets on the library's fast path" },
+	{ "bench", bench_main, "measure the library beside kernel sockets" },
+	{ "bench-worker", bench_worker_main, NULL },
+};
+
+static void print_usage(FILE *out)
+{
+	fputs("Usage: splitstack COMMAND [OPTION]...\n"
+	      "       splitstack help [COMMAND]\n"
+	      "       splitstack --version\n\n"
+	      "Commands:\n", out);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (commands[i].summary)
+			fprintf(out, "  %-7s %s\n", commands[i].name, commands[i].summary);
+}
+
+static const struct command *command_find(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (!strcmp(commands[i].name, name))
+			return &commands[i];
+	die_usage("unknown %s '%s'; see 'splitstack --help'",
+		  name[0] == '-' ? "option" : "command", name);
+}
+
+static int help_main(int argc, char **argv)
+{
+	if (argc > 2)
+		die_usage("help takes one command at most");
+	if (argc == 2 && strcmp(argv[1], "help") != 0) {
+		char *args[3] = { argv[1], "--help", NULL };
+
+		return command_find(argv[1])->main(2, args);
+	}
+	print_usage(stdout);
+	return EXIT_SUCCESS;
+}
+
+static int dispatch(int argc, char **argv)
+{
+	if (!strcmp(argv[0], "help") || !strcmp(argv[0], "--help") || !strcmp(argv[0], "-h"))
+		return help_main(argc, argv);
+	if (!strcmp(argv[0], "--version")) {
+		puts("splitstack " COMMAND_VERSION);
+		return EXIT_SUCCESS;
+	}
+	return command_find(argv[0])->main(argc, argv);
+}
+
+int main(int argc, char **argv)
+{
+	int status;
+
+	if (argc < 2) {
+		print_usage(stderr);
+		return EXIT_USAGE;
+	}
+	status = dispatch(argc - 1, argv + 1);
+	if (fflush(stdout) || ferror(stdout))
+		die("cannot write to standard output: %m");
+	return status;
+}

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+/* splitstack run: executes a program with the library preloaded. */
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "commands.h"
+#include "device.h"
+#include "preload.h"
+#include "settings.h"
+#include "util.h"
+
+/* As in env(1), so that our failures can be told from the program's. */
+#define EXIT_LAUNCHER 125
+#define EXIT_CANNOT_EXECUTE 126
+#define EXIT_NOT_FOUND 127
+
+/* Inherited by nested launchers, which then do not repeat the warning. */
+#define WARNED_VARIABLE "SPLITSTACK_WARNED"
+
+enum {
+	OPTION_EAGER = UCHAR_MAX + 1,
+	OPTION_SPIN,
+};
+
+static const struct option run_options[] = {
+	{ "eager", no_argument, NULL, OPTION_EAGER },
+	{ "spin", required_argument, NULL, OPTION_SPIN },
+	{ "help", no_argument, NULL, 'h' },
+	{}
+};
+
+static const char run_usage[] =
+	"Usage: splitstack run [--eager] [--spin USEC] [--] COMMAND [ARGUMENT]...\n"
+	"Run COMMAND with its TCP and UDP sockets on the library's fast path.\n\n"
+	"  --eager      migrate at the first chance and never back off (SPLITSTACK_EAGER=1)\n"
+	"  --spin USEC  poll for at most USEC microseconds before sleeping, from 0 (never)\n"
+	"               to 1000000 (SPLITSTACK_SPIN=USEC)\n";
+
+static void run_check_device(void)
+{
+	int fd = device_open();
+
+	if (fd >= 0) {
+		close(fd);
+	} else if (!getenv(WARNED_VARIABLE)) {
+		device_explain(fd, "Running on kernel sockets.");
+		xsetenv(WARNED_VARIABLE, "1");
+	}
+}
+
+static int run_execute(char **command)
+{
+	int error;
+
+	execvp(command[0], command);
+	error = errno;
+	say("cannot run '%s': %s", command[0], strerror(error));
+	return error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
+}
+
+int run_main(int argc, char **argv)
+{
+	int option;
+
+	die_set_status(EXIT_LAUNCHER);
+	while ((option = getopt_long(argc, argv, "+:h", run_options, NULL)) != -1) {
+		switch (option) {
+		case OPTION_EAGER:
+			settings_set(SETTING_EAGER, "1");
+			break;
+		case OPTION_SPIN:
+			settings_set(SETTING_SPIN, optarg);
+			break;
+		case 'h':
+			fputs(run_usage, stdout);
+			return EXIT_SUCCESS;
+		default:
+			die_option("run", option, argv);
+		}
+	}
+	if (optind == argc)
+		die_usage("run needs a command; see 'splitstack run --help'");
+	settings_check();
+	preload_add();
+	run_check_device();
+	return run_execute(argv + optind);
+}
