@@ -1,0 +1,309 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * The interface of /dev/splitstack. These comments are its specification.
+ *
+ * A session is one TCP connection or one bound UDP socket. A program maps a
+ * slot, migrates a session into it, and then sends and receives through the
+ * slot's rings. The module may recall the session at any instant. The socket
+ * stays real throughout: an ordinary system call on it recalls the session if
+ * it must, and is always right.
+ *
+ * Growth. Structures grow at their end. The module takes the size from the
+ * ioctl number: it reads missing fields as zero, and refuses unknown nonzero
+ * ones with E2BIG. Reserved fields are zero. Behaviour that a program has to
+ * know about is announced by a feature bit and asked for by a flag.
+ */
+#ifndef _UAPI_SPLITSTACK_H
+#define _UAPI_SPLITSTACK_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#define SPLITSTACK_DEVICE		"/dev/splitstack"
+
+#define SPLITSTACK_FEATURE_TCP		(1ULL << 0)
+#define SPLITSTACK_FEATURE_UDP		(1ULL << 1)
+
+/* Why a session was refused or left the library. See splitstack_reasons.h. */
+enum splitstack_reason {
+	SPLITSTACK_REASON_NONE,
+	SPLITSTACK_REASON_RETURNED,
+	SPLITSTACK_REASON_CLOSED,
+	SPLITSTACK_REASON_CALL,
+	SPLITSTACK_REASON_OPTION,
+	SPLITSTACK_REASON_STATE,
+	SPLITSTACK_REASON_QUEUED,
+	SPLITSTACK_REASON_CALLER,
+	SPLITSTACK_REASON_SHARED,
+	SPLITSTACK_REASON_RING,
+	SPLITSTACK_REASON_SEGMENT,
+	SPLITSTACK_REASON_LOSS,
+	SPLITSTACK_REASON_CONGESTION,
+	SPLITSTACK_REASON_OVERDUE,
+	SPLITSTACK_REASON_WINDOW,
+	SPLITSTACK_REASON_MTU,
+	SPLITSTACK_REASON_TRANSMIT,
+	SPLITSTACK_REASON_ERROR,
+	SPLITSTACK_REASON_BYPASS,
+	SPLITSTACK_REASON_IDLE,
+	SPLITSTACK_REASON_MEMORY,
+	SPLITSTACK_REASON_LIMIT,
+	SPLITSTACK_REASON_CORRUPT,
+	SPLITSTACK_REASON_POLICY,
+	SPLITSTACK_REASON_ADMIN,
+	SPLITSTACK_REASON_COUNT		/* grows, up to SPLITSTACK_REASON_SLOTS */
+};
+
+#define SPLITSTACK_REASON_SLOTS		64
+
+/*
+ * Shared memory
+ * -------------
+ *
+ * A slot is one mapping: a control block, a TX ring and an RX ring. Each ring
+ * is mapped twice in a row, so any run of up to its size is contiguous.
+ *
+ * A position counts the bytes that have entered a ring since the migration,
+ * modulo 2^32. The byte at position p is at offset p & (size - 1).
+ *
+ * The program takes effect only through the two commit words, tx.produced and
+ * rx.consumed. Each holds a position, the generation of the migration, and
+ * SPLITSTACK_GONE. To send or receive:
+ *
+ *	word = load(commit word)			(A) acquire
+ *	if the word is gone or of another generation: make the real call
+ *	bound = load(tx.acked or rx.produced)		(B) acquire
+ *	copy into or out of the ring
+ *	if (!compare_and_swap(commit word, word, word with the new position))
+ *		make the real call			(C) full barrier
+ *
+ * The module moves tx.acked and rx.produced with a release store (D), which
+ * pairs with (B), and reads a commit word with an acquire load (E), which pairs
+ * with (C). A recall sets SPLITSTACK_GONE in both words by an atomic OR (F) and
+ * then imports exactly what they say. So an operation is either wholly in the
+ * import or fails at (C), wherever its thread is stopped.
+ *
+ * After (D) of tx.acked the module has a full barrier (G) before it reads
+ * tx.produced. A program that sees unacknowledged data after (C) therefore
+ * knows that the module will see its bytes without a doorbell.
+ *
+ * The module keeps its own copy of every field that it writes, and never reads
+ * one back. A commit word that moves backwards or out of its ring is ignored,
+ * and the session is recalled with SPLITSTACK_REASON_CORRUPT.
+ */
+#define SPLITSTACK_GONE			(1ULL << 63)
+#define SPLITSTACK_GENERATION_SHIFT	32
+#define SPLITSTACK_GENERATION_MASK	0x7fffffffU
+
+#define SPLITSTACK_RING_MIN		(1U << 12)	/* and at least a page */
+#define SPLITSTACK_RING_MAX		(1U << 24)
+
+#define SPLITSTACK_TX_NODELAY		(1U << 0)	/* TCP_NODELAY is set */
+#define SPLITSTACK_TX_CORK		(1U << 1)	/* TCP_CORK is set */
+
+/* The sending half of a TCP session. UDP does not use it. */
+struct splitstack_tx {
+	/* Written by the program. */
+	__aligned_u64 produced;	/* commit word: end of the accepted bytes */
+	__u32 push;		/* a last, short segment may leave only if it starts
+				 * before this position; stored before (C)
+				 */
+	__u32 reserved0[13];
+
+	/* Written by the module. */
+	__u32 acked;		/* the ring is free from here back */
+	__u32 sent;		/* end of the transmitted bytes */
+	__u32 small;		/* end of the last short segment, for Nagle's rule */
+	__u32 edge;		/* the windows let nothing leave past this */
+	__u32 limit;		/* the send buffer is full at this position */
+	__u32 mss;
+	__u32 flags;		/* SPLITSTACK_TX_* */
+	__u32 reserved1[9];
+};
+
+/* An empty ring is not the whole answer: ask with MSG_SPLITSTACK. */
+#define SPLITSTACK_RX_ASK		(1U << 0)
+/* The ring limits the session; migrate it again into a larger one. */
+#define SPLITSTACK_RX_GROW		(1U << 1)
+/* Replies have been prompt, so an acknowledgement can wait for one. */
+#define SPLITSTACK_RX_INTERACTIVE	(1U << 2)
+
+/* The receiving half. The ring holds TCP's bytes, or UDP's records. */
+struct splitstack_rx {
+	/* Written by the program. */
+	__aligned_u64 consumed;	/* commit word: end of what has been read */
+	__u32 reserved0[14];
+
+	/* Written by the module. */
+	__u32 produced;		/* end of what has arrived */
+	__u32 flags;		/* SPLITSTACK_RX_* */
+	__u32 acked;		/* TCP: the peer has been told of all before this */
+	__u32 edge;		/* TCP: right edge of the advertised window */
+	__u32 window;		/* TCP: the window that an empty ring would offer */
+	__u32 mss;		/* TCP: the largest segment that the peer may send */
+	__u32 reserved1[10];
+};
+
+struct splitstack_control {
+	/* Written by the module. */
+	__u32 busy;		/* nonzero until the recall is complete (release);
+				 * only then can the slot take another session
+				 */
+	__u32 reason;		/* why the session left; stored before (F) */
+	__u32 reserved[14];
+
+	struct splitstack_tx tx;
+	struct splitstack_rx rx;
+};
+
+/*
+ * A record in the RX ring of a UDP session. The payload follows, and then
+ * padding to SPLITSTACK_DATAGRAM_ALIGN. A recall rebuilds the unread datagrams
+ * from their records; it checks len, and the rest reaches only this socket.
+ */
+struct splitstack_datagram {
+	__u32 len;		/* of the payload */
+	__be16 port;		/* the sender's */
+	__u8 version;		/* of IP: 4 or 6 */
+	__u8 hops;		/* TTL or hop limit */
+	__be32 flowinfo;	/* as in IPv6; IPv4's TOS is the traffic class */
+	__u32 ifindex;
+	__u32 scope_id;		/* as in sockaddr_in6 */
+	__u32 drops;		/* as SO_RXQ_OVFL would report */
+	__aligned_u64 reserved;
+	__be32 saddr[4];	/* IPv4 addresses are v4-mapped */
+	__be32 daddr[4];
+};
+
+#define SPLITSTACK_DATAGRAM_ALIGN	8U
+
+/*
+ * Doorbell and wait
+ * -----------------
+ *
+ * These are send and receive calls on the socket itself with MSG_SPLITSTACK, so
+ * that O_NONBLOCK, timeouts, signals and security modules apply as ever. They
+ * do not recall. If the session is in the kernel, or goes there during the
+ * wait, they act as the ordinary call and return its result.
+ *
+ * receive	Waits until the RX ring has something, then fails with
+ *		SPLITSTACK_ERING: the caller should look at the ring again.
+ * TCP send	Transmits what has been committed. With a length of zero that is
+ *		all, and it returns 0. Otherwise it waits until tx.limit leaves
+ *		room, then fails with SPLITSTACK_ERING.
+ * UDP send	Transmits the caller's buffer by the module's short path. Nothing
+ *		is kept for retransmission, so no ring stands in between.
+ */
+#define MSG_SPLITSTACK			0x200000
+/*
+ * TCP: the call is the remainder of one that has moved bytes. It returns 0
+ * where that call would have ended early, and leaves any error pending.
+ */
+#define MSG_SPLITSTACK_REST		0x400000
+/* TCP send: also acknowledge, if that would tell the peer anything new. */
+#define MSG_SPLITSTACK_ACK		0x800000
+
+#define SPLITSTACK_ERING		ERESTART
+
+/*
+ * Ioctls
+ * ------
+ *
+ * Those that name a socket fail with EBADF, ENOTSOCK, or EPROTONOSUPPORT if it
+ * is not TCP or UDP. An open file of the device has no state of its own.
+ */
+
+/*
+ * SPLITSTACK_IOC_LAYOUT describes a slot with the given ring sizes, which are
+ * powers of two (EINVAL). mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED,
+ * device, mmap_offset) then makes one, or fails with EDQUOT past the
+ * administrator's limits. A child does not inherit it.
+ */
+struct splitstack_layout {
+	__u32 tx_size;			/* in */
+	__u32 rx_size;			/* in */
+	__u32 flags;			/* in: none yet */
+	__u32 reserved;
+	__aligned_u64 features;		/* out: SPLITSTACK_FEATURE_* */
+	__aligned_u64 mmap_offset;	/* out */
+	__aligned_u64 length;		/* out */
+	__aligned_u64 control_offset;	/* out: these three are within the mapping */
+	__aligned_u64 tx_offset;
+	__aligned_u64 rx_offset;
+};
+
+#define SPLITSTACK_SPIN_MAX		1000000
+
+/*
+ * SPLITSTACK_IOC_MIGRATE moves a session into a slot. If this process has
+ * migrated it already, it moves from its slot to the new one with its data and
+ * positions, which is how rings grow. Closing any of the process's descriptors
+ * of the socket recalls the session before the number can be used again.
+ *
+ * EAGAIN	refused; the reason says why, and the socket works as before
+ * EBUSY	the slot holds a session
+ * EINVAL	no slot starts at that address, or a field is out of range
+ * ESTALE	the socket's cookie is not the one given
+ */
+struct splitstack_migrate {
+	__s32 fd;			/* in */
+	__u32 flags;			/* in: none yet */
+	__aligned_u64 slot;		/* in: address of the mapping */
+	__aligned_u64 cookie;		/* in: SO_COOKIE of the socket meant, or 0 */
+	__u32 spin_us;			/* in: longest poll before a wait sleeps */
+	__u32 reason;			/* out */
+	__u32 generation;		/* out: as in the commit words */
+	__u32 reserved;
+};
+
+/* SPLITSTACK_IOC_RETURN puts the session in the kernel, wherever it was. */
+struct splitstack_return {
+	__s32 fd;
+	__u32 flags;			/* none yet */
+};
+
+/*
+ * SPLITSTACK_IOC_QUERY describes a socket. It first has the module look at the
+ * session again, so it also serves to announce a changed SOL_SOCKET option.
+ */
+struct splitstack_query {
+	__s32 fd;			/* in */
+	__u32 flags;			/* in: none yet */
+	__aligned_u64 cookie;		/* out, as is all below: SO_COOKIE */
+	__u16 family;
+	__u16 protocol;
+	__u32 migrated;			/* 1 or 0 */
+	__u32 reason;			/* of the last refusal, return or recall */
+	__u32 reserved;
+	__aligned_u64 migrations;
+	__aligned_u64 recalls;
+	__aligned_u64 tx_bytes;		/* payload carried while migrated */
+	__aligned_u64 rx_bytes;
+};
+
+/* SPLITSTACK_IOC_STATS gives the counters of the caller's network namespace. */
+struct splitstack_stats {
+	__aligned_u64 sessions;		/* migrated now */
+	__aligned_u64 migrations;
+	__aligned_u64 returns;
+	__aligned_u64 recalls;
+	__aligned_u64 refusals;
+	__aligned_u64 resizes;
+	__aligned_u64 tx_bytes;		/* payload that the module transmitted */
+	__aligned_u64 rx_bytes;		/* payload that programs read from rings */
+	__aligned_u64 tx_packets;
+	__aligned_u64 rx_packets;
+	__aligned_u64 resets;		/* connections that a recall had to abort */
+	__aligned_u64 drops;		/* datagrams that a recall had to drop */
+	__aligned_u64 recalled[SPLITSTACK_REASON_SLOTS];
+	__aligned_u64 refused[SPLITSTACK_REASON_SLOTS];
+};
+
+#define SPLITSTACK_IOC_TYPE	0xE5
+#define SPLITSTACK_IOC_LAYOUT	_IOWR(SPLITSTACK_IOC_TYPE, 0x80, struct splitstack_layout)
+#define SPLITSTACK_IOC_MIGRATE	_IOWR(SPLITSTACK_IOC_TYPE, 0x81, struct splitstack_migrate)
+#define SPLITSTACK_IOC_RETURN	_IOW(SPLITSTACK_IOC_TYPE, 0x82, struct splitstack_return)
+#define SPLITSTACK_IOC_QUERY	_IOWR(SPLITSTACK_IOC_TYPE, 0x83, struct splitstack_query)
+#define SPLITSTACK_IOC_STATS	_IOR(SPLITSTACK_IOC_TYPE, 0x84, struct splitstack_stats)
+
+#endif /* _UAPI_SPLITSTACK_H */
