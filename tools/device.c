@@ -5,14 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "uapi/splitstack.h"
+
 #include "device.h"
 #include "util.h"
 
-#define DEVICE_PATH "/dev/splitstack"
-
 int device_open(void)
 {
-	int fd = open(DEVICE_PATH, O_RDWR | O_CLOEXEC);
+	int fd = open(SPLITSTACK_DEVICE, O_RDWR | O_CLOEXEC);
 
 	return fd < 0 ? -errno : fd;
 }
@@ -34,7 +34,7 @@ static const char *device_remedy(int error)
 
 void device_explain(int error, const char *consequence)
 {
-	say("cannot open %s: %s.%s%s%s", DEVICE_PATH, strerror(-error), device_remedy(error),
+	say("cannot open %s: %s.%s%s%s", SPLITSTACK_DEVICE, strerror(-error), device_remedy(error),
 	    consequence ? " " : "", consequence ? consequence : "");
 }
 
