@@ -2,6 +2,8 @@
 # "make help" lists the targets; Documentation/testing.rst explains them.
 
 O := $(or $(SPLITSTACK_BUILD),build)
+# One spelling for each directory, since the dependency files repeat it.
+override O := $(patsubst $(CURDIR)/%,%,$(abspath $(O)))
 KVER ?= $(shell uname -r)
 KERNELS ?= 6.1 6.12
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/splitstack
@@ -87,16 +89,17 @@ $(OBJS): $(O)/obj/%.o: %.c Makefile
 	$(call step,CC)
 	$(Q)$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(PART_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(O)/$(SONAME): $(LIB_OBJS) $(LIB_MAP)
+# Depending on the directory relinks after a source file is removed.
+$(O)/$(SONAME): $(LIB_OBJS) $(LIB_MAP) userlib
 	$(call step,LD)
 	$(Q)$(CC) $(BASE_CFLAGS) $(CFLAGS) $(LIB_CFLAGS) $(LDFLAGS) $(LIB_LDFLAGS) -o $@ $(LIB_OBJS)
 
 $(LIB): $(O)/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@
 
-$(O)/splitstack: $(TOOL_OBJS)
+$(O)/splitstack: $(TOOL_OBJS) tools
 	$(call step,LD)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(TOOL_OBJS) $(LDLIBS)
 
 $(EXAMPLES): $(O)/%: $(O)/obj/%.o $(LIB)
 	$(call step,LD)

@@ -104,5 +104,6 @@ ratio:   the kernel's time over splitstack's; above 1, splitstack is faster
 carried: the share of the bytes that the library moved, from "splitstack stat"
 
 These times are emulated (QEMU without KVM). Emulation overprices kernel entry
-and wake-ups, so the ratios on real hardware will differ.
+and wake-ups, so the ratios on real hardware will differ. Times of a millisecond
+or more mean that the host did not have two idle cores for the guest.
 EOF

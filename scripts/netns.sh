@@ -96,6 +96,13 @@ wait_for_port()
 # counter NAMESPACE NAME: print one of the counters of "splitstack stat".
 counter()
 {
-	inside "$1" "$splitstack" stat --json |
-		jq -en --arg name "$2" 'input[$name] // error("no counter named " + $name)'
+	local json pattern="\"$2\": *([0-9]+)"
+
+	# The object is flat, and jq takes most of a second to start in a guest.
+	json=$(inside "$1" "$splitstack" stat --json) || return
+	if ! [[ $json =~ $pattern ]]; then
+		echo "no counter '$2' in $json" >&2
+		return 1
+	fi
+	echo "${BASH_REMATCH[1]}"
 }

@@ -20,7 +20,7 @@ vm()
 
 command_runs_as_it_would_on_the_host()
 {
-	local arguments=("" "two  words" "it's" '$HOME "*" \' $'new\nline' $'\xff' --help)
+	local arguments=("" "two  words" "it's" '$HOME "*" \n' $'new\nline' $'\xff' --help)
 
 	mkdir "$tmp/a directory" "$tmp/shared"
 	cd "$tmp/a directory" || return
@@ -30,7 +30,7 @@ command_runs_as_it_would_on_the_host()
 		cat input
 		echo complaint >/dev/stderr
 		echo changed >input
-		ip link add veth0 type veth
+		ip link add veth0 type veth peer name veth1
 		ls /sys/class/net /sys/module/splitstack/refcnt >../shared/found
 		sleep 1000 &
 		exit 42' sh "${arguments[@]}"

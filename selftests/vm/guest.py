@@ -15,6 +15,8 @@ KERNEL_ARGUMENTS = [
     "panic=-1", "oops=panic", "softlockup_panic=1", "sysctl.kernel.panic_on_rcu_stall=1",
     # A busy host makes good clocks look bad.
     "tsc=reliable", "no_timer_check",
+    # QEMU translates a library anew for each address that it is mapped at.
+    "norandmaps",
     "cryptomgr.notests",
 ]
 PORTS = ("stdout", "stderr", "control")
