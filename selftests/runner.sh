@@ -6,13 +6,15 @@
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/lib.sh"
 
+read -ra kernels <<<"${RUNNER_KERNELS:-6.12}"
+
 # vm STATUS ARGUMENT...: run a guest, leaving $tmp/out and $tmp/err.
 vm()
 {
 	local expected=$1 status=0
 
 	shift
-	"$checkout/selftests/vm/run" --kernel "${RUNNER_KERNEL:-6.12}" "$@" \
+	"$checkout/selftests/vm/run" --kernel "${kernels[-1]}" "$@" \
 		>"$tmp/out" 2>"$tmp/err" || status=$?
 	[ $status -eq "$expected" ] || cat "$tmp/err"
 	expect_equal "the exit status" $status "$expected"
@@ -44,7 +46,7 @@ hang_times_out_and_shows_the_stacks()
 {
 	local status=0
 
-	"$checkout/selftests/vm/run" --kernel "${RUNNER_KERNEL:-6.12}" --no-module -- \
+	"$checkout/selftests/vm/run" --kernel "${kernels[-1]}" --no-module -- \
 		sh -c 'echo started; exec sleep 1000' >"$tmp/out" 2>"$tmp/err" &
 	wait_for 120 grep -qs started "$tmp/out"
 	kill -ALRM $!
@@ -80,6 +82,18 @@ busy_module_fails_the_run()
 	grep -q 'rmmod.*in use' "$tmp/err"
 }
 
+# Without stale_int3.ko this ends in an oops or a hang.
+busy_code_can_be_patched()
+{
+	vm 0 --kernel "$1" --no-module --timeout 120 -- bash -ec '
+		[ "$(nproc)" -eq 2 ]
+		while true; do /bin/true; done &
+		while ((SECONDS < 6)); do
+			echo 1 >/proc/sys/kernel/sched_schedstats
+			echo 0 >/proc/sys/kernel/sched_schedstats
+		done'
+}
+
 mistakes_are_named()
 {
 	vm 125 --kernel 2.6 -- true
@@ -97,4 +111,5 @@ run_cases \
 	warning_fails_the_run \
 	panic_fails_the_run \
 	busy_module_fails_the_run \
+	"${kernels[@]/#/busy_code_can_be_patched }" \
 	mistakes_are_named

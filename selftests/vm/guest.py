@@ -17,7 +17,10 @@ KERNEL_ARGUMENTS = [
     "tsc=reliable", "no_timer_check",
     # QEMU translates a library anew for each address that it is mapped at.
     "norandmaps",
-    "cryptomgr.notests",
+    # "init" starts the others once stale_int3.ko is loaded.
+    "maxcpus=1",
+    # Skip the delay loop's calibration and the ciphers' self-tests.
+    "lpj=8000000", "cryptomgr.notests",
 ]
 PORTS = ("stdout", "stderr", "control")
 

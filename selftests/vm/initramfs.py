@@ -22,7 +22,13 @@ def boot_modules(modules: Path) -> list[Path]:
     return [modules / file for file in dict.fromkeys(files)]
 
 
-def build(scratch: Path, modules: Path, job: str) -> Path:
+def stale_int3(modules: Path) -> Path:
+    """Return the module that makes it safe to start a second CPU."""
+    script = Path(__file__).parent / "stale_int3/build"
+    return Path(subprocess.check_output([script, modules.name], text=True).rstrip("\n"))
+
+
+def build(scratch: Path, modules: Path, cpus: int, job: str) -> Path:
     """Write the archive below scratch. The guest sources job, a shell script."""
     here = Path(__file__).parent
     root = scratch / "root"
@@ -32,7 +38,10 @@ def build(scratch: Path, modules: Path, job: str) -> Path:
     shutil.copy(here / "init", root)
     shutil.copy(here / "supervise", root / "vm")
     (root / "vm/job").write_text(job, errors="surrogateescape")
-    for index, file in enumerate(boot_modules(modules)):
+    files = boot_modules(modules)
+    if cpus > 1:
+        files.append(stale_int3(modules))
+    for index, file in enumerate(files):
         data = file.read_bytes()
         if file.suffix == ".xz":
             data = lzma.decompress(data)
