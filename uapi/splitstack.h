@@ -105,10 +105,7 @@ enum splitstack_reason {
 struct splitstack_tx {
 	/* Written by the program. */
 	__aligned_u64 produced;	/* commit word: end of the accepted bytes */
-	__u32 push;		/* a last, short segment may leave only if it starts
-				 * before this position; stored before (C)
-				 */
-	__u32 reserved0[13];
+	__u32 reserved0[14];
 
 	/* Written by the module. */
 	__u32 acked;		/* the ring is free from here back */
@@ -188,9 +185,10 @@ struct splitstack_datagram {
  *
  * receive	Waits until the RX ring has something, then fails with
  *		SPLITSTACK_ERING: the caller should look at the ring again.
- * TCP send	Transmits what has been committed. With a length of zero that is
- *		all, and it returns 0. Otherwise it waits until tx.limit leaves
- *		room, then fails with SPLITSTACK_ERING.
+ * TCP send	Transmits what has been committed; MSG_MORE holds back a last,
+ *		short segment. With a length of zero that is all, and it returns
+ *		0. Otherwise it waits until tx.limit leaves room, then fails with
+ *		SPLITSTACK_ERING.
  * UDP send	Transmits the caller's buffer by the module's short path. Nothing
  *		is kept for retransmission, so no ring stands in between.
  */
@@ -236,9 +234,9 @@ struct splitstack_layout {
 
 /*
  * SPLITSTACK_IOC_MIGRATE moves a session into a slot. If this process has
- * migrated it already, it moves from its slot to the new one with its data and
- * positions, which is how rings grow. Closing any of the process's descriptors
- * of the socket recalls the session before the number can be used again.
+ * migrated it already, it moves to the new slot with its data and positions,
+ * which is how rings grow; they cannot shrink. Closing any of the process's
+ * descriptors of the socket makes the session gone before close returns.
  *
  * EAGAIN	refused; the reason says why, and the socket works as before
  * EBUSY	the slot holds a session

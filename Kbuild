@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: GPL-2.0
+obj-m := splitstack.o
+
+splitstack-y := $(addprefix kmod/, \
+	main.o device.o net.o quota.o slot.o ring.o \
+	table.o session.o migrate.o descriptor.o stray.o watchdog.o \
+	kind.o trap.o wait.o filter.o \
+	tcp_socket.o tcp_export.o tcp_import.o tcp_input.o tcp_output.o tcp_congestion.o \
+	tcp_timer.o udp_socket.o udp_import.o udp_input.o udp_output.o)
+
+# Signatures change within a stable series, so ask the headers, not the version.
+# $(call probe,MACRO,text,header)
+probe = $(if $(shell grep -lsF '$(2)' $(srctree)/include/$(3)),-D$(1))
+
+ccflags-y := -I$(src) \
+	$(call probe,HAVE_FILELOCK_H,struct file_lock,linux/filelock.h) \
+	$(call probe,HAVE_FILE_LOCK_CORE,struct file_lock_core,linux/filelock.h) \
+	$(call probe,HAVE_INET_FLAGS,inet_cmsg_flags,net/inet_sock.h) \
+	$(call probe,HAVE_INET6_FLAGS,inet6_test_bit,linux/ipv6.h) \
+	$(call probe,HAVE_PROTO_ACCEPT_ARG,struct proto_accept_arg,net/sock.h) \
+	$(call probe,HAVE_RPS_H,sock_rps_record_flow,net/rps.h) \
+	$(call probe,HAVE_SENDPAGE,sendpage_locked,linux/net.h) \
+	$(call probe,HAVE_TCP_TIME_STAMP_TS,tcp_time_stamp_ts,net/tcp.h) \
+	$(call probe,HAVE_VM_FLAGS_SET,vm_flags_set,linux/mm.h)

@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: GPL-2.0
+/* /dev/splitstack: checks the ioctls' arguments and hands them on. */
+#include <linux/file.h>
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <linux/nsproxy.h>
+#include <linux/sock_diag.h>
+
+#include "device.h"
+#include "migrate.h"
+#include "table.h"
+
+union ss_argument {
+	struct splitstack_layout layout;
+	struct splitstack_migrate migrate;
+	struct splitstack_return ret;
+	struct splitstack_query query;
+};
+
+/* Release with sockfd_put(). */
+static struct socket *ss_device_socket(int fd)
+{
+	struct socket *sock;
+	int err;
+
+	sock = sockfd_lookup(fd, &err);
+	if (!sock)
+		return ERR_PTR(err);
+	if (sock->sk && ss_kind_is_known(sock->sk))
+		return sock;
+	sockfd_put(sock);
+	return ERR_PTR(-EPROTONOSUPPORT);
+}
+
+static u64 ss_device_cookie(struct sock *sk)
+{
+	u32 cookie[2];
+
+	sock_diag_save_cookie(sk, cookie);
+	return (u64)cookie[1] << 32 | cookie[0];
+}
+
+static int ss_device_layout(union ss_argument *arg)
+{
+	if (arg->layout.flags || arg->layout.reserved)
+		return -EINVAL;
+	arg->layout.features = SPLITSTACK_FEATURE_TCP | SPLITSTACK_FEATURE_UDP;
+	return ss_slot_layout(&arg->layout);
+}
+
+static int ss_device_migrate(union ss_argument *arg)
+{
+	struct splitstack_migrate *request = &arg->migrate;
+	struct socket *sock;
+	int err;
+
+	if (request->flags || request->reserved || request->spin_us > SPLITSTACK_SPIN_MAX)
+		return -EINVAL;
+	sock = ss_device_socket(request->fd);
+	if (IS_ERR(sock))
+		return PTR_ERR(sock);
+	if (request->cookie && request->cookie != ss_device_cookie(sock->sk))
+		err = -ESTALE;
+	else
+		err = ss_migrate(sock, request);
+	sockfd_put(sock);
+	return err;
+}
+
+static int ss_device_return(union ss_argument *arg)
+{
+	struct ss_session *s;
+	struct socket *sock;
+
+	if (arg->ret.flags)
+		return -EINVAL;
+	sock = ss_device_socket(arg->ret.fd);
+	if (IS_ERR(sock))
+		return PTR_ERR(sock);
+	s = ss_table_find(sock->sk);
+	if (s)
+		ss_session_recall(s, SPLITSTACK_REASON_RETURNED);
+	sockfd_put(sock);
+	return 0;
+}
+
+static int ss_device_query(union ss_argument *arg)
+{
+	struct splitstack_query *query = &arg->query;
+	struct ss_session *s;
+	struct socket *sock;
+
+	if (query->flags || query->reserved)
+		return -EINVAL;
+	sock = ss_device_socket(query->fd);
+	if (IS_ERR(sock))
+		return PTR_ERR(sock);
+
+	*query = (struct splitstack_query) {
+		.fd = query->fd,
+		.cookie = ss_device_cookie(sock->sk),
+		.family = sock->sk->sk_family,
+		.protocol = sock->sk->sk_protocol,
+	};
+	s = ss_table_find(sock->sk);
+	if (s) {
+		ss_session_service(s);
+		query->migrated = ss_session_is_lent(s);
+		query->reason = READ_ONCE(s->reason);
+		query->migrations = READ_ONCE(s->migrations);
+		query->recalls = READ_ONCE(s->recalls);
+		query->tx_bytes = atomic64_read(&s->tx_bytes);
+		query->rx_bytes = atomic64_read(&s->rx_bytes);
+	}
+	sockfd_put(sock);
+	return 0;
+}
+
+/* Fills the caller's structure, be it shorter or longer than ours. */
+static int ss_device_copy_out(void __user *to, size_t size, const void *from, size_t known)
+{
+	if (copy_to_user(to, from, min(size, known)))
+		return -EFAULT;
+	return size > known && clear_user(to + known, size - known) ? -EFAULT : 0;
+}
+
+static int ss_device_stats(void __user *to, size_t size)
+{
+	struct splitstack_stats *stats = kmalloc(sizeof(*stats), GFP_KERNEL);
+	int err;
+
+	if (!stats)
+		return -ENOMEM;
+	ss_net_read_stats(current->nsproxy->net_ns, stats);
+	err = ss_device_copy_out(to, size, stats, sizeof(*stats));
+	kfree(stats);
+	return err;
+}
+
+struct ss_command {
+	unsigned int cmd;
+	size_t min_size;	/* of the structure when it was first released */
+	int (*run)(union ss_argument *arg);
+};
+
+static const struct ss_command ss_commands[] = {
+	{ SPLITSTACK_IOC_LAYOUT, offsetofend(struct splitstack_layout, rx_offset),
+	  ss_device_layout },
+	{ SPLITSTACK_IOC_MIGRATE, offsetofend(struct splitstack_migrate, reserved),
+	  ss_device_migrate },
+	{ SPLITSTACK_IOC_RETURN, offsetofend(struct splitstack_return, flags),
+	  ss_device_return },
+	{ SPLITSTACK_IOC_QUERY, offsetofend(struct splitstack_query, rx_bytes),
+	  ss_device_query },
+};
+
+static int ss_device_run(const struct ss_command *command, void __user *user, size_t size)
+{
+	bool replies = _IOC_DIR(command->cmd) & _IOC_READ;
+	size_t known = _IOC_SIZE(command->cmd);
+	union ss_argument arg;
+	int err;
+
+	if (size < command->min_size)
+		return -EINVAL;
+	err = copy_struct_from_user(&arg, known, user, size);
+	/* Find out that the reply cannot be written before anything has changed. */
+	if (!err && replies)
+		err = ss_device_copy_out(user, size, &arg, known);
+	if (err)
+		return err;
+
+	err = command->run(&arg);
+	if (replies && (!err || err == -EAGAIN))
+		err = ss_device_copy_out(user, size, &arg, known) ?: err;
+	return err;
+}
+
+static bool ss_device_is_command(unsigned int cmd, unsigned int known)
+{
+	return !((cmd ^ known) & ~IOCSIZE_MASK);
+}
+
+static long ss_device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	void __user *user = (void __user *)arg;
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(ss_commands); i++)
+		if (ss_device_is_command(cmd, ss_commands[i].cmd))
+			return ss_device_run(&ss_commands[i], user, _IOC_SIZE(cmd));
+	if (ss_device_is_command(cmd, SPLITSTACK_IOC_STATS))
+		return ss_device_stats(user, _IOC_SIZE(cmd));
+	return -ENOTTY;
+}
+
+static const struct file_operations ss_device_fops = {
+	.owner = THIS_MODULE,
+	.unlocked_ioctl = ss_device_ioctl,
+	.compat_ioctl = compat_ptr_ioctl,
+	.mmap = ss_slot_mmap,
+	.llseek = noop_llseek,
+};
+
+static struct miscdevice ss_device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "splitstack",
+	.fops = &ss_device_fops,
+	.mode = 0660,
+};
+
+int __init ss_device_init(void)
+{
+	return misc_register(&ss_device);
+}
+
+void ss_device_exit(void)
+{
+	misc_deregister(&ss_device);
+}

@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The packet filter for TCP: after every netfilter hook, it takes the segments
+ * of migrated sessions that are on the main path. Whatever it leaves goes on to
+ * TCP untouched, so a packet that fails a check is judged and counted there.
+ */
+#include <linux/netfilter_ipv4.h>
+#include <linux/netfilter_ipv6.h>
+#include <net/busy_poll.h>
+#include <net/inet6_hashtables.h>
+#include <net/raw.h>
+#include <net/rawv6.h>
+#include <net/xfrm.h>
+
+#include "filter.h"
+#include "table.h"
+#include "tcp.h"
+
+static nf_hookfn ss_filter;
+
+static bool ss_filter_is_ipv4(const struct nf_hook_state *state)
+{
+	return !IS_ENABLED(CONFIG_IPV6) || state->pf == NFPROTO_IPV4;
+}
+
+/* The length of the IP header if it has no options and plain TCP follows, or 0. */
+static unsigned int ss_filter_header_len(const struct sk_buff *skb,
+					 const struct nf_hook_state *state)
+{
+	if (ss_filter_is_ipv4(state))
+		return ip_hdr(skb)->protocol == IPPROTO_TCP && ip_hdr(skb)->ihl == 5 ?
+		       sizeof(struct iphdr) : 0;
+	return ipv6_hdr(skb)->nexthdr == IPPROTO_TCP &&
+	       skb_network_header_len(skb) == sizeof(struct ipv6hdr) ? sizeof(struct ipv6hdr) : 0;
+}
+
+/* Finds the socket as early demultiplexing does, and leaves it for TCP to reuse. */
+static struct sock *ss_filter_socket(struct sk_buff *skb, const struct nf_hook_state *state,
+				     const struct tcphdr *th)
+{
+	struct inet_hashinfo *table = state->net->ipv4.tcp_death_row.hashinfo;
+	struct sock *sk;
+
+	if (skb->sk)
+		return skb->sk;
+	if (ss_filter_is_ipv4(state))
+		sk = __inet_lookup_established(state->net, table, ip_hdr(skb)->saddr, th->source,
+					       ip_hdr(skb)->daddr, ntohs(th->dest),
+					       inet_iif(skb), inet_sdif(skb));
+	else
+		sk = __inet6_lookup_established(state->net, table, &ipv6_hdr(skb)->saddr,
+						th->source, &ipv6_hdr(skb)->daddr, ntohs(th->dest),
+						inet6_iif(skb), inet6_sdif(skb));
+	if (sk) {
+		skb->sk = sk;
+		skb->destructor = sock_edemux;
+	}
+	return sk;
+}
+
+/* A raw TCP socket is owed a copy of each segment, which only IP can make. */
+static bool ss_filter_has_raw_reader(const struct nf_hook_state *state)
+{
+	struct raw_hashinfo *table = ss_filter_is_ipv4(state) ? &raw_v4_hashinfo : &raw_v6_hashinfo;
+	struct sock *sk;
+
+	sk_for_each_rcu(sk, &table->ht[raw_hashfunc(state->net, IPPROTO_TCP)])
+		if (net_eq(sock_net(sk), state->net) && inet_sk(sk)->inet_num == IPPROTO_TCP)
+			return true;
+	return false;
+}
+
+/* What TCP tests before it looks at the connection. */
+static bool ss_filter_is_sound(struct sock *sk, struct sk_buff *skb,
+			       const struct nf_hook_state *state, unsigned int offset)
+{
+	if (skb->pkt_type != PACKET_HOST)
+		return false;
+	if (ss_filter_is_ipv4(state))
+		return (skb_csum_unnecessary(skb) ||
+			!nf_ip_checksum(skb, state->hook, offset, IPPROTO_TCP)) &&
+		       xfrm4_policy_check(sk, XFRM_POLICY_IN, skb);
+	return (skb_csum_unnecessary(skb) ||
+		!nf_ip6_checksum(skb, state->hook, offset, IPPROTO_TCP)) &&
+	       xfrm6_policy_check(sk, XFRM_POLICY_IN, skb);
+}
+
+/* What IP and TCP note of each segment; the route spares the next one its lookup. */
+static void ss_filter_note_arrival(struct sock *sk, struct sk_buff *skb,
+				   const struct nf_hook_state *state)
+{
+	struct dst_entry *dst = rcu_dereference_protected(sk->sk_rx_dst, lockdep_sock_is_held(sk));
+
+	if (ss_filter_is_ipv4(state))
+		__IP_INC_STATS(state->net, IPSTATS_MIB_INDELIVERS);
+	else
+		__IP6_INC_STATS(state->net, ip6_dst_idev(skb_dst(skb)), IPSTATS_MIB_INDELIVERS);
+	__TCP_INC_STATS(state->net, TCP_MIB_INSEGS);
+	tcp_segs_in(tcp_sk(sk), skb);
+	sk_incoming_cpu_update(sk);
+	sk_mark_napi_id(sk, skb);
+	sock_rps_save_rxhash(sk, skb);
+	if (unlikely(dst != skb_dst(skb))) {
+		RCU_INIT_POINTER(sk->sk_rx_dst, NULL);
+		dst_release(dst);
+		inet_csk(sk)->icsk_af_ops->sk_rx_dst_set(sk, skb);
+	}
+}
+
+/* The socket is locked. NF_STOLEN asks the caller to free the packet. */
+static unsigned int ss_filter_segment(struct ss_session *s, struct sk_buff *skb,
+				      const struct nf_hook_state *state, unsigned int offset)
+{
+	const struct tcphdr *th = (const struct tcphdr *)(skb->data + offset);
+	u8 dsfield = ss_filter_is_ipv4(state) ? ipv4_get_dsfield(ip_hdr(skb)) :
+						ipv6_get_dsfield(ipv6_hdr(skb));
+	enum splitstack_reason reason;
+	struct ss_segment seg;
+
+	if (!ss_session_is_live(s))
+		return ss_tcp_must_drop(s, th) ? NF_DROP : NF_ACCEPT;
+	reason = ss_segment_parse(&seg, th, skb->len - offset, tcp_sk(s->sk)->rx_opt.tstamp_ok) ?:
+		 ss_tcp_judge(s, &seg, dsfield);
+	if (!reason && ss_filter_has_raw_reader(state))
+		reason = SPLITSTACK_REASON_POLICY;
+	if (unlikely(reason)) {
+		ss_session_freeze(s, reason);
+		return NF_ACCEPT;
+	}
+
+	__skb_pull(skb, offset);
+	skb_set_transport_header(skb, 0);
+	/* Cgroup programs and security modules. */
+	if (unlikely(sk_filter(s->sk, skb))) {
+		sk_drops_add(s->sk, skb);
+		return NF_DROP;
+	}
+	ss_filter_note_arrival(s->sk, skb, state);
+	ss_tcp_input(s, skb, &seg);
+	return NF_STOLEN;
+}
+
+/* The session that the packet is for, if that is out of the kernel. */
+static struct ss_session *ss_filter_session(struct sk_buff *skb, const struct nf_hook_state *state,
+					    unsigned int offset)
+{
+	const struct tcphdr *th;
+	struct sock *sk;
+
+	if (!offset || !pskb_may_pull(skb, offset + sizeof(*th)))
+		return NULL;
+	th = (const struct tcphdr *)(skb->data + offset);
+	sk = ss_filter_socket(skb, state, th);
+	if (!sk || !sk_fullsock(sk) || READ_ONCE(sk->sk_data_ready) != ss_tcp_data_ready ||
+	    !pskb_may_pull(skb, offset + th->doff * 4))
+		return NULL;
+	return ss_table_find(sk);
+}
+
+static unsigned int ss_filter_packet(struct ss_session *s, struct sk_buff *skb,
+				     const struct nf_hook_state *state, unsigned int offset)
+{
+	unsigned int verdict = NF_ACCEPT;
+	struct sock *sk = s->sk;
+
+	if (!ss_filter_is_sound(sk, skb, state, offset))
+		return NF_ACCEPT;
+	bh_lock_sock_nested(sk);
+	/* If it is owned, the packet comes back to us through the socket's backlog. */
+	if (!sock_owned_by_user(sk))
+		verdict = ss_filter_segment(s, skb, state, offset);
+	bh_unlock_sock(sk);
+	if (verdict == NF_STOLEN)
+		consume_skb(skb);
+	return verdict;
+}
+
+/*
+ * Conntrack's confirmation shares the last priority, and stays behind us if it
+ * was there first. Run what follows us now, and finish the delivery ourselves.
+ */
+static unsigned int ss_filter_after_rest(struct sk_buff *skb, const struct nf_hook_state *state,
+					 const struct nf_hook_entries *hooks)
+{
+	unsigned int next = hooks->num_hook_entries, offset, verdict;
+	struct nf_hook_state rest = *state;
+	struct ss_session *s;
+
+	while (next && hooks->hooks[next - 1].hook != ss_filter)
+		next--;
+	if (!next)
+		return NF_ACCEPT;
+	if (nf_hook_slow(skb, &rest, hooks, next) != 1)
+		return NF_STOLEN;
+
+	offset = ss_filter_header_len(skb, state);
+	s = ss_filter_session(skb, state, offset);
+	verdict = s ? ss_filter_packet(s, skb, state, offset) : NF_ACCEPT;
+	if (verdict != NF_ACCEPT)
+		return verdict;
+	state->okfn(state->net, state->sk, skb);
+	return NF_STOLEN;
+}
+
+static unsigned int ss_filter(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
+{
+	const struct nf_hook_entries *hooks;
+	struct ss_net *sn = priv;
+	struct ss_session *s;
+	unsigned int offset;
+
+	if (!atomic_read(&sn->filtered))
+		return NF_ACCEPT;
+	offset = ss_filter_header_len(skb, state);
+	s = ss_filter_session(skb, state, offset);
+	if (!s)
+		return NF_ACCEPT;
+
+	if (ss_filter_is_ipv4(state))
+		hooks = rcu_dereference(state->net->nf.hooks_ipv4[NF_INET_LOCAL_IN]);
+	else
+		hooks = rcu_dereference(state->net->nf.hooks_ipv6[NF_INET_LOCAL_IN]);
+	if (hooks && hooks->hooks[hooks->num_hook_entries - 1].hook != ss_filter)
+		return ss_filter_after_rest(skb, state, hooks);
+	return ss_filter_packet(s, skb, state, offset);
+}
+
+/* A namespace pays for the hook only once a session has migrated in it. */
+int ss_filter_hook(struct net *net)
+{
+	struct ss_net *sn = ss_net(net);
+	int i, err = 0;
+
+	/* Pairs with the release below. */
+	if (smp_load_acquire(&sn->hooked))
+		return 0;
+	mutex_lock(&sn->lock);
+	if (!sn->hooked) {
+		for (i = 0; i < ARRAY_SIZE(sn->hooks); i++)
+			sn->hooks[i] = (struct nf_hook_ops) {
+				.hook = ss_filter,
+				.priv = sn,
+				.pf = i ? NFPROTO_IPV6 : NFPROTO_IPV4,
+				.hooknum = NF_INET_LOCAL_IN,
+				.priority = INT_MAX,
+			};
+		err = nf_register_net_hooks(net, sn->hooks, ARRAY_SIZE(sn->hooks));
+		/* Whoever sees this skips the mutex. */
+		smp_store_release(&sn->hooked, !err);
+	}
+	mutex_unlock(&sn->lock);
+	return err;
+}
+
+void ss_filter_unhook(struct net *net)
+{
+	struct ss_net *sn = ss_net(net);
+
+	if (sn->hooked)
+		nf_unregister_net_hooks(net, sn->hooks, ARRAY_SIZE(sn->hooks));
+}

@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef SS_FILTER_H
+#define SS_FILTER_H
+
+struct net;
+
+int ss_filter_hook(struct net *net);
+void ss_filter_unhook(struct net *net);
+
+#endif

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Loading and unloading. Every session and every mapping holds the module. */
+#include <linux/module.h>
+
+#include "device.h"
+#include "kind.h"
+#include "main.h"
+#include "net.h"
+#include "stray.h"
+#include "table.h"
+
+struct workqueue_struct *ss_workqueue;
+
+static int __init ss_init(void)
+{
+	int err;
+
+	err = ss_kind_init();
+	if (err)
+		return err;
+	ss_workqueue = alloc_workqueue(KBUILD_MODNAME, WQ_HIGHPRI, 0);
+	if (!ss_workqueue)
+		return -ENOMEM;
+	err = ss_table_init();
+	if (err)
+		goto destroy_workqueue;
+	err = ss_net_init();
+	if (err)
+		goto exit_table;
+	err = ss_device_init();
+	if (err)
+		goto exit_net;
+	return 0;
+
+exit_net:
+	ss_net_exit();
+exit_table:
+	ss_table_exit();
+destroy_workqueue:
+	destroy_workqueue(ss_workqueue);
+	return err;
+}
+
+static void __exit ss_exit(void)
+{
+	ss_device_exit();
+	ss_stray_exit();
+	ss_net_exit();
+	/* Whoever dropped the last reference did so from our own text. */
+	synchronize_rcu_tasks();
+	rcu_barrier();
+	destroy_workqueue(ss_workqueue);
+	ss_table_exit();
+}
+
+module_init(ss_init);
+module_exit(ss_exit);
+MODULE_DESCRIPTION("Lends established TCP and UDP sessions to user space");
+MODULE_LICENSE("GPL");
+MODULE_VERSION("0.1.0");

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A session's way out of the kernel, and from one slot into a larger one. */
+#include <net/inet_sock.h>
+
+#include "descriptor.h"
+#include "filter.h"
+#include "migrate.h"
+#include "stray.h"
+#include "table.h"
+#include "watchdog.h"
+
+/* One descriptor and the ioctl's own reference: no other call can be under way. */
+static bool ss_migrate_file_is_private(const struct socket *sock)
+{
+	return file_count(sock->file) <= 2;
+}
+
+static struct ss_session *ss_migrate_set_traps(struct socket *sock)
+{
+	struct ss_session *s = ss_session_create(sock->sk);
+
+	if (!s)
+		return NULL;
+	/* A trap that is reached finds the session. */
+	smp_store_release(&sock->ops, &ss_kind(sock->sk)->traps);
+	/* A thread that takes the file after we have counted finds the traps. */
+	smp_mb();
+	if (!ss_migrate_file_is_private(sock))
+		ss_stray_begin_grace(s);
+	return s;
+}
+
+static void ss_migrate_set_state(struct ss_session *s, enum ss_place state)
+{
+	spin_lock_bh(&s->lock);
+	WRITE_ONCE(s->state, state);
+	spin_unlock_bh(&s->lock);
+}
+
+/* Returns false if the session was frozen, and so cannot move. */
+static bool ss_migrate_begin(struct ss_session *s)
+{
+	bool frozen;
+
+	spin_lock_bh(&s->lock);
+	frozen = s->state == SS_FROZEN;
+	if (!frozen) {
+		WRITE_ONCE(s->state, SS_MIGRATING);
+		s->reason = SPLITSTACK_REASON_NONE;
+	}
+	spin_unlock_bh(&s->lock);
+	return !frozen;
+}
+
+static void ss_migrate_set_slot(struct ss_session *s, struct ss_slot *slot)
+{
+	ss_slot_open(slot);
+	spin_lock_bh(&s->lock);
+	rcu_assign_pointer(s->slot, slot);
+	spin_unlock_bh(&s->lock);
+}
+
+/* @last is the reason to go on showing if nothing has frozen the session meanwhile. */
+static void ss_migrate_finish(struct ss_session *s, enum splitstack_reason last)
+{
+	enum splitstack_reason frozen;
+
+	s->active_at = jiffies;
+	spin_lock_bh(&s->lock);
+	frozen = s->reason;
+	s->reason = last;
+	WRITE_ONCE(s->state, SS_MIGRATED);
+	spin_unlock_bh(&s->lock);
+
+	ss_watchdog_start(s);
+	if (frozen)
+		ss_session_freeze(s, frozen);
+	else
+		s->proto->service(s);
+}
+
+static enum splitstack_reason ss_migrate_grow(struct ss_session *s, struct ss_slot *slot)
+{
+	struct ss_slot *old = ss_session_slot(s);
+	enum splitstack_reason last = s->reason;
+
+	if (s->owner != current->files)
+		return SPLITSTACK_REASON_SHARED;
+	if (slot->tx.size < old->tx.size || slot->rx.size < old->rx.size)
+		return SPLITSTACK_REASON_RING;
+	if (!ss_migrate_begin(s))
+		return s->reason;
+
+	ss_slot_freeze(old, SPLITSTACK_REASON_NONE);
+	s->proto->reclaim(s);
+	ss_ring_move(&slot->tx, &old->tx);
+	ss_ring_move(&slot->rx, &old->rx);
+	slot->sent = old->sent;
+	ss_migrate_set_slot(s, slot);
+	ss_slot_release(old);
+	this_cpu_inc(s->net->stats->resizes);
+	ss_migrate_finish(s, last);
+	return SPLITSTACK_REASON_NONE;
+}
+
+static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket *sock,
+					     struct ss_slot *slot)
+{
+	enum splitstack_reason last = s->reason;
+
+	if (s->retired)
+		return SPLITSTACK_REASON_POLICY;
+	if (!ss_migrate_file_is_private(sock) && !ss_stray_grace_is_over(s))
+		return SPLITSTACK_REASON_SHARED;
+
+	ss_migrate_begin(s);
+	/* Pairs with ss_trap_enter(): we see the caller, or it sees the state. */
+	smp_mb();
+	if (atomic_read(&s->callers) || (s->grace && ss_stray_has_sleeper(s->sk))) {
+		ss_migrate_set_state(s, SS_IN_KERNEL);
+		return SPLITSTACK_REASON_CALLER;
+	}
+
+	WRITE_ONCE(s->owner, current->files);
+	slot->tx.head = 0;
+	slot->tx.tail = 0;
+	slot->rx.head = 0;
+	slot->rx.tail = 0;
+	slot->sent = 0;
+	ss_migrate_set_slot(s, slot);
+	ss_session_take_callbacks(s);
+	s->proto->export(s);
+
+	s->migrations++;
+	this_cpu_inc(s->net->stats->migrations);
+	this_cpu_inc(s->net->stats->sessions);
+	ss_migrate_finish(s, last);
+	return SPLITSTACK_REASON_NONE;
+}
+
+static bool ss_migrate_is_session(const struct sock *sk)
+{
+	return sk_is_tcp(sk) ? sk->sk_state == TCP_ESTABLISHED : inet_sk(sk)->inet_num;
+}
+
+static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_slot *slot)
+{
+	struct ss_session *s = ss_table_find(sock->sk);
+
+	if (s && READ_ONCE(s->state) == SS_FROZEN)
+		ss_session_recall_locked(s, s->reason);
+	if (s && ss_session_slot(s))
+		return ss_migrate_grow(s, slot);
+	if (!ss_migrate_is_session(sock->sk))
+		return SPLITSTACK_REASON_STATE;
+	if (!ss_kind_is_plain(sock))
+		return SPLITSTACK_REASON_POLICY;
+
+	s = s ?: ss_migrate_set_traps(sock);
+	if (!s)
+		return SPLITSTACK_REASON_MEMORY;
+	return s->proto->refusal(sock->sk, slot) ?: ss_migrate_out(s, sock, slot);
+}
+
+int ss_migrate(struct socket *sock, struct splitstack_migrate *request)
+{
+	struct sock *sk = sock->sk;
+	struct ss_session *s;
+	struct ss_slot *slot;
+	int err;
+
+	slot = ss_slot_claim(request->slot);
+	if (IS_ERR(slot))
+		return PTR_ERR(slot);
+	err = sk_is_tcp(sk) ? ss_filter_hook(sock_net(sk)) : 0;
+	if (err) {
+		ss_slot_release(slot);
+		return err;
+	}
+
+	lock_sock(sk);
+	request->reason = ss_migrate_locked(sock, slot);
+	s = ss_table_find(sk);
+	if (!request->reason) {
+		request->generation = slot->generation;
+		WRITE_ONCE(s->spin_max_ns, request->spin_us * NSEC_PER_USEC);
+		WRITE_ONCE(s->spin_ns, s->spin_max_ns);
+	} else if (s && !ss_session_slot(s)) {
+		s->reason = request->reason;
+	}
+	release_sock(sk);
+
+	if (request->reason) {
+		ss_net_count_refusal(ss_net(sock_net(sk)), request->reason);
+		ss_slot_release(slot);
+		return -EAGAIN;
+	}
+	err = ss_descriptor_watch(request->fd, sock->file);
+	if (err)
+		ss_session_recall(s, SPLITSTACK_REASON_CLOSED);
+	return err;
+}

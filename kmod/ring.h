@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The module's side of a ring. The letters name barriers in uapi/splitstack.h. */
+#ifndef SS_RING_H
+#define SS_RING_H
+
+#include <linux/skbuff.h>
+
+#include "uapi/splitstack.h"
+
+/* Private, and so trusted: head - tail never exceeds size. */
+struct ss_ring {
+	void *data;	/* mapped twice; the contents are the program's to spoil */
+	u32 size;
+	u32 head;	/* produced; in a TX ring, as last read */
+	u32 tail;	/* released; in an RX ring, as last read */
+};
+
+static inline void *ss_ring_at(const struct ss_ring *ring, u32 pos)
+{
+	return ring->data + (pos & (ring->size - 1));
+}
+
+static inline u32 ss_ring_used(const struct ss_ring *ring)
+{
+	return ring->head - ring->tail;
+}
+
+static inline u32 ss_ring_room(const struct ss_ring *ring)
+{
+	return ring->size - ss_ring_used(ring);
+}
+
+/* The position in a commit word. Not to be trusted. */
+static inline u32 ss_ring_committed(const __u64 *word)
+{
+	return atomic64_read_acquire((const atomic64_t *)word); /* (E) */
+}
+
+void ss_ring_move(struct ss_ring *to, const struct ss_ring *from);
+struct sk_buff *ss_ring_skb(const struct ss_ring *ring, u32 pos, u32 len,
+			    unsigned int headroom, gfp_t gfp);
+
+#endif

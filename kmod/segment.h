@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Reading a TCP header. It uses nothing of the kernel but types, so it can be fuzzed. */
+#ifndef SS_SEGMENT_H
+#define SS_SEGMENT_H
+
+#include <linux/tcp.h>
+#include <linux/types.h>
+
+#include "uapi/splitstack.h"
+
+/* The one layout of options on the main path: RFC 7323, appendix A. */
+#define SS_TIMESTAMP_PREFIX	0x0101080aU
+#define SS_TIMESTAMP_LEN	12
+
+struct ss_segment {
+	u32 seq;
+	u32 ack;
+	u32 tsval;
+	u32 header_len;
+	u32 len;	/* of the payload */
+	u16 window;	/* not yet scaled */
+};
+
+/*
+ * @th starts a segment of @len bytes. Its first 20 bytes are readable, and so
+ * is the whole header if @len covers it. Says why it is off the main path.
+ */
+static inline enum splitstack_reason ss_segment_parse(struct ss_segment *seg,
+						      const struct tcphdr *th, u32 len,
+						      bool timestamps)
+{
+	const __be32 *options = (const __be32 *)(th + 1);
+	u32 expected = sizeof(*th) + (timestamps ? SS_TIMESTAMP_LEN : 0);
+
+	if (unlikely((tcp_flag_word(th) & ~(TCP_FLAG_PSH | TCP_DATA_OFFSET | htonl(0xffff))) !=
+		     TCP_FLAG_ACK)) {
+		if (th->fin || th->rst)
+			return SPLITSTACK_REASON_STATE;
+		if (th->ece || th->cwr)
+			return SPLITSTACK_REASON_CONGESTION;
+		return SPLITSTACK_REASON_SEGMENT;
+	}
+	seg->header_len = th->doff * 4;
+	if (unlikely(seg->header_len > len || seg->header_len < expected))
+		return SPLITSTACK_REASON_SEGMENT;
+	/* On an established connection the only other option in use is SACK. */
+	if (unlikely(seg->header_len > expected))
+		return SPLITSTACK_REASON_LOSS;
+	if (timestamps && unlikely(options[0] != htonl(SS_TIMESTAMP_PREFIX)))
+		return SPLITSTACK_REASON_SEGMENT;
+
+	seg->seq = ntohl(th->seq);
+	seg->ack = ntohl(th->ack_seq);
+	seg->tsval = timestamps ? ntohl(options[1]) : 0;
+	seg->len = len - seg->header_len;
+	seg->window = ntohs(th->window);
+	return SPLITSTACK_REASON_NONE;
+}
+
+#endif

@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The life of a session, and its way back into the kernel. */
+#include <linux/delay.h>
+#include <linux/module.h>
+
+#include "main.h"
+#include "session.h"
+#include "stray.h"
+#include "table.h"
+#include "tcp.h"
+#include "udp.h"
+#include "watchdog.h"
+
+/* An import that finds no memory tries for three seconds in all. */
+#define SS_IMPORT_ATTEMPTS	150
+#define SS_IMPORT_PAUSE_MS	20
+
+static void ss_session_import_work(struct work_struct *work)
+{
+	struct ss_session *s = container_of(work, struct ss_session, import_work);
+
+	lock_sock(s->sk);
+	if (s->state == SS_FROZEN)
+		ss_session_recall_locked(s, s->reason);
+	release_sock(s->sk);
+}
+
+/* The socket is locked. */
+struct ss_session *ss_session_create(struct sock *sk)
+{
+	struct ss_session *s = kzalloc(sizeof(*s), GFP_KERNEL_ACCOUNT);
+
+	if (!s)
+		return NULL;
+	s->sk = sk;
+	s->proto = sk->sk_type == SOCK_STREAM ? &ss_tcp_proto : &ss_udp_proto;
+	s->net = ss_net(sock_net(sk));
+	spin_lock_init(&s->lock);
+	INIT_LIST_HEAD(&s->stray);
+	INIT_WORK(&s->import_work, ss_session_import_work);
+	ss_watchdog_init(s);
+	if (ss_table_add(s)) {
+		kfree(s);
+		return NULL;
+	}
+	sock_hold(sk);
+	__module_get(THIS_MODULE);
+	return s;
+}
+
+static void ss_session_free(struct rcu_head *rcu)
+{
+	struct ss_session *s = container_of(rcu, struct ss_session, rcu);
+
+	sock_put(s->sk);
+	kfree(s);
+}
+
+/* The socket's file has gone. The caller drops the session's hold on the module. */
+void ss_session_end(struct ss_session *s)
+{
+	ss_stray_forget(s);
+	ss_session_recall(s, SPLITSTACK_REASON_CLOSED);
+	timer_delete_sync(&s->watchdog);
+	cancel_work_sync(&s->import_work);
+	ss_table_remove(s);
+	call_rcu(&s->rcu, ss_session_free);
+}
+
+static bool ss_session_stop_commits(struct ss_session *s, enum splitstack_reason reason)
+{
+	lockdep_assert_held(&s->lock);
+	if (s->state == SS_MIGRATING)
+		s->reason = reason;	/* the migration freezes it on finishing */
+	if (s->state != SS_MIGRATED)
+		return false;
+	s->reason = reason;
+	WRITE_ONCE(s->state, SS_FROZEN);
+	ss_slot_freeze(ss_session_slot(s), reason);
+	return true;
+}
+
+/*
+ * The program's next call imports, and it usually comes at once. So wake a
+ * worker only if the peer is waiting for data, and otherwise allow a tick.
+ */
+void ss_session_freeze(struct ss_session *s, enum splitstack_reason reason)
+{
+	spin_lock_bh(&s->lock);
+	if (ss_session_stop_commits(s, reason)) {
+		struct ss_slot *slot = ss_session_slot(s);
+
+		if (reason != SPLITSTACK_REASON_CLOSED &&
+		    ss_slot_written_since(slot, READ_ONCE(slot->tx.tail)))
+			queue_work(ss_workqueue, &s->import_work);
+		else
+			ss_watchdog_arm(s, jiffies + 1);
+	}
+	spin_unlock_bh(&s->lock);
+}
+
+void ss_session_freeze_sock(const struct sock *sk, enum splitstack_reason reason)
+{
+	struct ss_session *s;
+
+	rcu_read_lock();
+	s = ss_table_find(sk);
+	if (s)
+		ss_session_freeze(s, reason);
+	rcu_read_unlock();
+}
+
+static void ss_session_state_change(struct sock *sk)
+{
+	ss_session_freeze_sock(sk, SPLITSTACK_REASON_STATE);
+	ss_kind(sk)->state_change(sk);
+}
+
+static void ss_session_error_report(struct sock *sk)
+{
+	ss_session_freeze_sock(sk, SPLITSTACK_REASON_ERROR);
+	ss_kind(sk)->error_report(sk);
+}
+
+/* sk_user_data is only a claim, which keeps sockmaps and tunnels off the socket. */
+void ss_session_take_callbacks(struct ss_session *s)
+{
+	struct sock *sk = s->sk;
+
+	write_lock_bh(&sk->sk_callback_lock);
+	if (!sk->sk_user_data)
+		sk->sk_user_data = s;
+	WRITE_ONCE(sk->sk_data_ready, sk_is_tcp(sk) ? ss_tcp_data_ready : ss_udp_data_ready);
+	WRITE_ONCE(sk->sk_state_change, ss_session_state_change);
+	WRITE_ONCE(sk->sk_error_report, ss_session_error_report);
+	write_unlock_bh(&sk->sk_callback_lock);
+}
+
+static void ss_session_restore_callbacks(struct ss_session *s)
+{
+	struct sock *sk = s->sk;
+	const struct ss_kind *kind = ss_kind(sk);
+
+	write_lock_bh(&sk->sk_callback_lock);
+	if (sk->sk_user_data == s)
+		sk->sk_user_data = NULL;
+	if (sk->sk_data_ready == ss_tcp_data_ready || sk->sk_data_ready == ss_udp_data_ready)
+		WRITE_ONCE(sk->sk_data_ready, kind->data_ready);
+	if (sk->sk_state_change == ss_session_state_change)
+		WRITE_ONCE(sk->sk_state_change, kind->state_change);
+	if (sk->sk_error_report == ss_session_error_report)
+		WRITE_ONCE(sk->sk_error_report, kind->error_report);
+	write_unlock_bh(&sk->sk_callback_lock);
+}
+
+static void ss_session_count_recall(struct ss_session *s)
+{
+	struct splitstack_stats __percpu *stats = s->net->stats;
+
+	this_cpu_dec(stats->sessions);
+	if (s->reason == SPLITSTACK_REASON_RETURNED) {
+		this_cpu_inc(stats->returns);
+		return;
+	}
+	s->recalls++;
+	this_cpu_inc(stats->recalls);
+	this_cpu_inc(stats->recalled[s->reason]);
+}
+
+/* Only where the kernel's answer may be news: any other wake-up is a false edge for epoll. */
+static void ss_session_wake_after_import(struct ss_session *s)
+{
+	struct sock *sk = s->sk;
+
+	if (sock_flag(sk, SOCK_DEAD))
+		return;
+	if (sk_is_tcp(sk) && test_bit(SOCK_NOSPACE, &sk->sk_socket->flags)) {
+		sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sk);
+		sk->sk_write_space(sk);
+	}
+	if (s->reason == SPLITSTACK_REASON_CALLER || READ_ONCE(sk->sk_rcvlowat) > 1)
+		sk->sk_data_ready(sk);
+}
+
+void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reason)
+{
+	struct ss_slot *slot = ss_session_slot(s);
+
+	if (!slot)
+		return;
+	spin_lock_bh(&s->lock);
+	ss_session_stop_commits(s, reason);
+	spin_unlock_bh(&s->lock);
+
+	ss_session_restore_callbacks(s);
+	s->proto->reclaim(s);
+	s->proto->import(s);
+	ss_session_count_recall(s);
+
+	spin_lock_bh(&s->lock);
+	/* Pairs with the acquire in ss_trap_enter() and orders the import before poll. */
+	smp_store_release(&s->state, SS_IN_KERNEL);
+	RCU_INIT_POINTER(s->slot, NULL);
+	spin_unlock_bh(&s->lock);
+	ss_slot_release(slot);
+	ss_session_wake_after_import(s);
+}
+
+void ss_session_recall(struct ss_session *s, enum splitstack_reason reason)
+{
+	lock_sock(s->sk);
+	ss_session_recall_locked(s, reason);
+	release_sock(s->sk);
+}
+
+/* Has the session looked at again, and completes a recall if that starts one. */
+void ss_session_service(struct ss_session *s)
+{
+	lock_sock(s->sk);
+	if (ss_session_is_live(s))
+		s->proto->service(s);
+	if (READ_ONCE(s->state) == SS_FROZEN)
+		ss_session_recall_locked(s, s->reason);
+	release_sock(s->sk);
+}
+
+/* An import found no memory. Waits a little, or says to give up. */
+bool ss_session_may_retry(unsigned int *attempts)
+{
+	if (++*attempts > SS_IMPORT_ATTEMPTS)
+		return false;
+	msleep(SS_IMPORT_PAUSE_MS);
+	return true;
+}

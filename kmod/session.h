@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A session exists from the first attempt to migrate a socket until the socket
+ * is released, so whoever holds the socket's file may use it.
+ *
+ * Lock order: the socket lock, the session's lock, UDP's queue locks.
+ *
+ *   SS_IN_KERNEL -> SS_MIGRATING <-> SS_MIGRATED -> SS_FROZEN -> SS_IN_KERNEL
+ *
+ * A recall has two steps. Freezing stops the program's commits; it needs only
+ * the session's lock, so it can be done anywhere. Importing gives the rings'
+ * contents to the socket; it sleeps, and falls to the next caller or to a work
+ * item. Every other change of state, and any change of slot, holds both locks.
+ *
+ * The socket lock guards the rings of a TCP session; the session's lock guards
+ * those of a UDP session.
+ */
+#ifndef SS_SESSION_H
+#define SS_SESSION_H
+
+#include <linux/rhashtable-types.h>
+
+#include "kind.h"
+#include "net.h"
+#include "slot.h"
+
+enum ss_place {
+	SS_IN_KERNEL,
+	SS_MIGRATING,
+	SS_MIGRATED,
+	SS_FROZEN,
+};
+
+/* What TCP needs beyond struct tcp_sock, which stays current. See tcp.h. */
+struct ss_tcp {
+	u32 tx_base;			/* sequence number of position 0 */
+	u32 packets_out;
+	u32 rtt_end;			/* position whose acknowledgement ends a sample */
+	u32 lap_end;			/* position a window past the lap's start */
+	u64 rtt_start_us;		/* 0 while no sample is being taken */
+	u64 lap_start_us;
+	unsigned long sampled_at;	/* these three are in jiffies */
+	unsigned long progress_at;	/* when the oldest wait for the peer began */
+	unsigned long owed_at;		/* when an acknowledgement became owed */
+	bool flush;			/* send what waits, corked or not */
+};
+
+struct ss_session {
+	struct rhash_head node;
+	struct sock *sk;
+	const struct ss_proto *proto;
+	struct ss_net *net;
+	struct ss_slot __rcu *slot;
+	enum ss_place state;
+	enum splitstack_reason reason;
+	spinlock_t lock;		/* see above */
+	atomic_t callers;		/* threads in the kernel's own data calls */
+	unsigned long active_at;
+	atomic64_t tx_bytes;
+	atomic64_t rx_bytes;
+	struct ss_tcp tcp;
+
+	u32 spin_max_ns;
+	u32 spin_ns;
+	u32 spinless_waits;
+
+	fl_owner_t owner;		/* the descriptor table that migrated it */
+	bool retired;			/* the traps are gone for good */
+	unsigned long grace;		/* see stray.c */
+	struct list_head stray;
+	u64 migrations;
+	u64 recalls;
+	struct timer_list watchdog;
+	struct work_struct import_work;
+	struct rcu_head rcu;
+};
+
+/* All are called with the socket locked. Only import may sleep. */
+struct ss_proto {
+	/* Why the socket cannot move into @slot now. */
+	enum splitstack_reason (*refusal)(struct sock *sk, const struct ss_slot *slot);
+	/* Takes over from the socket. */
+	void (*export)(struct ss_session *s);
+	/* Gives the socket what is in the frozen rings. */
+	void (*import)(struct ss_session *s);
+	/* Reads the commit words. */
+	void (*reclaim)(struct ss_session *s);
+	/* Reclaims, checks that the session may stay, and does what is pending. */
+	void (*service)(struct ss_session *s);
+	/* Acts on deadlines that have passed, and arms the watchdog for the rest. */
+	void (*expire)(struct ss_session *s);
+};
+
+static inline struct ss_slot *ss_session_slot(const struct ss_session *s)
+{
+	return rcu_dereference_protected(s->slot, lockdep_sock_is_held(s->sk) ||
+						  lockdep_is_held(&s->lock));
+}
+
+static inline bool ss_session_is_live(const struct ss_session *s)
+{
+	return READ_ONCE(s->state) == SS_MIGRATED;
+}
+
+/* For a caller without locks, which may catch the rings growing. */
+static inline bool ss_session_is_lent(const struct ss_session *s)
+{
+	enum ss_place state = READ_ONCE(s->state);
+
+	return state == SS_MIGRATED || state == SS_MIGRATING;
+}
+
+static inline void ss_session_count_tx(struct ss_session *s, u32 bytes, u32 packets)
+{
+	atomic64_add(bytes, &s->tx_bytes);
+	this_cpu_add(s->net->stats->tx_bytes, bytes);
+	this_cpu_add(s->net->stats->tx_packets, packets);
+}
+
+static inline void ss_session_count_rx(struct ss_session *s, u32 bytes)
+{
+	atomic64_add(bytes, &s->rx_bytes);
+	this_cpu_add(s->net->stats->rx_bytes, bytes);
+}
+
+/* How many bytes of the RX ring are unread, if there is one. Needs no lock. */
+static inline u32 ss_session_unread(const struct ss_session *s)
+{
+	const struct ss_slot *slot;
+	u32 unread;
+
+	rcu_read_lock();
+	slot = rcu_dereference(s->slot);
+	unread = slot ? ss_slot_unread(slot) : 0;
+	rcu_read_unlock();
+	return unread;
+}
+
+/* SOL_SOCKET options pass the traps, so each packet tests for those that matter. */
+static inline bool ss_sock_wants_kernel(const struct sock *sk)
+{
+	return READ_ONCE(sk->sk_tsflags) || READ_ONCE(sk->sk_peek_off) >= 0 ||
+	       (READ_ONCE(sk->sk_flags) &
+		(BIT(SOCK_TIMESTAMP) | BIT(SOCK_RCVTSTAMP) | BIT(SOCK_RXQ_OVFL) |
+		 BIT(SOCK_RCVMARK) | BIT(SOCK_WIFI_STATUS) | BIT(SOCK_NOFCS) |
+		 BIT(SOCK_TXTIME) | BIT(SOCK_LOCALROUTE)));
+}
+
+struct ss_session *ss_session_create(struct sock *sk);
+void ss_session_end(struct ss_session *s);
+void ss_session_take_callbacks(struct ss_session *s);
+void ss_session_freeze(struct ss_session *s, enum splitstack_reason reason);
+void ss_session_freeze_sock(const struct sock *sk, enum splitstack_reason reason);
+void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reason);
+void ss_session_recall(struct ss_session *s, enum splitstack_reason reason);
+void ss_session_service(struct ss_session *s);
+bool ss_session_may_retry(unsigned int *attempts);
+
+#endif

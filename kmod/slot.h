@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef SS_SLOT_H
+#define SS_SLOT_H
+
+#include <linux/kref.h>
+#include <linux/workqueue.h>
+
+#include "quota.h"
+#include "ring.h"
+
+/*
+ * The memory shared with a program for one session. Its mapping and its session
+ * each hold a reference. Readiness is read under RCU alone.
+ */
+struct ss_slot {
+	struct splitstack_control *control;
+	struct ss_ring tx;
+	struct ss_ring rx;
+	u32 sent;		/* in the TX ring: tail <= sent <= head */
+	u32 rx_flags;
+	u32 generation;
+	atomic_t busy;
+	struct kref ref;
+	struct ss_quota quota;
+	struct page **pages;	/* as mapped, so each page of a ring is here twice */
+	unsigned long nr_pages;
+	struct rcu_work free_work;
+};
+
+int ss_slot_layout(struct splitstack_layout *layout);
+int ss_slot_mmap(struct file *file, struct vm_area_struct *vma);
+struct ss_slot *ss_slot_claim(u64 address);
+void ss_slot_open(struct ss_slot *slot);
+void ss_slot_freeze(struct ss_slot *slot, enum splitstack_reason reason);
+void ss_slot_release(struct ss_slot *slot);
+
+/* Takes in what the program has sent. False if the commit word is corrupt. */
+static inline bool ss_slot_read_produced(struct ss_slot *slot)
+{
+	u32 produced = ss_ring_committed(&slot->control->tx.produced);
+
+	if (unlikely(produced - slot->tx.head > ss_ring_room(&slot->tx)))
+		return false;
+	WRITE_ONCE(slot->tx.head, produced);
+	return true;
+}
+
+/* Releases what the program has read. False if the commit word is corrupt. */
+static inline bool ss_slot_read_consumed(struct ss_slot *slot)
+{
+	u32 consumed = ss_ring_committed(&slot->control->rx.consumed);
+
+	if (unlikely(consumed - slot->rx.tail > ss_ring_used(&slot->rx)))
+		return false;
+	slot->rx.tail = consumed;
+	return true;
+}
+
+/* Hands the program @len more bytes, which are in the RX ring already. */
+static inline void ss_slot_deliver(struct ss_slot *slot, u32 len)
+{
+	smp_store_release(&slot->control->rx.produced, slot->rx.head + len); /* (D) */
+	/* Second, so that a program that poll wakes finds the data. */
+	smp_store_release(&slot->rx.head, slot->rx.head + len);
+}
+
+/* These two need no lock. A program that lies misleads only its own socket. */
+static inline u32 ss_slot_unread(const struct ss_slot *slot)
+{
+	u32 consumed = ss_ring_committed(&slot->control->rx.consumed);
+
+	return max_t(s32, READ_ONCE(slot->rx.head) - consumed, 0);
+}
+
+static inline u32 ss_slot_written_since(const struct ss_slot *slot, u32 pos)
+{
+	return max_t(s32, ss_ring_committed(&slot->control->tx.produced) - pos, 0);
+}
+
+#endif

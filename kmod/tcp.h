@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * While a session is migrated, its struct tcp_sock describes a connection with
+ * the true sequence numbers, windows and timers, and with empty queues:
+ * copied_seq follows rcv_nxt, write_seq follows snd_nxt, and packets_out is 0.
+ *
+ * So ICMP, keepalive, ss and TCP_INFO work as ever, and TCP may be given any
+ * segment at any time: what it queues follows what is in the RX ring, and what
+ * it sees acknowledged is released from the TX ring. The filter never has to
+ * hold a packet, and a recall only has to fill the queues.
+ *
+ * All that takes a session here needs the socket locked, unless it is a trap.
+ */
+#ifndef SS_TCP_H
+#define SS_TCP_H
+
+#include <net/tcp.h>
+
+#include "segment.h"
+#include "session.h"
+
+extern const struct ss_proto ss_tcp_proto;
+
+/* What may have come up since the last packet. The rest is tested on migration. */
+static inline enum splitstack_reason ss_tcp_obstacle(const struct sock *sk)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+
+	if (unlikely(sk->sk_state != TCP_ESTABLISHED || sk->sk_shutdown))
+		return SPLITSTACK_REASON_STATE;
+	if (unlikely(READ_ONCE(sk->sk_err)))
+		return SPLITSTACK_REASON_ERROR;
+	if (unlikely(!RB_EMPTY_ROOT(&tp->out_of_order_queue)))
+		return SPLITSTACK_REASON_LOSS;
+	if (unlikely(tp->packets_out || tp->write_seq != tp->snd_nxt))
+		return SPLITSTACK_REASON_QUEUED;
+	if (unlikely(inet_csk(sk)->icsk_ca_state != TCP_CA_Open ||
+		     (tp->ecn_flags & (TCP_ECN_QUEUE_CWR | TCP_ECN_DEMAND_CWR))))
+		return SPLITSTACK_REASON_CONGESTION;
+	if (unlikely(tp->urg_data))
+		return SPLITSTACK_REASON_SEGMENT;
+	if (unlikely(ss_sock_wants_kernel(sk) || rcu_access_pointer(sk->sk_filter) ||
+		     READ_ONCE(sk->sk_max_pacing_rate) != ~0UL))
+		return SPLITSTACK_REASON_OPTION;
+	return SPLITSTACK_REASON_NONE;
+}
+
+static inline u32 ss_tcp_in_flight(const struct ss_slot *slot)
+{
+	return slot->sent - slot->tx.tail;
+}
+
+static inline bool ss_tcp_owes_ack(const struct tcp_sock *tp)
+{
+	return tp->rcv_nxt != tp->rcv_wup;
+}
+
+/* The slack absorbs the rounding of a scaled window, which only goes up. */
+static inline u32 ss_tcp_ring_window(const struct ss_slot *slot)
+{
+	return slot->rx.size - slot->rx.size / 16;
+}
+
+static inline u32 ss_tcp_buffer_window(const struct sock *sk)
+{
+	return min_t(u32, tcp_full_space(sk), tcp_sk(sk)->window_clamp);
+}
+
+/* What an empty ring offers the peer. */
+static inline u32 ss_tcp_full_window(const struct sock *sk, const struct ss_slot *slot)
+{
+	return min(ss_tcp_ring_window(slot), ss_tcp_buffer_window(sk));
+}
+
+/* tcp_congestion.c */
+u32 ss_tcp_send_room(const struct ss_session *s, const struct ss_slot *slot);
+bool ss_tcp_flight_is_capped(const struct ss_session *s);
+void ss_tcp_flight_start(struct ss_session *s);
+void ss_tcp_flight_grown(struct ss_session *s, const struct ss_slot *slot, u32 packets);
+void ss_tcp_flight_acked(struct ss_session *s, const struct ss_slot *slot, u32 acked);
+
+/* tcp_export.c, tcp_import.c */
+enum splitstack_reason ss_tcp_refusal(struct sock *sk, const struct ss_slot *slot);
+void ss_tcp_export(struct ss_session *s);
+void ss_tcp_import(struct ss_session *s);
+
+/* tcp_input.c */
+enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segment *seg,
+				    u8 dsfield);
+void ss_tcp_input(struct ss_session *s, struct sk_buff *skb, const struct ss_segment *seg);
+bool ss_tcp_must_drop(const struct ss_session *s, const struct tcphdr *th);
+int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb);
+void ss_tcp_data_ready(struct sock *sk);
+
+/* tcp_output.c; @flags may have MSG_MORE and MSG_SPLITSTACK_ACK. */
+void ss_tcp_reclaim(struct ss_session *s);
+void ss_tcp_output(struct ss_session *s, int flags);
+void ss_tcp_send_ack(struct ss_session *s);
+
+/* tcp_socket.c */
+bool ss_tcp_is_writable(const struct sock *sk, const struct ss_slot *slot);
+void ss_tcp_option_changed(struct ss_session *s, int name);
+__poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait);
+int ss_tcp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg);
+int ss_tcp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);
+int ss_tcp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags);
+
+/* tcp_timer.c */
+void ss_tcp_expire(struct ss_session *s);
+
+#endif

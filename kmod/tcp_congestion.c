@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The data in flight: how much there may be, and what its acknowledgement
+ * teaches. The window grows through the socket's own algorithm; whatever would
+ * shrink it is a recall.
+ */
+#include "tcp.h"
+
+/* BBR and DCTCP learn from each packet, which only the kernel can tell them of. */
+static bool ss_tcp_algorithm_needs_samples(const struct sock *sk)
+{
+	const struct tcp_congestion_ops *ca = inet_csk(sk)->icsk_ca_ops;
+
+	return ca->cong_control || ca->in_ack_event;
+}
+
+static u32 ss_tcp_cwnd(const struct sock *sk)
+{
+	u32 cwnd = tcp_snd_cwnd(tcp_sk(sk));
+
+	return ss_tcp_algorithm_needs_samples(sk) ? min_t(u32, cwnd, TCP_INIT_CWND) : cwnd;
+}
+
+/* The bytes that the peer's window and the congestion window still let out. */
+u32 ss_tcp_send_room(const struct ss_session *s, const struct ss_slot *slot)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+	s32 packets = ss_tcp_cwnd(s->sk) - s->tcp.packets_out;
+	s32 bytes = tp->snd_wnd - ss_tcp_in_flight(slot);
+
+	return max_t(s64, min_t(s64, bytes, (s64)packets * tp->mss_cache), 0);
+}
+
+/* Is the flight as large as it can be without the kernel? */
+bool ss_tcp_flight_is_capped(const struct ss_session *s)
+{
+	return ss_tcp_algorithm_needs_samples(s->sk) && s->tcp.packets_out >= ss_tcp_cwnd(s->sk);
+}
+
+/* RFC 2861, section 3: an idle sender's window halves for each timeout that has passed. */
+static void ss_tcp_restart_after_idle(struct sock *sk, u32 idle)
+{
+	struct tcp_sock *tp = tcp_sk(sk);
+	u32 halvings = min(idle / inet_csk(sk)->icsk_rto, 31U), cwnd = tcp_snd_cwnd(tp);
+
+	if (!READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_slow_start_after_idle) ||
+	    inet_csk(sk)->icsk_ca_ops->cong_control)
+		return;
+	tcp_ca_event(sk, CA_EVENT_CWND_RESTART);
+	tp->snd_ssthresh = tcp_current_ssthresh(sk);
+	tcp_snd_cwnd_set(tp, max(cwnd >> halvings, min_t(u32, cwnd, TCP_INIT_CWND)));
+	tp->snd_cwnd_stamp = tcp_jiffies32;
+	tp->snd_cwnd_used = 0;
+}
+
+/* Data is about to leave and none is in flight. */
+void ss_tcp_flight_start(struct ss_session *s)
+{
+	u32 idle = tcp_jiffies32 - tcp_sk(s->sk)->lsndtime;
+
+	/* Within a tick there is no pause for the algorithm to allow for. */
+	if (!idle)
+		return;
+	if (idle > inet_csk(s->sk)->icsk_rto)
+		ss_tcp_restart_after_idle(s->sk, idle);
+	tcp_ca_event(s->sk, CA_EVENT_TX_START);
+	tcp_sk(s->sk)->lsndtime = tcp_jiffies32;
+}
+
+/* @packets more have left. Notes how much of the window is in use, which gates its growth. */
+void ss_tcp_flight_grown(struct ss_session *s, const struct ss_slot *slot, u32 packets)
+{
+	struct tcp_sock *tp = tcp_sk(s->sk);
+	struct ss_tcp *tcp = &s->tcp;
+	bool full;
+
+	tcp->packets_out += packets;
+	full = tcp->packets_out >= tcp_snd_cwnd(tp);
+	if (full || !before(tp->snd_una, tp->cwnd_usage_seq) ||
+	    (!tp->is_cwnd_limited && tcp->packets_out > tp->max_packets_out)) {
+		tp->is_cwnd_limited = full;
+		tp->max_packets_out = tcp->packets_out;
+		tp->cwnd_usage_seq = tp->snd_nxt;
+	}
+
+	/* One sample a tick keeps the estimate fresh and spares most acknowledgements the clock. */
+	if (!tcp->rtt_start_us && (full || tcp->sampled_at != jiffies)) {
+		tcp->rtt_start_us = tp->tcp_mstamp;
+		tcp->rtt_end = slot->sent;
+		tcp->sampled_at = jiffies;
+	}
+}
+
+/* RFC 6298, section 2. The kernel keeps SRTT times 8 and RTTVAR times 4. */
+static void ss_tcp_update_rtt(struct sock *sk, u32 rtt_us)
+{
+	struct tcp_sock *tp = tcp_sk(sk);
+	s32 error = rtt_us - (tp->srtt_us >> 3);
+
+	if (!tp->srtt_us) {
+		tp->srtt_us = rtt_us << 3;
+		tp->mdev_us = rtt_us << 1;
+	} else {
+		tp->srtt_us = max(tp->srtt_us + error, 1U);
+		tp->mdev_us += abs(error) - (tp->mdev_us >> 2);
+	}
+	tp->rttvar_us = max(tp->mdev_us, tcp_rto_min_us(sk));
+	inet_csk(sk)->icsk_rto = min_t(u32, __tcp_set_rto(tp), TCP_RTO_MAX);
+}
+
+/* The round trip that an acknowledgement up to @pos completes, or -1. */
+static s32 ss_tcp_take_rtt(struct ss_session *s, u32 pos)
+{
+	struct tcp_sock *tp = tcp_sk(s->sk);
+	s32 rtt_us;
+
+	if (!s->tcp.rtt_start_us || before(pos, s->tcp.rtt_end))
+		return -1;
+	tp->tcp_mstamp = tcp_clock_us();
+	rtt_us = clamp_t(s64, tp->tcp_mstamp - s->tcp.rtt_start_us, 1, S32_MAX >> 4);
+	s->tcp.rtt_start_us = 0;
+	ss_tcp_update_rtt(s->sk, rtt_us);
+	return rtt_us;
+}
+
+/* The fq qdisc paces by this: the window each round trip, and the set margin. */
+static void ss_tcp_update_pacing(struct sock *sk)
+{
+	const struct netns_ipv4 *ipv4 = &sock_net(sk)->ipv4;
+	const struct tcp_sock *tp = tcp_sk(sk);
+	u64 rate = (u64)tcp_snd_cwnd(tp) * tp->mss_cache * (8 * USEC_PER_SEC / 100);
+
+	rate *= tcp_snd_cwnd(tp) < tp->snd_ssthresh / 2 ?
+		READ_ONCE(ipv4->sysctl_tcp_pacing_ss_ratio) :
+		READ_ONCE(ipv4->sysctl_tcp_pacing_ca_ratio);
+	WRITE_ONCE(sk->sk_pacing_rate, min_t(u64, div_u64(rate, tp->srtt_us ?: 1), ULONG_MAX));
+}
+
+/* Send buffer autotuning: a window in flight and as much again, in the kernel's units. */
+static void ss_tcp_grow_sndbuf(struct sock *sk)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+	u64 want = 2ULL * tcp_snd_cwnd(tp) * SKB_TRUESIZE(tp->mss_cache + MAX_TCP_HEADER);
+
+	want = min_t(u64, want, READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_wmem[2]));
+	if (want > sk->sk_sndbuf && !(sk->sk_userlocks & SOCK_SNDBUF_LOCK) &&
+	    !tcp_under_memory_pressure(sk))
+		WRITE_ONCE(sk->sk_sndbuf, want);
+}
+
+/* Segment boundaries are not kept, so a partial acknowledgement covers its share. */
+static u32 ss_tcp_packets_acked(const struct ss_session *s, u32 flight, u32 acked)
+{
+	return acked == flight ? s->tcp.packets_out :
+	       div_u64((u64)s->tcp.packets_out * acked, flight);
+}
+
+/* @acked bytes have been acknowledged and are about to be released from the ring. */
+void ss_tcp_flight_acked(struct ss_session *s, const struct ss_slot *slot, u32 acked)
+{
+	const struct tcp_congestion_ops *ca = inet_csk(s->sk)->icsk_ca_ops;
+	struct ack_sample sample = {
+		.pkts_acked = ss_tcp_packets_acked(s, ss_tcp_in_flight(slot), acked),
+		.rtt_us = ss_tcp_take_rtt(s, slot->tx.tail + acked),
+		.in_flight = ss_tcp_in_flight(slot),
+	};
+	struct sock *sk = s->sk;
+	struct tcp_sock *tp = tcp_sk(sk);
+	bool limited = tcp_is_cwnd_limited(sk);
+
+	s->tcp.packets_out -= sample.pkts_acked;
+	tp->delivered += sample.pkts_acked;
+	if ((!limited && sample.rtt_us < 0) || ss_tcp_algorithm_needs_samples(sk))
+		return;
+
+	if (ca->pkts_acked)
+		ca->pkts_acked(sk, &sample);
+	if (limited && sample.pkts_acked) {
+		ca->cong_avoid(sk, tp->snd_una, sample.pkts_acked);
+		tp->snd_cwnd_stamp = tcp_jiffies32;
+		ss_tcp_grow_sndbuf(sk);
+	}
+	ss_tcp_update_pacing(sk);
+}

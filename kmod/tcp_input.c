@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Segments on the main path: in order, within the window, with nothing lost. */
+#include <net/inet_ecn.h>
+
+#include "table.h"
+#include "tcp.h"
+
+/* Says why a well-formed segment is for the kernel. Changes nothing that TCP sees. */
+enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segment *seg, u8 dsfield)
+{
+	struct ss_slot *slot = ss_session_slot(s);
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+	enum splitstack_reason reason = ss_tcp_obstacle(s->sk);
+
+	if (unlikely(reason))
+		return reason;
+	if (unlikely(INET_ECN_is_ce(dsfield)))
+		return SPLITSTACK_REASON_CONGESTION;
+	if (unlikely(seg->seq != tp->rcv_nxt || !between(seg->ack, tp->snd_una, tp->snd_nxt)))
+		return SPLITSTACK_REASON_LOSS;
+	/* RFC 7323, section 5.3. */
+	if (tp->rx_opt.tstamp_ok && unlikely(before(seg->tsval, tp->rx_opt.ts_recent)))
+		return SPLITSTACK_REASON_LOSS;
+	/* Without SACK, a duplicate (RFC 5681, section 2) is the only sign of loss. */
+	if (unlikely(!tcp_is_sack(tp)) && !seg->len && seg->ack == tp->snd_una &&
+	    seg->ack != tp->snd_nxt && seg->window << tp->rx_opt.snd_wscale == tp->snd_wnd)
+		return SPLITSTACK_REASON_LOSS;
+	if (unlikely(seg->len > tcp_receive_window(tp)))
+		return SPLITSTACK_REASON_SEGMENT;
+
+	if (unlikely(seg->len > ss_ring_room(&slot->rx))) {
+		ss_tcp_reclaim(s);
+		if (seg->len > ss_ring_room(&slot->rx))
+			return SPLITSTACK_REASON_RING;
+	}
+	return SPLITSTACK_REASON_NONE;
+}
+
+static void ss_tcp_take_ack(struct sock *sk, const struct ss_segment *seg)
+{
+	u32 window = seg->window << tcp_sk(sk)->rx_opt.snd_wscale;
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	/* RFC 7323, section 4.3. */
+	if (tp->rx_opt.tstamp_ok && !ss_tcp_owes_ack(tp)) {
+		tp->rx_opt.ts_recent = seg->tsval;
+		tp->rx_opt.ts_recent_stamp = ktime_get_seconds();
+	}
+	tp->bytes_acked += seg->ack - tp->snd_una;
+	tp->snd_una = seg->ack;
+	tp->snd_wl1 = seg->seq;
+	tp->snd_wnd = window;
+	tp->max_window = max(tp->max_window, window);
+	tp->pred_flags = 0;	/* it holds the old window */
+	tp->rcv_tstamp = tcp_jiffies32;
+	inet_csk(sk)->icsk_probes_out = 0;
+	WRITE_ONCE(sk->sk_err_soft, 0);
+}
+
+/* A window that goes by within a few round trips is what limits the sender. */
+static bool ss_tcp_lap_was_quick(struct ss_session *s, const struct ss_slot *slot)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+	u64 now = tcp_clock_us(), took = now - s->tcp.lap_start_us;
+
+	s->tcp.lap_start_us = now;
+	s->tcp.lap_end = slot->rx.head + ss_tcp_full_window(s->sk, slot);
+	return took < 3 * (max(tp->srtt_us, tp->rcv_rtt_est.rtt_us) >> 3);
+}
+
+static void ss_tcp_grow_rcvbuf(struct sock *sk)
+{
+	int most = READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_rmem[2]);
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	if ((sk->sk_userlocks & SOCK_RCVBUF_LOCK) ||
+	    !READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_moderate_rcvbuf) || sk->sk_rcvbuf >= most)
+		return;
+	WRITE_ONCE(sk->sk_rcvbuf, min_t(s64, 2LL * sk->sk_rcvbuf, most));
+	WRITE_ONCE(tp->window_clamp, tcp_full_space(sk));
+	tp->rcv_ssthresh = tp->window_clamp;
+}
+
+/* Receive buffer autotuning: enlarges whichever of buffer and ring is the smaller. */
+static void ss_tcp_tune_window(struct ss_session *s, struct ss_slot *slot)
+{
+	bool quick = ss_tcp_lap_was_quick(s, slot);
+
+	if (ss_tcp_buffer_window(s->sk) <= slot->rx.size) {
+		if (quick)
+			ss_tcp_grow_rcvbuf(s->sk);
+	} else if (quick || ss_slot_unread(slot) > slot->rx.size / 2) {
+		slot->rx_flags |= SPLITSTACK_RX_GROW;
+	}
+}
+
+/* RFC 5681, section 4.2, and the prompt acknowledgements of a connection's start. */
+static bool ss_tcp_must_ack_now(struct sock *sk, const struct sk_buff *skb, u32 len)
+{
+	struct inet_connection_sock *icsk = inet_csk(sk);
+	const struct tcp_sock *tp = tcp_sk(sk);
+	u32 size = skb_shinfo(skb)->gso_size ?: len;
+
+	if (size > icsk->icsk_ack.rcv_mss)
+		icsk->icsk_ack.rcv_mss = min_t(u32, size, tp->advmss);
+	if (icsk->icsk_ack.quick && !inet_csk_in_pingpong_mode(sk)) {
+		icsk->icsk_ack.quick--;
+		return true;
+	}
+	return tp->rcv_nxt - tp->rcv_wup > icsk->icsk_ack.rcv_mss;
+}
+
+static void ss_tcp_take_data(struct ss_session *s, struct sk_buff *skb,
+			     const struct ss_segment *seg)
+{
+	struct ss_slot *slot = ss_session_slot(s);
+	struct tcp_sock *tp = tcp_sk(s->sk);
+
+	skb_copy_bits(skb, seg->header_len, ss_ring_at(&slot->rx, slot->rx.head), seg->len);
+	ss_slot_deliver(slot, seg->len);
+
+	if (!ss_tcp_owes_ack(tp))
+		s->tcp.owed_at = jiffies;
+	/* In this order, tcp_poll() never sees data in the empty queue. */
+	WRITE_ONCE(tp->copied_seq, tp->rcv_nxt + seg->len);
+	WRITE_ONCE(tp->rcv_nxt, tp->copied_seq);
+	tp->bytes_received += seg->len;
+	inet_csk(s->sk)->icsk_ack.lrcvtime = tcp_jiffies32;
+	if (unlikely(!before(slot->rx.head, s->tcp.lap_end)))
+		ss_tcp_tune_window(s, slot);
+	ss_kind(s->sk)->data_ready(s->sk);
+}
+
+/* Takes a segment that ss_tcp_judge() has passed; @skb starts at its header. */
+void ss_tcp_input(struct ss_session *s, struct sk_buff *skb, const struct ss_segment *seg)
+{
+	int flags = 0;
+
+	s->active_at = jiffies;
+	this_cpu_inc(s->net->stats->rx_packets);
+	ss_tcp_take_ack(s->sk, seg);
+	if (seg->len) {
+		ss_tcp_take_data(s, skb, seg);
+		if (ss_tcp_must_ack_now(s->sk, skb, seg->len))
+			flags = MSG_SPLITSTACK_ACK;
+	}
+	ss_tcp_output(s, flags);
+}
+
+/*
+ * Given a second urgent pointer, TCP skips the first urgent byte if the reader
+ * seems to have reached it, as it does until the ring has been imported. Have
+ * the peer repeat such a segment rather than lose that byte.
+ */
+bool ss_tcp_must_drop(const struct ss_session *s, const struct tcphdr *th)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+
+	return th->urg && tp->urg_data && tp->urg_seq == tp->copied_seq && ss_session_unread(s);
+}
+
+/* Segments that came while the socket was owned. TCP has checked and counted them. */
+int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb)
+{
+	struct ss_session *s = ss_table_find(sk);
+	enum splitstack_reason reason;
+	struct ss_segment seg;
+
+	if (!ss_session_is_live(s)) {
+		if (!ss_tcp_must_drop(s, tcp_hdr(skb)))
+			return sk->sk_prot->backlog_rcv(sk, skb);
+		kfree_skb(skb);
+		return 0;
+	}
+
+	reason = ss_segment_parse(&seg, tcp_hdr(skb), skb->len, tcp_sk(sk)->rx_opt.tstamp_ok);
+	seg.ack = TCP_SKB_CB(skb)->ack_seq;	/* merging segments updates only this */
+	reason = reason ?: ss_tcp_judge(s, &seg, TCP_SKB_CB(skb)->ip_dsfield);
+	if (reason) {
+		ss_session_freeze(s, reason);
+		return sk->sk_prot->backlog_rcv(sk, skb);
+	}
+	ss_tcp_input(s, skb, &seg);
+	consume_skb(skb);
+	return 0;
+}
+
+/* TCP has queued something, so the ring no longer holds the end of the stream. */
+void ss_tcp_data_ready(struct sock *sk)
+{
+	ss_session_freeze_sock(sk, SPLITSTACK_REASON_BYPASS);
+	ss_kind(sk)->data_ready(sk);
+}

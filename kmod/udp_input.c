@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Moving datagrams from the head of the socket's queue into the RX ring. */
+#include <net/busy_poll.h>
+#include <net/ipv6.h>
+
+#include "table.h"
+#include "udp.h"
+
+/* Releases the records that the program has read. False if it has spoilt them. */
+static bool ss_udp_release_read(struct ss_session *s, struct ss_slot *slot)
+{
+	u32 pos = slot->rx.tail;
+	s32 len;
+
+	if (!ss_slot_read_consumed(slot))
+		return false;
+	for (; pos != slot->rx.tail; pos += ss_udp_record_size(len)) {
+		const struct splitstack_datagram *record = ss_ring_at(&slot->rx, pos);
+
+		len = ss_udp_record_len(&slot->rx, pos, slot->rx.tail);
+		if (len < 0)
+			return false;
+		ss_session_count_rx(s, len);
+		ss_udp_count(s->sk, READ_ONCE(record->version) != 6, UDP_MIB_INDATAGRAMS);
+	}
+	return true;
+}
+
+void ss_udp_reclaim(struct ss_session *s)
+{
+	bool sound;
+
+	spin_lock_bh(&s->lock);
+	sound = ss_udp_release_read(s, ss_session_slot(s));
+	spin_unlock_bh(&s->lock);
+	if (!sound)
+		ss_session_freeze(s, SPLITSTACK_REASON_CORRUPT);
+}
+
+static void ss_udp_describe(struct splitstack_datagram *record, const struct sk_buff *skb)
+{
+	record->len = skb->len;
+	record->port = udp_hdr(skb)->source;
+	record->ifindex = skb->skb_iif;
+	record->drops = SOCK_SKB_CB(skb)->dropcount;
+	record->reserved = 0;
+	if (skb->protocol == htons(ETH_P_IP)) {
+		const struct iphdr *ip = ip_hdr(skb);
+
+		record->version = 4;
+		record->hops = ip->ttl;
+		record->flowinfo = htonl(ip->tos << IPV6_TCLASS_SHIFT);
+		record->scope_id = 0;
+		ipv6_addr_set_v4mapped(ip->saddr, (struct in6_addr *)record->saddr);
+		ipv6_addr_set_v4mapped(ip->daddr, (struct in6_addr *)record->daddr);
+	} else {
+		const struct ipv6hdr *ip = ipv6_hdr(skb);
+
+		record->version = 6;
+		record->hops = ip->hop_limit;
+		record->flowinfo = ip6_flowinfo(ip);
+		record->scope_id = ipv6_iface_scope_id(&ip->saddr, inet6_iif(skb));
+		memcpy(record->saddr, &ip->saddr, sizeof(record->saddr));
+		memcpy(record->daddr, &ip->daddr, sizeof(record->daddr));
+	}
+}
+
+static void ss_udp_deliver(struct ss_session *s, struct ss_slot *slot, struct sk_buff *skb)
+{
+	struct splitstack_datagram *record = ss_ring_at(&slot->rx, slot->rx.head);
+	bool ipv4 = skb->protocol == htons(ETH_P_IP);
+
+	if (unlikely(udp_lib_checksum_complete(skb))) {
+		ss_udp_count(s->sk, ipv4, UDP_MIB_CSUMERRORS);
+		ss_udp_count(s->sk, ipv4, UDP_MIB_INERRORS);
+		atomic_inc(&s->sk->sk_drops);
+		return;
+	}
+	ss_udp_describe(record, skb);
+	skb_copy_bits(skb, 0, record + 1, skb->len);
+	ss_slot_deliver(slot, ss_udp_record_size(skb->len));
+	__this_cpu_inc(s->net->stats->rx_packets);
+}
+
+/* The reader's half of the queue is locked. */
+static struct sk_buff *ss_udp_queue_head(struct sock *sk)
+{
+	struct sk_buff_head *queue = &udp_sk(sk)->reader_queue;
+
+	if (skb_queue_empty(queue) && !skb_queue_empty_lockless(&sk->sk_receive_queue)) {
+		spin_lock(&sk->sk_receive_queue.lock);
+		skb_queue_splice_tail_init(&sk->sk_receive_queue, queue);
+		spin_unlock(&sk->sk_receive_queue.lock);
+	}
+	return skb_peek(queue);
+}
+
+/* Each datagram is in the ring before it leaves the queue, so poll always sees it. */
+static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_slot *slot)
+{
+	struct sk_buff_head *queue = &udp_sk(s->sk)->reader_queue;
+	u32 flags = sk_can_busy_loop(s->sk) ? SPLITSTACK_RX_ASK : 0;
+	struct sk_buff *skb;
+	bool left;
+
+	spin_lock(&queue->lock);
+	while ((skb = ss_udp_queue_head(s->sk)) && skb->len <= U16_MAX &&
+	       ss_udp_record_size(skb->len) <= ss_ring_room(&slot->rx)) {
+		ss_udp_deliver(s, slot, skb);
+		__skb_unlink(skb, queue);
+		udp_skb_destructor(s->sk, skb);
+		skb_consume_udp(s->sk, skb, 0);
+	}
+	left = skb;
+	spin_unlock(&queue->lock);
+
+	if (left && slot->rx.size < READ_ONCE(s->sk->sk_rcvbuf) / 2)
+		slot->rx_flags |= SPLITSTACK_RX_GROW;
+	/* A program that sees no ASK then sees all that was moved. */
+	smp_store_release(&slot->control->rx.flags,
+			  flags | slot->rx_flags | (left ? SPLITSTACK_RX_ASK : 0));
+	return left && !ss_ring_used(&slot->rx) ? SPLITSTACK_REASON_RING : SPLITSTACK_REASON_NONE;
+}
+
+/* Needs no lock. */
+void ss_udp_fill(struct ss_session *s)
+{
+	enum splitstack_reason reason = ss_udp_obstacle(s->sk);
+
+	spin_lock_bh(&s->lock);
+	if (likely(!reason && s->state == SS_MIGRATED)) {
+		struct ss_slot *slot = ss_session_slot(s);
+
+		reason = ss_udp_release_read(s, slot) ? ss_udp_move_queue(s, slot) :
+							SPLITSTACK_REASON_CORRUPT;
+	}
+	spin_unlock_bh(&s->lock);
+	if (unlikely(reason))
+		ss_session_freeze(s, reason);
+}
+
+void ss_udp_data_ready(struct sock *sk)
+{
+	struct ss_session *s;
+
+	rcu_read_lock();
+	s = ss_table_find(sk);
+	if (likely(s)) {
+		WRITE_ONCE(s->active_at, jiffies);
+		ss_udp_fill(s);
+	}
+	rcu_read_unlock();
+	ss_kind(sk)->data_ready(sk);
+}

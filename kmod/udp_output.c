@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The short path for a unicast datagram that needs no fragments, corking,
+ * options or transformation. Each test that fails leaves the call to the kernel.
+ */
+#include <linux/bpf-cgroup.h>
+#include <net/ip.h>
+#include <net/ip6_checksum.h>
+#include <net/ip6_route.h>
+
+#include "compat.h"
+#include "trap.h"
+#include "udp.h"
+
+/* One linear buffer: enough for a jumbo frame. */
+#define SS_UDP_LEN_MAX		SKB_MAX_ORDER(MAX_HEADER + 64, 2)
+
+struct ss_udp_route {
+	struct dst_entry *dst;
+	bool connected;
+	bool ipv4;
+	union {
+		struct flowi4 fl4;
+		struct flowi6 fl6;
+	};
+};
+
+static bool ss_udp_route_ipv4(struct sock *sk, struct ss_udp_route *route, __be32 daddr,
+			      __be16 dport)
+{
+	struct inet_sock *inet = inet_sk(sk);
+	struct ipcm_cookie ipc = { .tos = -1 };
+	struct rtable *rt = NULL;
+
+	if (!dport || !daddr || ipv4_is_multicast(daddr) || ipv4_is_lbcast(daddr) ||
+	    (!route->connected && cgroup_bpf_enabled(CGROUP_UDP4_SENDMSG)))
+		return false;
+	if (route->connected) {
+		/* The kernel renews the socket's route, on the call after it lapses. */
+		rt = (struct rtable *)sk_dst_check(sk, 0);
+		route->fl4.saddr = inet->cork.fl.u.ip4.saddr;
+		route->fl4.daddr = daddr;
+		route->fl4.fl4_dport = dport;
+	} else {
+		rt = ip_route_output_ports(sock_net(sk), &route->fl4, sk, daddr, inet->inet_saddr,
+					   dport, inet->inet_sport, IPPROTO_UDP,
+					   get_rttos(&ipc, inet), READ_ONCE(sk->sk_bound_dev_if));
+	}
+	if (IS_ERR_OR_NULL(rt))
+		return false;
+	route->dst = &rt->dst;
+	route->ipv4 = true;
+	return rt->rt_type == RTN_UNICAST || rt->rt_type == RTN_LOCAL;
+}
+
+static bool ss_udp_route_ipv6(struct sock *sk, struct ss_udp_route *route,
+			      const struct in6_addr *daddr, __be16 dport)
+{
+	const struct ipv6_pinfo *np = inet6_sk(sk);
+	struct flowi6 *fl6 = &route->fl6;
+	struct dst_entry *dst;
+
+	if (ipv6_addr_v4mapped(daddr)) {
+		route->connected = false;	/* as the kernel routes it */
+		return !ipv6_only_sock(sk) &&
+		       ss_udp_route_ipv4(sk, route, daddr->s6_addr32[3], dport);
+	}
+	if (!dport || ipv6_addr_any(daddr) || ipv6_addr_is_multicast(daddr) ||
+	    ipv6_addr_v4mapped(&np->saddr) ||
+	    (!route->connected && cgroup_bpf_enabled(CGROUP_UDP6_SENDMSG)))
+		return false;
+
+	fl6->flowi6_oif = fl6->flowi6_oif ?: READ_ONCE(sk->sk_bound_dev_if);
+	fl6->flowi6_mark = READ_ONCE(sk->sk_mark);
+	fl6->flowi6_uid = sk->sk_uid;
+	fl6->flowi6_proto = IPPROTO_UDP;
+	fl6->flowlabel = ip6_make_flowinfo(np->tclass, 0);
+	fl6->saddr = np->saddr;
+	fl6->daddr = *daddr;
+	fl6->fl6_sport = inet_sk(sk)->inet_sport;
+	fl6->fl6_dport = dport;
+	security_sk_classify_flow(sk, flowi6_to_flowi_common(fl6));
+	dst = ip6_sk_dst_lookup_flow(sk, fl6, NULL, route->connected);
+	if (IS_ERR(dst))
+		return false;
+	route->dst = dst;
+	return true;
+}
+
+/* May leave a reference in route->dst even if it fails. */
+static bool ss_udp_route(struct sock *sk, const struct msghdr *msg, struct ss_udp_route *route)
+{
+	const struct sockaddr_in6 *sin6 = msg->msg_name;
+	const struct sockaddr_in *sin = msg->msg_name;
+	const struct inet_sock *inet = inet_sk(sk);
+
+	route->dst = NULL;
+	route->ipv4 = false;
+	route->connected = !sin;
+	if (!sin && READ_ONCE(sk->sk_state) != TCP_ESTABLISHED)
+		return false;
+	if (sk->sk_family == AF_INET) {
+		if (!sin)
+			return ss_udp_route_ipv4(sk, route, inet->inet_daddr, inet->inet_dport);
+		return msg->msg_namelen >= sizeof(*sin) && sin->sin_family == AF_INET &&
+		       ss_udp_route_ipv4(sk, route, sin->sin_addr.s_addr, sin->sin_port);
+	}
+
+	memset(&route->fl6, 0, sizeof(route->fl6));
+	if (!sin6)
+		return ss_udp_route_ipv6(sk, route, &sk->sk_v6_daddr, inet->inet_dport);
+	if (msg->msg_namelen < sizeof(*sin6) || sin6->sin6_family != AF_INET6 || sin6->sin6_flowinfo)
+		return false;
+	if (__ipv6_addr_needs_scope_id(__ipv6_addr_type(&sin6->sin6_addr)))
+		route->fl6.flowi6_oif = sin6->sin6_scope_id;
+	return ss_udp_route_ipv6(sk, route, &sin6->sin6_addr, sin6->sin6_port);
+}
+
+static int ss_udp_send_ipv4(struct sock *sk, struct sk_buff *skb, const struct flowi4 *fl4)
+{
+	const struct inet_sock *inet = inet_sk(sk);
+	int ttl = READ_ONCE(inet->uc_ttl), err;
+	struct iphdr *ip;
+
+	udp_hdr(skb)->dest = fl4->fl4_dport;
+	udp_hdr(skb)->check = ~udp_v4_check(skb->len, fl4->saddr, fl4->daddr, 0);
+	ip = __skb_push(skb, sizeof(*ip));
+	skb_reset_network_header(skb);
+	*ip = (struct iphdr) {
+		.version = 4,
+		.ihl = 5,
+		.tos = READ_ONCE(inet->tos),
+		.frag_off = ip_dont_fragment(sk, skb_dst(skb)) ? htons(IP_DF) : 0,
+		.ttl = ttl < 0 ? ip4_dst_hoplimit(skb_dst(skb)) : ttl,
+		.protocol = IPPROTO_UDP,
+		.saddr = fl4->saddr,
+		.daddr = fl4->daddr,
+	};
+	skb->ignore_df = ip_sk_ignore_df(sk);
+	skb->priority = READ_ONCE(sk->sk_priority);
+	skb->mark = READ_ONCE(sk->sk_mark);
+	ip_select_ident(sock_net(sk), skb, sk);
+	err = ip_local_out(sock_net(sk), sk, skb);
+	if (unlikely(err > 0 ? net_xmit_errno(err) : err))
+		IP_INC_STATS(sock_net(sk), IPSTATS_MIB_OUTDISCARDS);
+	return err;
+}
+
+static int ss_udp_send_ipv6(struct sock *sk, struct sk_buff *skb, struct flowi6 *fl6)
+{
+	udp_hdr(skb)->dest = fl6->fl6_dport;
+	udp_hdr(skb)->check = ~udp_v6_check(skb->len, &fl6->saddr, &fl6->daddr, 0);
+	skb->ignore_df = ip6_sk_ignore_df(sk);
+	return ip6_xmit(sk, skb, fl6, fl6->flowi6_mark, NULL, inet6_sk(sk)->tclass,
+			READ_ONCE(sk->sk_priority));
+}
+
+/* Consumes the route. Its device completes the checksum, or the stack does on its behalf. */
+static int ss_udp_send(struct sock *sk, struct msghdr *msg, size_t len, struct ss_udp_route *route)
+{
+	unsigned int headroom = MAX_HEADER + sizeof(struct ipv6hdr) + sizeof(struct udphdr);
+	struct sk_buff *skb;
+	struct udphdr *udp;
+	int err;
+
+	skb = sock_alloc_send_skb(sk, headroom + len, msg->msg_flags & MSG_DONTWAIT, &err);
+	if (unlikely(!skb)) {
+		dst_release(route->dst);
+		return err;
+	}
+	skb_dst_set(skb, route->dst);
+	skb_reserve(skb, headroom);
+	if (unlikely(!copy_from_iter_full(__skb_put(skb, len), len, &msg->msg_iter))) {
+		kfree_skb(skb);
+		return -EFAULT;
+	}
+
+	udp = __skb_push(skb, sizeof(*udp));
+	skb_reset_transport_header(skb);
+	udp->source = inet_sk(sk)->inet_sport;
+	udp->len = htons(skb->len);
+	skb->ip_summed = CHECKSUM_PARTIAL;
+	skb->csum_start = skb->transport_header;
+	skb->csum_offset = offsetof(struct udphdr, check);
+	err = route->ipv4 ? ss_udp_send_ipv4(sk, skb, &route->fl4) :
+			    ss_udp_send_ipv6(sk, skb, &route->fl6);
+	return err > 0 ? net_xmit_errno(err) : err;
+}
+
+static bool ss_udp_fits(const struct ss_udp_route *route, size_t len)
+{
+	len += sizeof(struct udphdr) + (route->ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr));
+	return len <= dst_mtu(route->dst) && !dst_xfrm(route->dst) && !route->dst->lwtstate;
+}
+
+/* Returns false if the call is the kernel's, with nothing done. Needs no lock. */
+bool ss_udp_output(struct ss_session *s, struct msghdr *msg, size_t len, int *result)
+{
+	struct ss_udp_route route;
+	struct sock *sk = s->sk;
+	int err;
+
+	if (len > SS_UDP_LEN_MAX || msg->msg_controllen || READ_ONCE(udp_sk(sk)->pending) ||
+	    (msg->msg_flags & ~(SS_MSG_FLAGS | MSG_DONTWAIT | MSG_NOSIGNAL)) ||
+	    sk->sk_no_check_tx || ss_udp_obstacle(sk))
+		return false;
+	if (!ss_udp_route(sk, msg, &route) || !ss_udp_fits(&route, len)) {
+		dst_release(route.dst);
+		return false;
+	}
+
+	WRITE_ONCE(s->active_at, jiffies);
+	err = ss_udp_send(sk, msg, len, &route);
+	if (likely(!err)) {
+		ss_udp_count(sk, route.ipv4, UDP_MIB_OUTDATAGRAMS);
+		ss_session_count_tx(s, len, 1);
+	} else if (err == -ENOBUFS || err == -EAGAIN) {
+		ss_udp_count(sk, route.ipv4, UDP_MIB_SNDBUFERRORS);
+	}
+	/* A full device queue is a silent drop, unless the program asked to hear of errors. */
+	if (err == -ENOBUFS && !(route.ipv4 ? ss_inet_recverr(sk) : ss_inet6_recverr(sk)))
+		err = 0;
+	*result = err ?: len;
+	return true;
+}

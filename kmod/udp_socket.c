@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Which UDP sockets may migrate, and the traps that answer from the ring. */
+#include <asm/ioctls.h>
+#include <linux/bpf-cgroup.h>
+#include <linux/sockios.h>
+#include <net/busy_poll.h>
+
+#include "compat.h"
+#include "table.h"
+#include "trap.h"
+#include "udp.h"
+#include "wait.h"
+
+/* What may have come up since the last datagram. The rest is tested on migration. */
+enum splitstack_reason ss_udp_obstacle(const struct sock *sk)
+{
+	if (unlikely(READ_ONCE(sk->sk_err)))
+		return SPLITSTACK_REASON_ERROR;
+	if (unlikely(ss_sock_wants_kernel(sk)))
+		return SPLITSTACK_REASON_OPTION;
+	/* These programs rewrite the sender's address as it is read. */
+	if (cgroup_bpf_enabled(CGROUP_UDP4_RECVMSG) || cgroup_bpf_enabled(CGROUP_UDP6_RECVMSG))
+		return SPLITSTACK_REASON_POLICY;
+	return SPLITSTACK_REASON_NONE;
+}
+
+static bool ss_udp_has_ipv6_option(const struct sock *sk)
+{
+	const struct ipv6_pinfo *np = inet6_sk(sk);
+
+	return np->rxopt.all || rcu_access_pointer(np->opt) || np->flow_label || np->ucast_oif ||
+	       np->sticky_pktinfo.ipi6_ifindex || np->frag_size ||
+	       np->pmtudisc > IPV6_PMTUDISC_DO || udp_get_no_check6_tx(sk);
+}
+
+/* Options that change only through a trap, which recalls. */
+static bool ss_udp_has_kernel_option(const struct sock *sk)
+{
+	const struct inet_sock *inet = inet_sk(sk);
+
+	return inet_cmsg_flags(inet) || rcu_access_pointer(inet->inet_opt) || inet->uc_index ||
+	       inet->pmtudisc > IP_PMTUDISC_DO || udp_sk(sk)->gso_size || udp_sk(sk)->encap_type ||
+	       udp_test_bit(CORK, sk) || udp_test_bit(GRO_ENABLED, sk) ||
+	       (sk->sk_family == AF_INET6 && ss_udp_has_ipv6_option(sk));
+}
+
+static enum splitstack_reason ss_udp_refusal(struct sock *sk, const struct ss_slot *slot)
+{
+	if (sk->sk_shutdown)
+		return SPLITSTACK_REASON_STATE;
+	if (ss_udp_has_kernel_option(sk))
+		return SPLITSTACK_REASON_OPTION;
+	return ss_udp_obstacle(sk);
+}
+
+static bool ss_udp_queue_is_empty(const struct sock *sk)
+{
+	return skb_queue_empty_lockless(&sk->sk_receive_queue) &&
+	       skb_queue_empty_lockless(&udp_sk(sk)->reader_queue);
+}
+
+/* A datagram on the move is always in the ring or the queue, so look on both sides. */
+__poll_t ss_udp_poll(struct file *file, struct socket *sock, poll_table *wait)
+{
+	struct ss_session *s = ss_table_find(sock->sk);
+	__poll_t mask;
+	bool unread;
+
+	if (!s)
+		return udp_poll(file, sock, wait);
+	sock_poll_wait(file, sock, wait);
+	unread = ss_session_unread(s);
+	smp_rmb(); /* the ring, then the queue */
+	mask = udp_poll(file, sock, NULL);
+	smp_rmb(); /* the queue, then the ring */
+	return unread || ss_session_unread(s) ? mask | EPOLLIN | EPOLLRDNORM : mask;
+}
+
+/* The length of the next datagram, or -1 if only the kernel can say. */
+static int ss_udp_next_len(struct ss_session *s)
+{
+	int len = -1;
+
+	ss_udp_fill(s);
+	spin_lock_bh(&s->lock);
+	if (s->state == SS_MIGRATED) {
+		const struct ss_ring *ring = &ss_session_slot(s)->rx;
+
+		len = ss_ring_used(ring) ? ss_udp_record_len(ring, ring->tail, ring->head) : 0;
+	}
+	spin_unlock_bh(&s->lock);
+	return len;
+}
+
+int ss_udp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
+{
+	struct ss_session *s = ss_table_find(sock->sk);
+	int ret;
+
+	if (!s || cmd != SIOCINQ)
+		return ss_trap_base(sock)->ioctl(sock, cmd, arg);
+	ret = ss_udp_next_len(s);
+	if (ret >= 0)
+		return put_user(ret, (int __user *)arg);
+	ss_trap_enter(s, SPLITSTACK_REASON_CALL);
+	ret = ss_trap_base(sock)->ioctl(sock, cmd, arg);
+	ss_trap_leave(s);
+	return ret;
+}
+
+/* Sending keeps no state in the slot, so the kernel can do it without a recall. */
+int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
+{
+	struct ss_session *s;
+	int ret;
+
+	if (msg->msg_flags & MSG_SPLITSTACK) {
+		s = ss_table_find(sock->sk);
+		if (s && ss_session_is_live(s) && ss_udp_output(s, msg, len, &ret))
+			return ret;
+		msg->msg_flags &= ~SS_MSG_FLAGS;
+	}
+	return ss_trap_base(sock)->sendmsg(sock, msg, len);
+}
+
+int ss_udp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
+{
+	struct ss_session *s = ss_table_find(sock->sk);
+	struct sock *sk = sock->sk;
+	int err;
+
+	if (s && (flags & MSG_SPLITSTACK) && ss_session_is_lent(s)) {
+		if (sk_can_busy_loop(sk))
+			sk_busy_loop(sk, true);
+		err = ss_wait(s, sock, EPOLLIN, sock_rcvtimeo(sk, flags & MSG_DONTWAIT));
+		if (err)
+			return err;
+		if (!ss_udp_queue_is_empty(sk) || READ_ONCE(sk->sk_err))
+			ss_udp_fill(s);
+		if (ss_session_is_lent(s))
+			return -SPLITSTACK_ERING;
+	}
+	return ss_trap_recvmsg(s, sock, msg, len, flags);
+}
+
+/* The queue moves into the ring in the service step that ends every migration. */
+static void ss_udp_export(struct ss_session *s)
+{
+	WRITE_ONCE(ss_session_slot(s)->control->rx.flags, SPLITSTACK_RX_ASK);
+}
+
+const struct ss_proto ss_udp_proto = {
+	.refusal = ss_udp_refusal,
+	.export = ss_udp_export,
+	.import = ss_udp_import,
+	.reclaim = ss_udp_reclaim,
+	.service = ss_udp_fill,
+	.expire = ss_udp_reclaim,
+};
