@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT
+/* The calls of libsplitstack.h. */
+#include <errno.h>
+#include <string.h>
+
+#include "descriptor.h"
+#include "device.h"
+#include "libsplitstack.h"
+
+static int api_result(int err)
+{
+	if (!err)
+		return 0;
+	errno = -err;
+	return -1;
+}
+
+PUBLIC int splitstack_migrate(int fd)
+{
+	return api_result(descriptor_migrate(fd));
+}
+
+PUBLIC int splitstack_return(int fd)
+{
+	return api_result(descriptor_return(fd));
+}
+
+PUBLIC int splitstack_query(int fd, struct splitstack_info *info, size_t size)
+{
+	struct splitstack_query query = { .fd = fd };
+	struct splitstack_info known;
+	int err = info ? device_ioctl(SPLITSTACK_IOC_QUERY, &query) : -EFAULT;
+
+	if (err)
+		return api_result(err);
+	known = (struct splitstack_info) {
+		.migrated = query.migrated,
+		.reason = query.reason,
+		.migrations = query.migrations,
+		.recalls = query.recalls,
+		.tx_bytes = query.tx_bytes,
+		.rx_bytes = query.rx_bytes,
+	};
+	memset(info, 0, size);
+	memcpy(info, &known, size_min(size, sizeof(known)));
+	return 0;
+}
+
+PUBLIC const char *splitstack_reason_text(uint32_t reason)
+{
+	static const char *const texts[] = {
+#define SPLITSTACK_REASON(suffix, name, meaning) [SPLITSTACK_REASON_##suffix] = (meaning),
+#include "uapi/splitstack_reasons.h"
+#undef SPLITSTACK_REASON
+	};
+
+	return reason < SPLITSTACK_REASON_COUNT ? texts[reason] : "a reason newer than this library";
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* When a session should next try to migrate, counted in its data calls. */
+#ifndef USERLIB_BACKOFF_H
+#define USERLIB_BACKOFF_H
+
+#include "compiler.h"
+
+/* More calls than a connection with one request makes. */
+#define BACKOFF_FIRST	8
+
+struct backoff {
+	uint32_t penalty;
+	uint32_t retries;
+};
+
+/* Each returns how many calls to leave to the kernel before the next attempt. */
+uint32_t backoff_refused(struct backoff *backoff, uint32_t reason);
+uint32_t backoff_recalled(struct backoff *backoff, uint32_t reason, uint32_t calls_carried);
+
+#endif

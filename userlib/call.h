@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* A data call in progress, whichever of the ten functions the program used. */
+#ifndef USERLIB_CALL_H
+#define USERLIB_CALL_H
+
+#include <sys/socket.h>
+
+#include "buffer.h"
+#include "descriptor.h"
+
+/* Nothing has happened yet, and the hook is to make the program's own call. */
+#define CALL_DECLINED	((ssize_t)-2)
+
+struct call {
+	int fd;
+	int flags;
+	enum half half;
+	bool is_message;	/* it needs sendmsg or recvmsg, not sendto or recvfrom */
+	struct msghdr *msg;	/* written only as recvmsg would write it */
+	struct buffer buffer;
+};
+
+ssize_t call_send(int fd, const struct msghdr *msg, int flags, bool is_message);
+ssize_t call_send_file(int fd, int file, off64_t *offset, size_t len);
+ssize_t call_receive(int fd, struct msghdr *msg, int flags, bool is_message);
+
+struct session *call_begin(struct call *call);
+ssize_t call_real(struct call *call, int tag);
+ssize_t call_finish_in_kernel(struct call *call);
+bool call_wait(struct call *call, bool is_tcp, struct session **s, ssize_t *result);
+void call_doorbell(int fd, int flags);
+
+#endif

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * From a descriptor to its session. The program may close and reuse a number in
+ * ways that no hook sees, so an entry is trusted only for the one migration in
+ * which the module confirmed it; a close ends that migration.
+ */
+#ifndef USERLIB_DESCRIPTOR_H
+#define USERLIB_DESCRIPTOR_H
+
+#include "session.h"
+
+struct descriptor {
+	struct session *session;
+	uint32_t epoch;		/* the session's, when it was confirmed */
+	int32_t calls;		/* while it has no session; far below 0 if it is no socket */
+};
+
+struct session *descriptor_enter_slowly(int fd, enum half half);
+void descriptor_recalled(int fd);
+bool descriptor_grow(int fd, enum half half, uint32_t size);
+void descriptor_forget(int fd);
+
+/* These return 0 or -errno. */
+int descriptor_migrate(int fd);
+int descriptor_return(int fd);
+
+static inline struct descriptor *descriptor_find(int fd)
+{
+	struct process *process = load_acquire(&this_process);
+	unsigned int index = (unsigned int)fd / DESCRIPTORS_PER_CHUNK;
+	struct descriptor *chunk;
+
+	if (unlikely(!process || index >= DESCRIPTOR_CHUNKS))
+		return NULL;
+	chunk = load_acquire(&process->descriptors[index]);
+	return likely(chunk) ? &chunk[(unsigned int)fd % DESCRIPTORS_PER_CHUNK] : NULL;
+}
+
+/* The test that every read and write of a file pays for. */
+static inline bool descriptor_is_ignored(int fd)
+{
+	struct descriptor *d = descriptor_find(fd);
+	int32_t calls;
+
+	if (unlikely(!d))
+		return !load_relaxed(&this_process);
+	calls = load_relaxed(&d->calls);
+	if (calls >= 0)
+		return false;
+	store_relaxed(&d->calls, calls + 1);
+	return true;
+}
+
+/* The migrated session of @d with @half locked, or NULL. */
+static inline struct session *descriptor_lock(const struct descriptor *d, enum half half)
+{
+	uint32_t epoch = load_acquire(&d->epoch);
+	struct session *s = load_relaxed(&d->session);
+
+	if (!s || !epoch || epoch != load_relaxed(&s->epoch) || !lock_take(&s->half[half].lock))
+		return NULL;
+	if (likely(epoch == s->epoch))
+		return s;
+	lock_drop(&s->half[half].lock);
+	return NULL;
+}
+
+/* Begins a data call, which may migrate the session. Ends with session_leave(). */
+static inline struct session *descriptor_enter(int fd, enum half half)
+{
+	struct descriptor *d = descriptor_find(fd);
+	struct session *s = likely(d) ? descriptor_lock(d, half) : NULL;
+
+	return likely(s) ? s : descriptor_enter_slowly(fd, half);
+}
+
+static inline void session_leave(struct session *s, enum half half)
+{
+	s->half[half].calls++;
+	lock_drop(&s->half[half].lock);
+}
+
+#endif

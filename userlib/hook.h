@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: MIT */
+/* What the hooks for descriptors and those for the process share. */
+#ifndef USERLIB_HOOK_H
+#define USERLIB_HOOK_H
+
+int hook_close_range(unsigned int first, unsigned int last, int flags);
+void hook_unshare_descriptors(void);
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* The functions that the hooks stand in front of: LIBC(read)(fd, buf, len). */
+#ifndef USERLIB_LIBC_H
+#define USERLIB_LIBC_H
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "compiler.h"
+
+enum libc_function {
+#define LIBC_FUNCTION(name) LIBC_##name,
+#include "libc_functions.h"
+#undef LIBC_FUNCTION
+	LIBC_COUNT
+};
+
+extern void *libc_functions[LIBC_COUNT];
+
+void *libc_find(enum libc_function function);
+void libc_init(void);
+
+/* Another library's constructor may call a hook before ours has run. */
+static inline void *libc_get(enum libc_function function)
+{
+	void *address = load_relaxed(&libc_functions[function]);
+
+	return likely(address) ? address : libc_find(function);
+}
+
+#define LIBC(name) ((__typeof__(&(name)))libc_get(LIBC_##name))
+
+#endif

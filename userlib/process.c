@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+/* Starting and stopping the library in a process. */
+#include <errno.h>
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include "device.h"
+#include "libc.h"
+#include "process.h"
+#include "settings.h"
+
+struct process *this_process;
+
+/* Never malloc: the program's allocator may be the caller. */
+void *process_allocate(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return NULL;
+	if (!madvise(memory, size, MADV_WIPEONFORK))
+		return memory;
+	munmap(memory, size);
+	return NULL;
+}
+
+/* False in a vfork child, which has this memory but other descriptors. */
+bool process_is_self(struct process *process)
+{
+	pid_t pid = getpid(), wiped = 0;
+
+	return __atomic_compare_exchange_n(&process->pid, &wiped, pid, false, __ATOMIC_RELAXED,
+					   __ATOMIC_RELAXED) || wiped == pid;
+}
+
+/* The process, locked, or NULL if its sessions cannot be changed from here. */
+struct process *process_lock(void)
+{
+	struct process *process = load_acquire(&this_process);
+
+	if (!process || !process_is_self(process) || !lock_take(&process->lock))
+		return NULL;
+	if (!process->migrated.tqh_last)
+		TAILQ_INIT(&process->migrated);
+	return process;
+}
+
+/* Plain sockets from now on. Each session is recalled by its next call. */
+void process_stand_down(void)
+{
+	struct process *process = load_acquire(&this_process);
+
+	if (!process || !process_is_self(process))
+		return;
+	store_relaxed(&this_process, NULL);
+	device_close();
+}
+
+/* Claims the wiped memory before a vfork child of the new process can. */
+static void process_forked(void)
+{
+	if (this_process)
+		process_is_self(this_process);
+}
+
+static CONSTRUCTOR void process_start(void)
+{
+	int saved = errno;
+
+	libc_init();
+	settings_init();
+	if (device_open()) {
+		store_release(&this_process, process_allocate(sizeof(struct process)));
+		process_forked();
+		pthread_atfork(NULL, NULL, process_forked);
+	}
+	errno = saved;
+}

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * All that the library knows of sessions is in memory that a fork wipes, however
+ * it is made. So all zeroes is the valid, empty state of everything here.
+ */
+#ifndef USERLIB_PROCESS_H
+#define USERLIB_PROCESS_H
+
+#include <sys/queue.h>
+#include <sys/types.h>
+
+#include "lock.h"
+#include "ring.h"
+
+#define DESCRIPTORS_PER_CHUNK	1024U
+#define DESCRIPTOR_CHUNKS	1024U
+#define SESSION_BUCKETS		1024U
+#define SPARE_SLOTS		32
+
+struct process {
+	struct descriptor *descriptors[DESCRIPTOR_CHUNKS];
+
+	struct lock lock;	/* guards all below, and which session a descriptor has */
+	pid_t pid;
+	uint32_t epoch;
+	LIST_HEAD(, session) by_cookie[SESSION_BUCKETS];
+	LIST_HEAD(, session) unused;
+	TAILQ_HEAD(, session) migrated;
+	struct slot spare[SPARE_SLOTS];	/* the oldest first */
+	int spares;
+};
+
+/* NULL while the library only passes calls on. The memory is never freed. */
+extern struct process *this_process;
+
+void *process_allocate(size_t size);
+bool process_is_self(struct process *process);
+struct process *process_lock(void);
+void process_stand_down(void);
+
+#endif

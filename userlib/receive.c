@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: MIT
+/* Receiving on a migrated session. */
+#include <errno.h>
+
+#include "call.h"
+#include "tcp.h"
+#include "udp.h"
+
+#define RECEIVE_FLAGS	\
+	(MSG_DONTWAIT | MSG_PEEK | MSG_WAITALL | MSG_TRUNC | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)
+
+/* Unlocks the session, and enlarges its ring if the module has asked for that. */
+static void receive_leave(const struct call *call, struct session *s)
+{
+	bool grow = (load_relaxed(&s->slot.control->rx.flags) & SPLITSTACK_RX_GROW) &&
+		    !load_relaxed(&s->stunted);
+
+	session_leave(s, HALF_RX);
+	if (unlikely(grow))
+		descriptor_grow(call->fd, HALF_RX, 0);
+}
+
+/* What recvmsg reports beside the bytes. */
+static void receive_report(const struct call *call, const void *from, socklen_t from_len, int flags)
+{
+	struct msghdr *msg = call->msg;
+
+	if (msg->msg_name) {
+		if (from_len)
+			memcpy(msg->msg_name, from, size_min(from_len, msg->msg_namelen));
+		msg->msg_namelen = from_len;
+	}
+	msg->msg_controllen = 0;
+	msg->msg_flags = flags | (call->flags & MSG_CMSG_CLOEXEC);
+}
+
+/* Takes what the ring has, and unlocks the session. */
+static enum outcome receive_stream(struct call *call, struct session *s)
+{
+	struct span span;
+	enum outcome outcome = ring_peek(&s->slot, &span);
+	enum tcp_commit commit = TCP_QUIET;
+	size_t len = 0;
+
+	if (outcome == RING_READY) {
+		len = size_min(span.len, call->buffer.left);
+		if (likely(!(call->flags & MSG_TRUNC)))
+			buffer_copy(&call->buffer, span.data, len, false);
+		if (likely(!(call->flags & MSG_PEEK)))
+			commit = tcp_commit_read(&s->slot, &span, len);
+		else if (!ring_is_unchanged(&s->slot.control->rx.consumed, &span))
+			commit = TCP_LOST;
+	}
+	receive_leave(call, s);
+	if (unlikely(commit == TCP_LOST))
+		return RING_GONE;
+	if (commit == TCP_RING)
+		call_doorbell(call->fd, MSG_SPLITSTACK_ACK | MSG_MORE);
+	if (len) {
+		buffer_advance(&call->buffer, len);
+		receive_report(call, NULL, 0, 0);
+	}
+	return outcome;
+}
+
+/* Takes one datagram, and unlocks the session. */
+static enum outcome receive_datagram(struct call *call, struct session *s, ssize_t *result)
+{
+	struct datagram datagram;
+	enum outcome outcome = udp_peek(&s->slot, s->family, &datagram);
+	size_t len = 0;
+
+	if (outcome == RING_READY) {
+		len = size_min(datagram.span.len, call->buffer.left);
+		buffer_copy(&call->buffer, datagram.span.data, len, false);
+		if (call->flags & MSG_PEEK ?
+		    !ring_is_unchanged(&s->slot.control->rx.consumed, &datagram.span) :
+		    !udp_commit_read(&s->slot, &datagram))
+			outcome = RING_GONE;
+	}
+	receive_leave(call, s);
+	if (outcome == RING_READY) {
+		receive_report(call, &datagram.from, datagram.from_len,
+			       len < datagram.span.len ? MSG_TRUNC : 0);
+		*result = (ssize_t)(call->flags & MSG_TRUNC ? datagram.span.len : len);
+	}
+	return outcome;
+}
+
+/* The ring has not finished the call. Returns as call_wait() does. */
+static bool receive_more(struct call *call, enum outcome outcome, bool is_tcp, struct session **s,
+			 ssize_t *result)
+{
+	if (unlikely(outcome == RING_GONE)) {
+		descriptor_recalled(call->fd);
+		*result = call_finish_in_kernel(call);
+		return false;
+	}
+	/* O_NONBLOCK is another process's to change, so only the flag spares the system call. */
+	if (outcome == RING_BLOCKED && (call->flags & MSG_DONTWAIT)) {
+		errno = EAGAIN;
+		*result = -1;
+		return false;
+	}
+	return call_wait(call, is_tcp, s, result);
+}
+
+static ssize_t receive_tcp(struct call *call, struct session *s)
+{
+	bool all = (call->flags & (MSG_WAITALL | MSG_DONTWAIT)) == MSG_WAITALL;
+	enum outcome outcome;
+	ssize_t result;
+
+	do {
+		outcome = receive_stream(call, s);
+		if (call->buffer.done && (!all || !call->buffer.left))
+			return (ssize_t)call->buffer.done;
+		/* To wait for more than a peek has seen is to wait with data in the ring. */
+		if (unlikely(call->buffer.done && (call->flags & MSG_PEEK)))
+			return CALL_DECLINED;
+	} while (receive_more(call, outcome, true, &s, &result));
+	return result;
+}
+
+static ssize_t receive_udp(struct call *call, struct session *s)
+{
+	enum outcome outcome;
+	ssize_t result;
+
+	do
+		outcome = receive_datagram(call, s, &result);
+	while (outcome != RING_READY && receive_more(call, outcome, false, &s, &result));
+	return result;
+}
+
+ssize_t call_receive(int fd, struct msghdr *msg, int flags, bool is_message)
+{
+	struct call call = {
+		.fd = fd,
+		.flags = flags,
+		.half = HALF_RX,
+		.is_message = is_message,
+		.msg = msg,
+	};
+	struct session *s;
+
+	if (unlikely((flags & ~RECEIVE_FLAGS) || (msg->msg_name && (int)msg->msg_namelen < 0)))
+		return CALL_DECLINED;
+	s = call_begin(&call);
+	if (!s)
+		return CALL_DECLINED;
+	/* The one common use of no buffer is to ask for a datagram's length. */
+	if (unlikely(!call.buffer.left && (s->is_tcp || !(flags & MSG_TRUNC)))) {
+		session_leave(s, HALF_RX);
+		return CALL_DECLINED;
+	}
+	return s->is_tcp ? receive_tcp(&call, s) : receive_udp(&call, s);
+}

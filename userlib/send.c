@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: MIT
+/* Sending on a migrated session. */
+#include <errno.h>
+
+#include "call.h"
+#include "libc.h"
+#include "tcp.h"
+
+#define SEND_FLAGS	(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)
+
+/* Above this, the kernel's sendfile gains more by not copying than a recall costs. */
+#define SEND_FILE_MAX	(32U << 10)
+
+/* Commits what the send buffer has room for, and unlocks the session. */
+static enum outcome send_to_ring(struct call *call, struct session *s, struct span *span)
+{
+	enum outcome outcome = tcp_reserve(&s->slot, call->buffer.left, span);
+	enum tcp_commit commit = TCP_QUIET;
+
+	if (likely(outcome == RING_READY)) {
+		buffer_copy(&call->buffer, span->data, span->len, true);
+		commit = tcp_commit_sent(&s->slot, span, span->len, call->flags & MSG_MORE);
+	}
+	session_leave(s, HALF_TX);
+	if (unlikely(commit == TCP_LOST))
+		return RING_GONE;
+	if (commit == TCP_RING)
+		call_doorbell(call->fd, call->flags & MSG_MORE);
+	if (likely(outcome == RING_READY))
+		buffer_advance(&call->buffer, span->len);
+	return outcome;
+}
+
+static struct session *send_grow(int fd, uint32_t size)
+{
+	return descriptor_grow(fd, HALF_TX, size) ? descriptor_lock(descriptor_find(fd), HALF_TX) :
+						    NULL;
+}
+
+static ssize_t send_tcp(struct call *call, struct session *s)
+{
+	ssize_t result;
+
+	while (s) {
+		struct span span;
+		enum outcome outcome = send_to_ring(call, s, &span);
+
+		if (likely(!call->buffer.left))
+			return (ssize_t)call->buffer.done;
+		if (outcome == RING_GONE) {
+			descriptor_recalled(call->fd);
+			break;
+		}
+		if (outcome == RING_CRAMPED)
+			s = send_grow(call->fd, span.len);
+		else if (!call_wait(call, true, &s, &result))
+			return result;
+	}
+	return call_finish_in_kernel(call);
+}
+
+/* The module tries its short path, and gives the kernel whatever that does not take. */
+static ssize_t send_udp(struct call *call, struct session *s)
+{
+	bool migrated = session_is_migrated(s);
+
+	session_leave(s, HALF_TX);
+	if (likely(migrated))
+		return call_real(call, MSG_SPLITSTACK);
+	descriptor_recalled(call->fd);
+	return CALL_DECLINED;
+}
+
+ssize_t call_send(int fd, const struct msghdr *msg, int flags, bool is_message)
+{
+	struct call call = {
+		.fd = fd,
+		.flags = flags,
+		.half = HALF_TX,
+		.is_message = is_message,
+		.msg = (struct msghdr *)msg,
+	};
+	struct session *s;
+
+	if (unlikely((flags & ~SEND_FLAGS) || msg->msg_controllen ||
+		     msg->msg_namelen > sizeof(struct sockaddr_storage)))
+		return CALL_DECLINED;
+	s = call_begin(&call);
+	if (!s)
+		return CALL_DECLINED;
+	if (unlikely(!call.buffer.left)) {
+		session_leave(s, HALF_TX);
+		return CALL_DECLINED;
+	}
+	return s->is_tcp ? send_tcp(&call, s) : send_udp(&call, s);
+}
+
+/* Reads a short piece of a file straight into the ring. @offset is the file's to use. */
+static ssize_t send_file_at(int fd, int file, off64_t offset, size_t len)
+{
+	struct session *s = descriptor_enter(fd, HALF_TX);
+	enum tcp_commit commit = TCP_LOST;
+	struct span span;
+	long got = 0;
+
+	if (!s)
+		return CALL_DECLINED;
+	if (s->is_tcp && tcp_reserve(&s->slot, len, &span) == RING_READY && span.len == len)
+		got = LIBC(syscall)(SYS_pread64, file, span.data, len, offset);
+	if (got > 0)
+		commit = tcp_commit_sent(&s->slot, &span, got, false);
+	session_leave(s, HALF_TX);
+	if (commit == TCP_LOST) {
+		descriptor_recalled(fd);
+		return CALL_DECLINED;
+	}
+	if (commit == TCP_RING)
+		call_doorbell(fd, 0);
+	return got;
+}
+
+/* Keeps a small file that follows its header from recalling the session at every reply. */
+ssize_t call_send_file(int fd, int file, off64_t *offset, size_t len)
+{
+	const struct descriptor *d = descriptor_find(fd);
+	int saved = errno;
+	ssize_t sent = CALL_DECLINED;
+	off64_t from;
+
+	/* pread64's raw arguments are split in ways of their own on 32-bit machines. */
+	if (!d || !load_relaxed(&d->epoch) || !len || len > SEND_FILE_MAX || sizeof(long) < 8)
+		return CALL_DECLINED;
+	from = offset ? *offset : lseek64(file, 0, SEEK_CUR);
+	if (from >= 0)
+		sent = send_file_at(fd, file, from, len);
+	if (sent > 0 && offset)
+		*offset = from + sent;
+	else if (sent > 0)
+		lseek64(file, from + sent, SEEK_SET);
+	errno = saved;
+	return sent;
+}

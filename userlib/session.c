@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: MIT
+/* Sessions: migrating them, growing their rings, and noting that they have gone. */
+#include <errno.h>
+#include <netinet/in.h>
+#include <unistd.h>
+
+#include "device.h"
+#include "session.h"
+#include "settings.h"
+#include "slot.h"
+
+/* The RX ring takes the window that a new connection has offered, or the largest datagram. */
+#define TX_SIZE_FIRST		(32U << 10)
+#define RX_SIZE_FIRST		(128U << 10)
+#define RING_SIZE_MAX		(8U << 20)
+#define RING_GROWTH		4
+
+#define SESSIONS_PER_CHUNK	256
+#define SWEEP_STEPS		8
+
+static void session_reset_sizes(struct session *s)
+{
+	uint32_t page = getpagesize();
+
+	s->tx_size = page > TX_SIZE_FIRST ? page : TX_SIZE_FIRST;
+	s->rx_size = RX_SIZE_FIRST;
+}
+
+static struct session *session_allocate(struct process *process)
+{
+	struct session *s = LIST_FIRST(&process->unused);
+
+	if (s) {
+		LIST_REMOVE(s, link);
+		return s;
+	}
+	s = process_allocate(SESSIONS_PER_CHUNK * sizeof(*s));
+	for (int i = 1; s && i < SESSIONS_PER_CHUNK; i++)
+		LIST_INSERT_HEAD(&process->unused, &s[i], link);
+	return s;
+}
+
+struct session *session_get(struct process *process, const struct splitstack_query *socket)
+{
+	size_t bucket = socket->cookie % SESSION_BUCKETS;
+	struct session *s;
+
+	for (s = LIST_FIRST(&process->by_cookie[bucket]); s; s = LIST_NEXT(s, link)) {
+		if (s->cookie == socket->cookie) {
+			s->descriptors++;
+			return s;
+		}
+	}
+	s = session_allocate(process);
+	if (!s)
+		return NULL;
+	s->cookie = socket->cookie;
+	s->is_tcp = socket->protocol == IPPROTO_TCP;
+	s->family = socket->family;
+	s->descriptors = 1;
+	s->backoff = (struct backoff) { 0 };
+	store_relaxed(&s->returned, false);
+	store_relaxed(&s->wait, 0);
+	session_reset_sizes(s);
+	LIST_INSERT_HEAD(&process->by_cookie[bucket], s, link);
+	return s;
+}
+
+static bool session_lock_halves(struct session *s)
+{
+	if (!lock_take(&s->half[HALF_TX].lock))
+		return false;
+	if (lock_take(&s->half[HALF_RX].lock))
+		return true;
+	lock_drop(&s->half[HALF_TX].lock);
+	return false;
+}
+
+static void session_unlock_halves(struct session *s)
+{
+	lock_drop(&s->half[HALF_RX].lock);
+	lock_drop(&s->half[HALF_TX].lock);
+}
+
+static void session_drop_slot(struct process *process, struct session *s)
+{
+	store_relaxed(&s->epoch, 0);
+	TAILQ_REMOVE(&process->migrated, s, migrated);
+	slot_put(process, &s->slot);
+}
+
+/* One that still has a slot, because a half was locked, is left to the sweep. */
+static void session_free_if_unused(struct process *process, struct session *s)
+{
+	if (s->descriptors || s->epoch)
+		return;
+	LIST_REMOVE(s, link);
+	LIST_INSERT_HEAD(&process->unused, s, link);
+}
+
+void session_put(struct process *process, struct session *s)
+{
+	if (!--s->descriptors && s->epoch && session_lock_halves(s)) {
+		session_drop_slot(process, s);
+		session_unlock_halves(s);
+	}
+	session_free_if_unused(process, s);
+}
+
+bool session_is_migrated(const struct session *s)
+{
+	struct span span;
+
+	return s->epoch && ring_open(&s->slot, &s->slot.control->rx.consumed, &span);
+}
+
+static uint32_t session_larger_size(uint32_t size, uint32_t needed)
+{
+	do
+		size *= RING_GROWTH;
+	while (size < needed && size < RING_SIZE_MAX);
+	return size_min(size, RING_SIZE_MAX);
+}
+
+static void session_learn(struct session *s, uint32_t reason, uint32_t wait)
+{
+	if (reason == SPLITSTACK_REASON_RING)
+		s->rx_size = session_larger_size(s->rx_size, 0);
+	else if (reason == SPLITSTACK_REASON_IDLE)
+		session_reset_sizes(s);
+	store_relaxed(&s->wait, settings.eager ? 0 : wait);
+}
+
+/* If the module has recalled the session, takes back its slot and backs off. */
+void session_note_recall(struct process *process, struct session *s)
+{
+	uint32_t reason, calls;
+
+	if (!s->epoch || session_is_migrated(s) || !session_lock_halves(s))
+		return;
+	reason = load_relaxed(&s->slot.control->reason);
+	calls = s->half[HALF_TX].calls + s->half[HALF_RX].calls;
+	session_learn(s, reason, backoff_recalled(&s->backoff, reason, calls));
+	session_drop_slot(process, s);
+	session_unlock_halves(s);
+	session_free_if_unused(process, s);
+}
+
+/* An idle session makes no call that would notice its recall, so go and look. */
+static void session_sweep(struct process *process, const struct session *except)
+{
+	for (int i = 0; i < SWEEP_STEPS && !TAILQ_EMPTY(&process->migrated); i++) {
+		struct session *s = TAILQ_FIRST(&process->migrated);
+
+		TAILQ_REMOVE(&process->migrated, s, migrated);
+		TAILQ_INSERT_TAIL(&process->migrated, s, migrated);
+		if (s != except)
+			session_note_recall(process, s);
+	}
+}
+
+static int session_find_slot(struct process *process, const struct session *s, struct slot *slot)
+{
+	if (slot_take_spare(process, s->tx_size, s->rx_size, slot))
+		return 0;
+	session_sweep(process, s);
+	if (slot_take_spare(process, s->tx_size, s->rx_size, slot))
+		return 0;
+	return slot_create(s->tx_size, s->rx_size, slot);
+}
+
+static void session_set_slot(struct process *process, struct session *s, const struct slot *slot)
+{
+	if (s->epoch) {
+		session_drop_slot(process, s);
+	} else {
+		s->half[HALF_TX].calls = 0;
+		s->half[HALF_RX].calls = 0;
+	}
+	s->slot = *slot;
+	s->stunted = false;
+	process->epoch = process->epoch % UINT32_MAX + 1;
+	store_relaxed(&s->epoch, process->epoch);
+	TAILQ_INSERT_TAIL(&process->migrated, s, migrated);
+}
+
+/* Moves the session into a slot of its sizes, from the kernel or from the slot that it has. */
+static int session_move(struct process *process, struct session *s, int fd, uint32_t *reason)
+{
+	struct splitstack_migrate request = {
+		.fd = fd,
+		.cookie = s->cookie,
+		.spin_us = settings.spin_us,
+	};
+	struct slot slot;
+	int err;
+
+	*reason = SPLITSTACK_REASON_LIMIT;
+	err = session_find_slot(process, s, &slot);
+	if (err)
+		return err;
+	*reason = SPLITSTACK_REASON_CALLER;
+	if (!session_lock_halves(s)) {
+		slot_put(process, &slot);
+		return -EAGAIN;
+	}
+
+	request.slot = (uintptr_t)slot.base;
+	err = device_ioctl(SPLITSTACK_IOC_MIGRATE, &request);
+	*reason = request.reason;
+	slot.generation = request.generation;
+	if (err)
+		slot_put(process, &slot);
+	else
+		session_set_slot(process, s, &slot);
+	session_unlock_halves(s);
+	return err;
+}
+
+int session_migrate(struct process *process, struct session *s, int fd)
+{
+	uint32_t reason;
+	int err = session_move(process, s, fd, &reason);
+
+	if (err)
+		session_learn(s, reason, backoff_refused(&s->backoff, reason));
+	return err;
+}
+
+/* Enlarges one ring, to @size at least. */
+int session_grow(struct process *process, struct session *s, int fd, enum half half, uint32_t size)
+{
+	uint32_t *wanted = half == HALF_TX ? &s->tx_size : &s->rx_size;
+	uint32_t now = half == HALF_TX ? s->slot.tx.size : s->slot.rx.size, reason;
+	int err = -ENOSPC;
+
+	if (now < RING_SIZE_MAX && size <= RING_SIZE_MAX) {
+		*wanted = session_larger_size(now, size);
+		err = session_move(process, s, fd, &reason);
+	}
+	if (err)
+		*wanted = now;
+	if (err && half == HALF_RX)
+		store_relaxed(&s->stunted, true);
+	return err;
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef USERLIB_SESSION_H
+#define USERLIB_SESSION_H
+
+#include "backoff.h"
+#include "process.h"
+
+enum half {
+	HALF_TX,
+	HALF_RX,
+	HALVES
+};
+
+/*
+ * One socket, shared by its descriptors. The memory is only ever reused for
+ * another session, so a stale pointer is safe to lock and to test.
+ *
+ * The slot and the epoch change only with the process and both halves locked:
+ * a thread that holds a half may still be copying, long after a recall.
+ */
+struct session {
+	struct {
+		struct lock lock;
+		uint32_t calls;		/* carried since the migration */
+	} half[HALVES];
+	uint32_t epoch;			/* names this migration in the process; 0 if none */
+	struct slot slot;
+	bool is_tcp;
+	bool stunted;			/* its rings could not grow */
+	int family;
+
+	uint32_t wait;			/* calls until the next attempt; counted without a lock */
+	bool returned;			/* by the program, which alone may migrate it again */
+	struct backoff backoff;
+	uint32_t tx_size;		/* for the next slot */
+	uint32_t rx_size;
+	uint64_t cookie;
+	unsigned int descriptors;
+	LIST_ENTRY(session) link;	/* in by_cookie or unused */
+	TAILQ_ENTRY(session) migrated;
+};
+
+/* The process is locked for all of these. Failures are -errno. */
+struct session *session_get(struct process *process, const struct splitstack_query *socket);
+void session_put(struct process *process, struct session *s);
+int session_migrate(struct process *process, struct session *s, int fd);
+int session_grow(struct process *process, struct session *s, int fd, enum half half,
+		 uint32_t size);
+bool session_is_migrated(const struct session *s);
+void session_note_recall(struct process *process, struct session *s);
+
+#endif

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef USERLIB_SLOT_H
+#define USERLIB_SLOT_H
+
+#include "process.h"
+
+/* The process is locked for all of these. */
+bool slot_take_spare(struct process *process, uint32_t tx_size, uint32_t rx_size,
+		     struct slot *slot);
+int slot_create(uint32_t tx_size, uint32_t rx_size, struct slot *slot);
+void slot_put(struct process *process, const struct slot *slot);
+
+/* Does the module still have a session in it? */
+static inline bool slot_is_busy(const struct slot *slot)
+{
+	return load_acquire(&slot->control->busy);
+}
+
+#endif
