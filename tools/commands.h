@@ -6,6 +6,7 @@
 
 /* Each takes the command line from its own name on, and gives the exit status. */
 int run_main(int argc, char **argv);
+int stat_main(int argc, char **argv);
 int bench_main(int argc, char **argv);
 int bench_worker_main(int argc, char **argv);
 

@@ -15,6 +15,7 @@ struct command {
 
 static const struct command commands[] = {
 	{ "run", run_main, "run a program with its sockets on the library's fast path" },
+	{ "stat", stat_main, "print the counters of this network namespace" },
 	{ "bench", bench_main, "measure the library beside kernel sockets" },
 	{ "bench-worker", bench_worker_main, NULL },
 };
