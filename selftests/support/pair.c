@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <arpa/inet.h>
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "pair.h"
+
+#define MIGRATE_ATTEMPTS	5000
+#define MIGRATE_PAUSE_US	1000
+
+static int namespace_create(void)
+{
+	int ns;
+
+	if (unshare(CLONE_NEWNET))
+		err(1, "unshare");
+	ns = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
+	if (ns < 0)
+		err(1, "open the namespace");
+	return ns;
+}
+
+void network_enter(const struct network *net, int end)
+{
+	if (setns(net->ns[end], CLONE_NEWNET))
+		err(1, "setns");
+}
+
+void network_run(const struct network *net, int end, const char *command)
+{
+	pid_t child = fork();
+	int status;
+
+	if (!child) {
+		network_enter(net, end);
+		unsetenv("LD_PRELOAD");
+		execl("/bin/sh", "sh", "-ec", command, NULL);
+		_exit(127);
+	}
+	if (child < 0 || waitpid(child, &status, 0) != child || status)
+		errx(1, "failed: %s", command);
+}
+
+static void network_add_veth(const struct network *net)
+{
+	char command[512];
+
+	snprintf(command, sizeof(command),
+		 "ip -batch - <<EOF\n"
+		 "link add veth0 type veth peer name veth1 netns /proc/%d/fd/%d\n"
+		 "address add 10.0.0.1/24 dev veth0\n"
+		 "address add fd00::1/64 dev veth0 nodad\n"
+		 "link set veth0 up\n"
+		 "link set lo up\n"
+		 "EOF", getpid(), net->ns[1]);
+	network_run(net, 0, command);
+	network_run(net, 1,
+		    "ip -batch - <<EOF\n"
+		    "address add 10.0.0.2/24 dev veth1\n"
+		    "address add fd00::2/64 dev veth1 nodad\n"
+		    "link set veth1 up\n"
+		    "link set lo up\n"
+		    "EOF");
+	/* Asking for a link brings its carrier up now, rather than within the second. */
+	network_run(net, 0, "ip link show veth0 >/dev/null");
+	network_run(net, 1, "ip link show veth1 >/dev/null");
+}
+
+void network_create(struct network *net, enum link link)
+{
+	net->link = link;
+	net->ns[0] = namespace_create();
+	net->ns[1] = link == LINK_VETH ? namespace_create() : net->ns[0];
+	if (link == LINK_VETH)
+		network_add_veth(net);
+	else
+		network_run(net, 0, "ip link set lo up");
+}
+
+void network_destroy(struct network *net)
+{
+	close(net->ns[0]);
+	if (net->link == LINK_VETH)
+		close(net->ns[1]);
+}
+
+int network_socket(const struct network *net, int end, int family, int type)
+{
+	static const char *const names[2][2][2] = {
+		[LINK_LOOPBACK] = { { "127.0.0.1", "127.0.0.1" }, { "::1", "::1" } },
+		[LINK_VETH] = { { "10.0.0.1", "10.0.0.2" }, { "fd00::1", "fd00::2" } },
+	};
+	struct sockaddr_in6 in6 = { .sin6_family = AF_INET6 };
+	struct sockaddr_in in = { .sin_family = AF_INET };
+	bool ipv6 = family == AF_INET6;
+	int fd;
+
+	inet_pton(family, names[net->link][ipv6][end], ipv6 ? (void *)&in6.sin6_addr : &in.sin_addr);
+	network_enter(net, end);
+	fd = socket(family, type, 0);
+	if (fd < 0 || (ipv6 ? bind(fd, &in6, sizeof(in6)) : bind(fd, &in, sizeof(in))))
+		err(1, "make a socket");
+	return fd;
+}
+
+static void socket_connect_to(int fd, int peer)
+{
+	struct sockaddr_storage address;
+	socklen_t len = sizeof(address);
+
+	if (getsockname(peer, (struct sockaddr *)&address, &len) ||
+	    connect(fd, (struct sockaddr *)&address, len))
+		err(1, "connect");
+}
+
+void pair_create(const struct network *net, int family, int type, int fd[2])
+{
+	int server = network_socket(net, 1, family, type);
+
+	fd[0] = network_socket(net, 0, family, type);
+	if (type == SOCK_DGRAM) {
+		fd[1] = server;
+		socket_connect_to(fd[0], fd[1]);
+		socket_connect_to(fd[1], fd[0]);
+		return;
+	}
+	if (listen(server, 1))
+		err(1, "listen");
+	socket_connect_to(fd[0], server);
+	fd[1] = accept(server, NULL, NULL);
+	if (fd[1] < 0)
+		err(1, "accept");
+	close(server);
+}
+
+struct splitstack_info socket_info(int fd)
+{
+	struct splitstack_info info;
+
+	if (splitstack_query(fd, &info, sizeof(info)))
+		err(1, "splitstack_query");
+	return info;
+}
+
+bool socket_migrate(int fd)
+{
+	for (int i = 0; i < MIGRATE_ATTEMPTS; i++) {
+		if (!splitstack_migrate(fd))
+			return true;
+		if (errno != EAGAIN) {
+			printf("# splitstack_migrate: %m\n");
+			return false;
+		}
+		usleep(MIGRATE_PAUSE_US);
+	}
+	printf("# not migrated: %s\n", splitstack_reason_text(socket_info(fd).reason));
+	return false;
+}

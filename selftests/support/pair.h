@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Connected pairs of sockets in throwaway namespaces. A failure to set up ends the test. */
+#ifndef SELFTESTS_PAIR_H
+#define SELFTESTS_PAIR_H
+
+#include <stdbool.h>
+#include <sys/socket.h>
+
+#include "userlib/libsplitstack.h"
+
+enum link {
+	LINK_LOOPBACK,
+	LINK_VETH,
+};
+
+/*
+ * End 0 is 10.0.0.1 and fd00::1 on veth0, and end 1 is 10.0.0.2 and fd00::2 on
+ * veth1. On loopback both ends are in one namespace.
+ */
+struct network {
+	enum link link;
+	int ns[2];
+};
+
+void network_create(struct network *net, enum link link);
+void network_destroy(struct network *net);
+
+/* Runs a shell command, without the library, in the namespace of @end. */
+void network_run(const struct network *net, int end, const char *command);
+
+/* Moves the calling thread into the namespace of @end, and leaves it there. */
+void network_enter(const struct network *net, int end);
+
+/* A new socket of @end, bound to its address and a free port. */
+int network_socket(const struct network *net, int end, int family, int type);
+
+/* fd[0] connects and fd[1] accepts; for UDP, each is connected to the other. */
+void pair_create(const struct network *net, int family, int type, int fd[2]);
+
+/* Migrates, waiting out a passing refusal. False, with a comment, if it will not. */
+bool socket_migrate(int fd);
+
+struct splitstack_info socket_info(int fd);
+
+#endif
