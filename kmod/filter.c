@@ -86,9 +86,10 @@ static bool ss_filter_is_sound(struct sock *sk, struct sk_buff *skb,
 }
 
 /* What IP and TCP note of each segment; the route spares the next one its lookup. */
-static void ss_filter_note_arrival(struct sock *sk, struct sk_buff *skb,
+static void ss_filter_note_arrival(struct ss_session *s, struct sk_buff *skb,
 				   const struct nf_hook_state *state)
 {
+	struct sock *sk = s->sk;
 	struct dst_entry *dst = rcu_dereference_protected(sk->sk_rx_dst, lockdep_sock_is_held(sk));
 
 	if (ss_filter_is_ipv4(state))
@@ -97,6 +98,7 @@ static void ss_filter_note_arrival(struct sock *sk, struct sk_buff *skb,
 		__IP6_INC_STATS(state->net, ip6_dst_idev(skb_dst(skb)), IPSTATS_MIB_INDELIVERS);
 	__TCP_INC_STATS(state->net, TCP_MIB_INSEGS);
 	tcp_segs_in(tcp_sk(sk), skb);
+	s->tcp.segs_in = tcp_sk(sk)->segs_in;
 	sk_incoming_cpu_update(sk);
 	sk_mark_napi_id(sk, skb);
 	sock_rps_save_rxhash(sk, skb);
@@ -135,7 +137,7 @@ static unsigned int ss_filter_segment(struct ss_session *s, struct sk_buff *skb,
 		sk_drops_add(s->sk, skb);
 		return NF_DROP;
 	}
-	ss_filter_note_arrival(s->sk, skb, state);
+	ss_filter_note_arrival(s, skb, state);
 	ss_tcp_input(s, skb, &seg);
 	return NF_STOLEN;
 }
@@ -154,7 +156,7 @@ static struct ss_session *ss_filter_session(struct sk_buff *skb, const struct nf
 	if (!sk || !sk_fullsock(sk) || READ_ONCE(sk->sk_data_ready) != ss_tcp_data_ready ||
 	    !pskb_may_pull(skb, offset + th->doff * 4))
 		return NULL;
-	return ss_table_find(sk);
+	return __ss_table_find(sk);
 }
 
 static unsigned int ss_filter_packet(struct ss_session *s, struct sk_buff *skb,
@@ -171,43 +173,39 @@ static unsigned int ss_filter_packet(struct ss_session *s, struct sk_buff *skb,
 		verdict = ss_filter_segment(s, skb, state, offset);
 	bh_unlock_sock(sk);
 	if (verdict == NF_STOLEN)
-		consume_skb(skb);
+		napi_consume_skb(skb, 1);
 	return verdict;
 }
 
 /*
  * Conntrack's confirmation shares the last priority, and stays behind us if it
- * was there first. Run what follows us now, and finish the delivery ourselves.
+ * was there first. Returns the hooks that follow us as an index into @hooks.
  */
-static unsigned int ss_filter_after_rest(struct sk_buff *skb, const struct nf_hook_state *state,
-					 const struct nf_hook_entries *hooks)
+static unsigned int ss_filter_followers(const struct nf_hook_entries *hooks)
 {
-	unsigned int next = hooks->num_hook_entries, offset, verdict;
-	struct nf_hook_state rest = *state;
-	struct ss_session *s;
+	unsigned int next = hooks->num_hook_entries;
 
 	while (next && hooks->hooks[next - 1].hook != ss_filter)
 		next--;
-	if (!next)
-		return NF_ACCEPT;
-	if (nf_hook_slow(skb, &rest, hooks, next) != 1)
-		return NF_STOLEN;
+	return next;
+}
 
-	offset = ss_filter_header_len(skb, state);
-	s = ss_filter_session(skb, state, offset);
-	verdict = s ? ss_filter_packet(s, skb, state, offset) : NF_ACCEPT;
-	if (verdict != NF_ACCEPT)
-		return verdict;
-	state->okfn(state->net, state->sk, skb);
-	return NF_STOLEN;
+/* A helper among them may have rewritten the packet, though not its addresses. */
+static bool ss_filter_is_still_whole(struct sk_buff *skb, const struct ss_session *s,
+				     unsigned int offset)
+{
+	const struct tcphdr *th = (const struct tcphdr *)(skb->data + offset);
+
+	return skb->sk == s->sk && skb_headlen(skb) >= offset + sizeof(*th) &&
+	       skb_headlen(skb) >= offset + th->doff * 4;
 }
 
 static unsigned int ss_filter(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
 {
+	unsigned int offset, next, verdict = NF_ACCEPT;
 	const struct nf_hook_entries *hooks;
 	struct ss_net *sn = priv;
 	struct ss_session *s;
-	unsigned int offset;
 
 	if (!atomic_read(&sn->filtered))
 		return NF_ACCEPT;
@@ -220,9 +218,19 @@ static unsigned int ss_filter(void *priv, struct sk_buff *skb, const struct nf_h
 		hooks = rcu_dereference(state->net->nf.hooks_ipv4[NF_INET_LOCAL_IN]);
 	else
 		hooks = rcu_dereference(state->net->nf.hooks_ipv6[NF_INET_LOCAL_IN]);
-	if (hooks && hooks->hooks[hooks->num_hook_entries - 1].hook != ss_filter)
-		return ss_filter_after_rest(skb, state, hooks);
-	return ss_filter_packet(s, skb, state, offset);
+	next = hooks ? ss_filter_followers(hooks) : 0;
+	if (unlikely(!next))
+		return NF_ACCEPT;
+	/* Run the followers now; after that, the delivery is ours to finish. */
+	if (next < hooks->num_hook_entries &&
+	    nf_hook_slow(skb, (struct nf_hook_state *)state, hooks, next) != 1)
+		return NF_STOLEN;
+	if (likely(ss_filter_is_still_whole(skb, s, offset)))
+		verdict = ss_filter_packet(s, skb, state, offset);
+	if (verdict != NF_ACCEPT || next == hooks->num_hook_entries)
+		return verdict;
+	state->okfn(state->net, state->sk, skb);
+	return NF_STOLEN;
 }
 
 /* A namespace pays for the hook only once a session has migrated in it. */

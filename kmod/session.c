@@ -39,12 +39,9 @@ struct ss_session *ss_session_create(struct sock *sk)
 	INIT_LIST_HEAD(&s->stray);
 	INIT_WORK(&s->import_work, ss_session_import_work);
 	ss_watchdog_init(s);
-	if (ss_table_add(s)) {
-		kfree(s);
-		return NULL;
-	}
 	sock_hold(sk);
 	__module_get(THIS_MODULE);
+	ss_table_add(s);
 	return s;
 }
 
@@ -104,7 +101,7 @@ void ss_session_freeze_sock(const struct sock *sk, enum splitstack_reason reason
 	struct ss_session *s;
 
 	rcu_read_lock();
-	s = ss_table_find(sk);
+	s = __ss_table_find(sk);
 	if (s)
 		ss_session_freeze(s, reason);
 	rcu_read_unlock();

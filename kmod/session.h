@@ -18,8 +18,6 @@
 #ifndef SS_SESSION_H
 #define SS_SESSION_H
 
-#include <linux/rhashtable-types.h>
-
 #include "kind.h"
 #include "net.h"
 #include "slot.h"
@@ -35,18 +33,19 @@ enum ss_place {
 struct ss_tcp {
 	u32 tx_base;			/* sequence number of position 0 */
 	u32 packets_out;
+	u32 segs_in;			/* TCP's count when the obstacles were last tested */
 	u32 rtt_end;			/* position whose acknowledgement ends a sample */
 	u32 lap_end;			/* position a window past the lap's start */
 	u64 rtt_start_us;		/* 0 while no sample is being taken */
 	u64 lap_start_us;
-	unsigned long sampled_at;	/* these three are in jiffies */
+	unsigned long tick;		/* in jiffies: when the clock was last read */
 	unsigned long progress_at;	/* when the oldest wait for the peer began */
 	unsigned long owed_at;		/* when an acknowledgement became owed */
 	bool flush;			/* send what waits, corked or not */
 };
 
 struct ss_session {
-	struct rhash_head node;
+	struct hlist_node node;
 	struct sock *sk;
 	const struct ss_proto *proto;
 	struct ss_net *net;

@@ -3,72 +3,53 @@
  * From a socket to its session. sk_user_data will not do: others may want it
  * while the session is in the kernel, and some take it without asking.
  */
-#include <linux/hash.h>
-#include <linux/rhashtable.h>
-
 #include "table.h"
 
-static struct rhashtable ss_table;
+#define SS_TABLE_SIZE	BIT(SS_TABLE_BITS)
 
-static u32 ss_table_hash(const void *key, u32 len, u32 seed)
+struct hlist_head *ss_table __ro_after_init;
+static DEFINE_SPINLOCK(ss_table_lock);
+
+void ss_table_add(struct ss_session *s)
 {
-	return hash_long(*(const unsigned long *)key ^ seed, 32);
-}
-
-static const struct rhashtable_params ss_table_params = {
-	.head_offset = offsetof(struct ss_session, node),
-	.key_offset = offsetof(struct ss_session, sk),
-	.key_len = sizeof(struct sock *),
-	.hashfn = ss_table_hash,
-	.automatic_shrinking = true,
-};
-
-struct ss_session *ss_table_find(const struct sock *sk)
-{
-	return rhashtable_lookup_fast(&ss_table, &sk, ss_table_params);
-}
-
-int ss_table_add(struct ss_session *s)
-{
-	return rhashtable_insert_fast(&ss_table, &s->node, ss_table_params);
+	spin_lock(&ss_table_lock);
+	hlist_add_head_rcu(&s->node, &ss_table[hash_ptr(s->sk, SS_TABLE_BITS)]);
+	spin_unlock(&ss_table_lock);
 }
 
 void ss_table_remove(struct ss_session *s)
 {
-	rhashtable_remove_fast(&ss_table, &s->node, ss_table_params);
+	spin_lock(&ss_table_lock);
+	hlist_del_rcu(&s->node);
+	spin_unlock(&ss_table_lock);
 }
 
-/*
- * Visits the sessions of @net, or of all namespaces if that is NULL, under RCU.
- * One may be visited twice if the table is resized meanwhile.
- */
+/* Visits the sessions of @net, or of all namespaces if that is NULL, under RCU. */
 void ss_table_for_each(const struct net *net, void (*visit)(struct ss_session *s, void *arg),
 		       void *arg)
 {
-	struct rhashtable_iter iter;
+	struct hlist_head *chain;
 	struct ss_session *s;
 
-	rhashtable_walk_enter(&ss_table, &iter);
-	rhashtable_walk_start(&iter);
-	while ((s = rhashtable_walk_next(&iter))) {
-		if (!IS_ERR(s) && (!net || net_eq(sock_net(s->sk), net)))
-			visit(s, arg);
-		if (need_resched()) {
-			rhashtable_walk_stop(&iter);
-			cond_resched();
-			rhashtable_walk_start(&iter);
-		}
+	for (chain = ss_table; chain < ss_table + SS_TABLE_SIZE; chain++) {
+		if (hlist_empty(chain))
+			continue;
+		rcu_read_lock();
+		hlist_for_each_entry_rcu(s, chain, node)
+			if (!net || net_eq(sock_net(s->sk), net))
+				visit(s, arg);
+		rcu_read_unlock();
+		cond_resched();
 	}
-	rhashtable_walk_stop(&iter);
-	rhashtable_walk_exit(&iter);
 }
 
 int __init ss_table_init(void)
 {
-	return rhashtable_init(&ss_table, &ss_table_params);
+	ss_table = kvcalloc(SS_TABLE_SIZE, sizeof(*ss_table), GFP_KERNEL);
+	return ss_table ? 0 : -ENOMEM;
 }
 
 void ss_table_exit(void)
 {
-	rhashtable_destroy(&ss_table);
+	kvfree(ss_table);
 }

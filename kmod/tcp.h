@@ -21,28 +21,29 @@
 
 extern const struct ss_proto ss_tcp_proto;
 
-/* What may have come up since the last packet. The rest is tested on migration. */
-static inline enum splitstack_reason ss_tcp_obstacle(const struct sock *sk)
-{
-	const struct tcp_sock *tp = tcp_sk(sk);
+/* What may have come up since the migration. */
+enum splitstack_reason ss_tcp_obstacle(const struct sock *sk);
 
-	if (unlikely(sk->sk_state != TCP_ESTABLISHED || sk->sk_shutdown))
-		return SPLITSTACK_REASON_STATE;
-	if (unlikely(READ_ONCE(sk->sk_err)))
-		return SPLITSTACK_REASON_ERROR;
-	if (unlikely(!RB_EMPTY_ROOT(&tp->out_of_order_queue)))
-		return SPLITSTACK_REASON_LOSS;
-	if (unlikely(tp->packets_out || tp->write_seq != tp->snd_nxt))
-		return SPLITSTACK_REASON_QUEUED;
-	if (unlikely(inet_csk(sk)->icsk_ca_state != TCP_CA_Open ||
-		     (tp->ecn_flags & (TCP_ECN_QUEUE_CWR | TCP_ECN_DEMAND_CWR))))
-		return SPLITSTACK_REASON_CONGESTION;
-	if (unlikely(tp->urg_data))
-		return SPLITSTACK_REASON_SEGMENT;
-	if (unlikely(ss_sock_wants_kernel(sk) || rcu_access_pointer(sk->sk_filter) ||
-		     READ_ONCE(sk->sk_max_pacing_rate) != ~0UL))
-		return SPLITSTACK_REASON_OPTION;
-	return SPLITSTACK_REASON_NONE;
+static inline bool ss_tcp_has_socket_option(const struct sock *sk)
+{
+	return unlikely(ss_sock_wants_kernel(sk) || rcu_access_pointer(sk->sk_filter) ||
+			READ_ONCE(sk->sk_max_pacing_rate) != ~0UL);
+}
+
+/*
+ * The same for each packet. Callbacks report errors and changes of state, so
+ * unless TCP has had a segment or a stray writer, only options can have changed.
+ */
+static __always_inline enum splitstack_reason ss_tcp_new_obstacle(struct ss_session *s,
+								  const struct ss_slot *slot)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+
+	if (likely(tp->segs_in == s->tcp.segs_in && tp->write_seq == s->tcp.tx_base + slot->sent))
+		return ss_tcp_has_socket_option(s->sk) ? SPLITSTACK_REASON_OPTION :
+							 SPLITSTACK_REASON_NONE;
+	s->tcp.segs_in = tp->segs_in;
+	return ss_tcp_obstacle(s->sk);
 }
 
 static inline u32 ss_tcp_in_flight(const struct ss_slot *slot)
@@ -72,11 +73,34 @@ static inline u32 ss_tcp_full_window(const struct sock *sk, const struct ss_slot
 	return min(ss_tcp_ring_window(slot), ss_tcp_buffer_window(sk));
 }
 
+/* BBR and DCTCP learn from each packet, which only the kernel can tell them of. */
+static inline bool ss_tcp_algorithm_needs_samples(const struct sock *sk)
+{
+	const struct tcp_congestion_ops *ca = inet_csk(sk)->icsk_ca_ops;
+
+	return ca->cong_control || ca->in_ack_event;
+}
+
+/* The segments that the congestion window still lets out, or less than none. */
+static inline s32 ss_tcp_cwnd_room(const struct ss_session *s)
+{
+	u32 cwnd = tcp_snd_cwnd(tcp_sk(s->sk));
+
+	return (cwnd > TCP_INIT_CWND && ss_tcp_algorithm_needs_samples(s->sk) ? TCP_INIT_CWND : cwnd) -
+	       s->tcp.packets_out;
+}
+
+/* The bytes that both windows still let out. */
+static inline u32 ss_tcp_send_room(const struct ss_session *s, const struct ss_slot *slot)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+	s32 bytes = tp->snd_wnd - ss_tcp_in_flight(slot);
+
+	return max_t(s64, min_t(s64, bytes, (s64)ss_tcp_cwnd_room(s) * tp->mss_cache), 0);
+}
+
 /* tcp_congestion.c */
-u32 ss_tcp_send_room(const struct ss_session *s, const struct ss_slot *slot);
-bool ss_tcp_flight_is_capped(const struct ss_session *s);
 void ss_tcp_flight_start(struct ss_session *s);
-void ss_tcp_flight_grown(struct ss_session *s, const struct ss_slot *slot, u32 packets);
 void ss_tcp_flight_acked(struct ss_session *s, const struct ss_slot *slot, u32 acked);
 
 /* tcp_export.c, tcp_import.c */
@@ -95,9 +119,12 @@ void ss_tcp_data_ready(struct sock *sk);
 /* tcp_output.c; @flags may have MSG_MORE and MSG_SPLITSTACK_ACK. */
 void ss_tcp_reclaim(struct ss_session *s);
 void ss_tcp_output(struct ss_session *s, int flags);
+void ss_tcp_doorbell(struct sock *sk, int flags);
+void ss_tcp_publish_settings(struct ss_session *s);
 void ss_tcp_send_ack(struct ss_session *s);
 
 /* tcp_socket.c */
+void ss_tcp_service(struct ss_session *s, int flags);
 bool ss_tcp_is_writable(const struct sock *sk, const struct ss_slot *slot);
 void ss_tcp_option_changed(struct ss_session *s, int name);
 __poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait);

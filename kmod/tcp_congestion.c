@@ -6,37 +6,6 @@
  */
 #include "tcp.h"
 
-/* BBR and DCTCP learn from each packet, which only the kernel can tell them of. */
-static bool ss_tcp_algorithm_needs_samples(const struct sock *sk)
-{
-	const struct tcp_congestion_ops *ca = inet_csk(sk)->icsk_ca_ops;
-
-	return ca->cong_control || ca->in_ack_event;
-}
-
-static u32 ss_tcp_cwnd(const struct sock *sk)
-{
-	u32 cwnd = tcp_snd_cwnd(tcp_sk(sk));
-
-	return ss_tcp_algorithm_needs_samples(sk) ? min_t(u32, cwnd, TCP_INIT_CWND) : cwnd;
-}
-
-/* The bytes that the peer's window and the congestion window still let out. */
-u32 ss_tcp_send_room(const struct ss_session *s, const struct ss_slot *slot)
-{
-	const struct tcp_sock *tp = tcp_sk(s->sk);
-	s32 packets = ss_tcp_cwnd(s->sk) - s->tcp.packets_out;
-	s32 bytes = tp->snd_wnd - ss_tcp_in_flight(slot);
-
-	return max_t(s64, min_t(s64, bytes, (s64)packets * tp->mss_cache), 0);
-}
-
-/* Is the flight as large as it can be without the kernel? */
-bool ss_tcp_flight_is_capped(const struct ss_session *s)
-{
-	return ss_tcp_algorithm_needs_samples(s->sk) && s->tcp.packets_out >= ss_tcp_cwnd(s->sk);
-}
-
 /* RFC 2861, section 3: an idle sender's window halves for each timeout that has passed. */
 static void ss_tcp_restart_after_idle(struct sock *sk, u32 idle)
 {
@@ -53,42 +22,15 @@ static void ss_tcp_restart_after_idle(struct sock *sk, u32 idle)
 	tp->snd_cwnd_used = 0;
 }
 
-/* Data is about to leave and none is in flight. */
+/* Data is about to leave after a pause, and none is in flight. */
 void ss_tcp_flight_start(struct ss_session *s)
 {
 	u32 idle = tcp_jiffies32 - tcp_sk(s->sk)->lsndtime;
 
-	/* Within a tick there is no pause for the algorithm to allow for. */
-	if (!idle)
-		return;
 	if (idle > inet_csk(s->sk)->icsk_rto)
 		ss_tcp_restart_after_idle(s->sk, idle);
 	tcp_ca_event(s->sk, CA_EVENT_TX_START);
 	tcp_sk(s->sk)->lsndtime = tcp_jiffies32;
-}
-
-/* @packets more have left. Notes how much of the window is in use, which gates its growth. */
-void ss_tcp_flight_grown(struct ss_session *s, const struct ss_slot *slot, u32 packets)
-{
-	struct tcp_sock *tp = tcp_sk(s->sk);
-	struct ss_tcp *tcp = &s->tcp;
-	bool full;
-
-	tcp->packets_out += packets;
-	full = tcp->packets_out >= tcp_snd_cwnd(tp);
-	if (full || !before(tp->snd_una, tp->cwnd_usage_seq) ||
-	    (!tp->is_cwnd_limited && tcp->packets_out > tp->max_packets_out)) {
-		tp->is_cwnd_limited = full;
-		tp->max_packets_out = tcp->packets_out;
-		tp->cwnd_usage_seq = tp->snd_nxt;
-	}
-
-	/* One sample a tick keeps the estimate fresh and spares most acknowledgements the clock. */
-	if (!tcp->rtt_start_us && (full || tcp->sampled_at != jiffies)) {
-		tcp->rtt_start_us = tp->tcp_mstamp;
-		tcp->rtt_end = slot->sent;
-		tcp->sampled_at = jiffies;
-	}
 }
 
 /* RFC 6298, section 2. The kernel keeps SRTT times 8 and RTTVAR times 4. */
@@ -148,37 +90,39 @@ static void ss_tcp_grow_sndbuf(struct sock *sk)
 		WRITE_ONCE(sk->sk_sndbuf, want);
 }
 
-/* Segment boundaries are not kept, so a partial acknowledgement covers its share. */
-static u32 ss_tcp_packets_acked(const struct ss_session *s, u32 flight, u32 acked)
+static noinline void ss_tcp_learn(struct ss_session *s, const struct ss_slot *slot, u32 acked,
+				  u32 packets)
 {
-	return acked == flight ? s->tcp.packets_out :
-	       div_u64((u64)s->tcp.packets_out * acked, flight);
+	const struct tcp_congestion_ops *ca = inet_csk(s->sk)->icsk_ca_ops;
+	struct ack_sample sample = {
+		.pkts_acked = packets,
+		.rtt_us = ss_tcp_take_rtt(s, slot->tx.tail + acked),
+		.in_flight = ss_tcp_in_flight(slot),
+	};
+	struct sock *sk = s->sk;
+
+	if (ss_tcp_algorithm_needs_samples(sk))
+		return;
+	if (ca->pkts_acked)
+		ca->pkts_acked(sk, &sample);
+	if (packets && tcp_is_cwnd_limited(sk)) {
+		ca->cong_avoid(sk, tcp_sk(sk)->snd_una, packets);
+		tcp_sk(sk)->snd_cwnd_stamp = tcp_jiffies32;
+		ss_tcp_grow_sndbuf(sk);
+	}
+	ss_tcp_update_pacing(sk);
 }
 
 /* @acked bytes have been acknowledged and are about to be released from the ring. */
 void ss_tcp_flight_acked(struct ss_session *s, const struct ss_slot *slot, u32 acked)
 {
-	const struct tcp_congestion_ops *ca = inet_csk(s->sk)->icsk_ca_ops;
-	struct ack_sample sample = {
-		.pkts_acked = ss_tcp_packets_acked(s, ss_tcp_in_flight(slot), acked),
-		.rtt_us = ss_tcp_take_rtt(s, slot->tx.tail + acked),
-		.in_flight = ss_tcp_in_flight(slot),
-	};
-	struct sock *sk = s->sk;
-	struct tcp_sock *tp = tcp_sk(sk);
-	bool limited = tcp_is_cwnd_limited(sk);
+	u32 packets = s->tcp.packets_out;
 
-	s->tcp.packets_out -= sample.pkts_acked;
-	tp->delivered += sample.pkts_acked;
-	if ((!limited && sample.rtt_us < 0) || ss_tcp_algorithm_needs_samples(sk))
-		return;
-
-	if (ca->pkts_acked)
-		ca->pkts_acked(sk, &sample);
-	if (limited && sample.pkts_acked) {
-		ca->cong_avoid(sk, tp->snd_una, sample.pkts_acked);
-		tp->snd_cwnd_stamp = tcp_jiffies32;
-		ss_tcp_grow_sndbuf(sk);
-	}
-	ss_tcp_update_pacing(sk);
+	/* Segment boundaries are not kept, so a partial acknowledgement covers its share. */
+	if (acked != ss_tcp_in_flight(slot))
+		packets = div_u64((u64)packets * acked, ss_tcp_in_flight(slot));
+	s->tcp.packets_out -= packets;
+	tcp_sk(s->sk)->delivered += packets;
+	if (s->tcp.rtt_start_us || tcp_is_cwnd_limited(s->sk))
+		ss_tcp_learn(s, slot, acked, packets);
 }

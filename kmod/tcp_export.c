@@ -3,6 +3,26 @@
 #include "compat.h"
 #include "tcp.h"
 
+enum splitstack_reason ss_tcp_obstacle(const struct sock *sk)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+
+	if (sk->sk_state != TCP_ESTABLISHED || sk->sk_shutdown)
+		return SPLITSTACK_REASON_STATE;
+	if (READ_ONCE(sk->sk_err))
+		return SPLITSTACK_REASON_ERROR;
+	if (!RB_EMPTY_ROOT(&tp->out_of_order_queue))
+		return SPLITSTACK_REASON_LOSS;
+	if (tp->packets_out || tp->write_seq != tp->snd_nxt)
+		return SPLITSTACK_REASON_QUEUED;
+	if (inet_csk(sk)->icsk_ca_state != TCP_CA_Open ||
+	    (tp->ecn_flags & (TCP_ECN_QUEUE_CWR | TCP_ECN_DEMAND_CWR)))
+		return SPLITSTACK_REASON_CONGESTION;
+	if (tp->urg_data)
+		return SPLITSTACK_REASON_SEGMENT;
+	return ss_tcp_has_socket_option(sk) ? SPLITSTACK_REASON_OPTION : SPLITSTACK_REASON_NONE;
+}
+
 /* Options that change only through a trap, which recalls. */
 static bool ss_tcp_has_kernel_option(struct sock *sk)
 {
@@ -66,6 +86,8 @@ void ss_tcp_export(struct ss_session *s)
 		.lap_end = slot->rx.head + ss_tcp_full_window(sk, slot),
 		.lap_start_us = tcp_clock_us(),
 		.owed_at = jiffies,
+		.tick = jiffies - 1,
+		.segs_in = tp->segs_in,
 	};
 	tp->snd_sml = tp->snd_una;
 	tp->tlp_high_seq = 0;

@@ -10,7 +10,7 @@ enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segmen
 {
 	struct ss_slot *slot = ss_session_slot(s);
 	const struct tcp_sock *tp = tcp_sk(s->sk);
-	enum splitstack_reason reason = ss_tcp_obstacle(s->sk);
+	enum splitstack_reason reason = ss_tcp_new_obstacle(s, slot);
 
 	if (unlikely(reason))
 		return reason;
@@ -42,7 +42,7 @@ static void ss_tcp_take_ack(struct sock *sk, const struct ss_segment *seg)
 	struct tcp_sock *tp = tcp_sk(sk);
 
 	/* RFC 7323, section 4.3. */
-	if (tp->rx_opt.tstamp_ok && !ss_tcp_owes_ack(tp)) {
+	if (tp->rx_opt.tstamp_ok && seg->tsval != tp->rx_opt.ts_recent && !ss_tcp_owes_ack(tp)) {
 		tp->rx_opt.ts_recent = seg->tsval;
 		tp->rx_opt.ts_recent_stamp = ktime_get_seconds();
 	}
@@ -82,7 +82,7 @@ static void ss_tcp_grow_rcvbuf(struct sock *sk)
 }
 
 /* Receive buffer autotuning: enlarges whichever of buffer and ring is the smaller. */
-static void ss_tcp_tune_window(struct ss_session *s, struct ss_slot *slot)
+static noinline void ss_tcp_tune_window(struct ss_session *s, struct ss_slot *slot)
 {
 	bool quick = ss_tcp_lap_was_quick(s, slot);
 
@@ -92,6 +92,7 @@ static void ss_tcp_tune_window(struct ss_session *s, struct ss_slot *slot)
 	} else if (quick || ss_slot_unread(slot) > slot->rx.size / 2) {
 		slot->rx_flags |= SPLITSTACK_RX_GROW;
 	}
+	ss_tcp_publish_settings(s);
 }
 
 /* RFC 5681, section 4.2, and the prompt acknowledgements of a connection's start. */
@@ -116,7 +117,7 @@ static void ss_tcp_take_data(struct ss_session *s, struct sk_buff *skb,
 	struct ss_slot *slot = ss_session_slot(s);
 	struct tcp_sock *tp = tcp_sk(s->sk);
 
-	skb_copy_bits(skb, seg->header_len, ss_ring_at(&slot->rx, slot->rx.head), seg->len);
+	ss_ring_put_skb(&slot->rx, slot->rx.head, skb, seg->header_len, seg->len);
 	ss_slot_deliver(slot, seg->len);
 
 	if (!ss_tcp_owes_ack(tp))
@@ -131,7 +132,7 @@ static void ss_tcp_take_data(struct ss_session *s, struct sk_buff *skb,
 	ss_kind(s->sk)->data_ready(s->sk);
 }
 
-/* Takes a segment that ss_tcp_judge() has passed; @skb starts at its header. */
+/* Takes a segment that ss_tcp_judge() has passed; @skb starts at its header. In a bottom half. */
 void ss_tcp_input(struct ss_session *s, struct sk_buff *skb, const struct ss_segment *seg)
 {
 	int flags = 0;
@@ -180,7 +181,9 @@ int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb)
 		ss_session_freeze(s, reason);
 		return sk->sk_prot->backlog_rcv(sk, skb);
 	}
+	local_bh_disable();
 	ss_tcp_input(s, skb, &seg);
+	local_bh_enable();
 	consume_skb(skb);
 	return 0;
 }

@@ -7,55 +7,113 @@
 #include <net/inet_ecn.h>
 
 #include "compat.h"
+#include "ipv4.h"
+#include "table.h"
 #include "tcp.h"
 #include "watchdog.h"
 
-/* Less than MAX_TCP_HEADER, which keeps a short segment in the smallest buffer. */
 #define SS_TCP_HEADROOM	\
 	(MAX_HEADER + sizeof(struct ipv6hdr) + sizeof(struct tcphdr) + SS_TIMESTAMP_LEN)
 #define SS_TCP_GSO_MAX	(GSO_LEGACY_MAX_SIZE - MAX_TCP_HEADER - 1)
 
-static void ss_tcp_release_acked(struct ss_session *s, struct ss_slot *slot)
+static void ss_tcp_publish_limit(const struct sock *sk, struct ss_slot *slot)
+{
+	u64 limit = (u64)ss_tcp_in_flight(slot) + tcp_notsent_lowat(tcp_sk(sk));
+
+	WRITE_ONCE(slot->control->tx.limit,
+		   slot->tx.tail + min_t(u64, limit, READ_ONCE(sk->sk_sndbuf)));
+}
+
+static void ss_tcp_publish_window(const struct sock *sk, struct ss_slot *slot)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+	u32 acked = slot->rx.head - (tp->rcv_nxt - tp->rcv_wup);
+
+	WRITE_ONCE(slot->control->rx.acked, acked);
+	WRITE_ONCE(slot->control->rx.edge, acked + tp->rcv_wnd);
+}
+
+static void ss_tcp_publish_sent(const struct ss_session *s, struct ss_slot *slot)
+{
+	WRITE_ONCE(slot->control->tx.small, tcp_sk(s->sk)->snd_sml - s->tcp.tx_base);
+	WRITE_ONCE(slot->control->tx.sent, slot->sent);
+}
+
+/* Everything, including what no packet changes. */
+void ss_tcp_publish_settings(struct ss_session *s)
+{
+	struct ss_slot *slot = ss_session_slot(s);
+	struct splitstack_control *control = slot->control;
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+
+	smp_store_release(&control->tx.acked, slot->tx.tail); /* (D) */
+	ss_tcp_publish_sent(s, slot);
+	ss_tcp_publish_limit(s->sk, slot);
+	ss_tcp_publish_window(s->sk, slot);
+	WRITE_ONCE(control->tx.mss, tp->mss_cache);
+	WRITE_ONCE(control->tx.flags, (tp->nonagle & TCP_NAGLE_OFF ? SPLITSTACK_TX_NODELAY : 0) |
+				      (tp->nonagle & TCP_NAGLE_CORK ? SPLITSTACK_TX_CORK : 0));
+	WRITE_ONCE(control->rx.window, ss_tcp_full_window(s->sk, slot));
+	WRITE_ONCE(control->rx.mss, tp->advmss);
+	WRITE_ONCE(control->rx.flags,
+		   slot->rx_flags | (sk_can_busy_loop(s->sk) ? SPLITSTACK_RX_ASK : 0) |
+		   (inet_csk_in_pingpong_mode(s->sk) ? SPLITSTACK_RX_INTERACTIVE : 0));
+}
+
+/* Releases what the peer has acknowledged, and takes in what the program has written. */
+static __always_inline void ss_tcp_reclaim_tx(struct ss_session *s, struct ss_slot *slot)
 {
 	struct tcp_sock *tp = tcp_sk(s->sk);
 	u32 acked = min(tp->snd_una - s->tcp.tx_base - slot->tx.tail, ss_tcp_in_flight(slot));
 
-	if (!acked)
-		return;
-	tp->snd_up = tp->snd_una;	/* or TCP would think it had urgent data to send */
-	ss_tcp_flight_acked(s, slot, acked);
-	s->tcp.progress_at = jiffies;
-	sk_dst_confirm(s->sk);
-	WRITE_ONCE(slot->tx.tail, slot->tx.tail + acked);
-	smp_store_release(&slot->control->tx.acked, slot->tx.tail); /* (D) */
-	smp_mb(); /* (G); also pairs with ss_tcp_poll() setting SOCK_NOSPACE */
+	if (acked) {
+		tp->snd_up = tp->snd_una;	/* or TCP would think it had urgent data to send */
+		ss_tcp_flight_acked(s, slot, acked);
+		sk_dst_confirm(s->sk);
+		WRITE_ONCE(slot->tx.tail, slot->tx.tail + acked);
+		smp_store_release(&slot->control->tx.acked, slot->tx.tail); /* (D) */
+		ss_tcp_publish_limit(s->sk, slot);
+		smp_mb(); /* (G); also pairs with ss_tcp_poll() setting SOCK_NOSPACE */
+	}
+	if (acked || !ss_ring_used(&slot->tx))
+		s->tcp.progress_at = jiffies;
+	if (unlikely(!ss_slot_read_produced(slot)))
+		ss_session_freeze(s, SPLITSTACK_REASON_CORRUPT);
+}
+
+static __always_inline void ss_tcp_reclaim_rx(struct ss_session *s, struct ss_slot *slot)
+{
+	u32 consumed = slot->rx.tail;
+
+	if (unlikely(!ss_slot_read_consumed(slot)))
+		ss_session_freeze(s, SPLITSTACK_REASON_CORRUPT);
+	ss_session_count_rx(s, slot->rx.tail - consumed);
 }
 
 void ss_tcp_reclaim(struct ss_session *s)
 {
-	struct ss_slot *slot = ss_session_slot(s);
-	u32 consumed = slot->rx.tail;
-
-	ss_tcp_release_acked(s, slot);
-	if (!ss_ring_used(&slot->tx))
-		s->tcp.progress_at = jiffies;
-	if (unlikely(!ss_slot_read_produced(slot) | !ss_slot_read_consumed(slot)))
-		ss_session_freeze(s, SPLITSTACK_REASON_CORRUPT);
-	if (slot->rx.tail != consumed)
-		ss_session_count_rx(s, slot->rx.tail - consumed);
+	ss_tcp_reclaim_tx(s, ss_session_slot(s));
+	ss_tcp_reclaim_rx(s, ss_session_slot(s));
 }
 
 /* Never shrinks, and avoids silly windows: RFC 9293, section 3.8.6.2.2. */
-static u32 ss_tcp_choose_window(const struct sock *sk, const struct ss_slot *slot)
+static __always_inline u32 ss_tcp_choose_window(struct ss_session *s, struct ss_slot *slot)
 {
-	u32 full = ss_tcp_full_window(sk, slot), unread = ss_ring_used(&slot->rx);
-	const struct tcp_sock *tp = tcp_sk(sk);
-	u32 window = tcp_receive_window(tp);
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+	u32 full = ss_tcp_full_window(s->sk, slot), window = tcp_receive_window(tp);
 	u8 scale = tp->rx_opt.rcv_wscale;
 
-	if (unread + min_t(u32, full / 2, tp->advmss) <= full)
-		window = max(window, full - unread);
+	ss_tcp_reclaim_rx(s, slot);
+	WRITE_ONCE(slot->control->rx.window, full);
+	if (ss_ring_used(&slot->rx) + min_t(u32, full / 2, tp->advmss) <= full)
+		window = max(window, full - ss_ring_used(&slot->rx));
 	return min(ALIGN(window, 1U << scale), (u32)U16_MAX << scale);
+}
+
+/* Pacing may have stamped the kernel's last segment ahead of the clock. */
+static void ss_tcp_read_clock(struct tcp_sock *tp)
+{
+	tp->tcp_mstamp = div_u64(max(tcp_clock_ns(), tp->tcp_wstamp_ns), NSEC_PER_USEC);
 }
 
 static void ss_tcp_write_header(struct sock *sk, struct sk_buff *skb, u32 window, __be32 flags)
@@ -80,24 +138,45 @@ static void ss_tcp_write_header(struct sock *sk, struct sk_buff *skb, u32 window
 	}
 }
 
-/* Sends @len bytes as @packets segments, or a bare acknowledgement. */
+/* Plain IPv4 on a route that still holds is common enough to spare the indirect calls. */
+static int ss_tcp_give_to_ip(struct sock *sk, struct sk_buff *skb, u32 packets)
+{
+	struct inet_sock *inet = inet_sk(sk);
+	struct dst_entry *dst = NULL;
+	int err;
+
+	if (sk->sk_family == AF_INET && !rcu_access_pointer(inet->inet_opt))
+		dst = __sk_dst_get(sk);
+	if (!dst || !dst_check(dst, 0)) {
+		inet_csk(sk)->icsk_af_ops->send_check(sk, skb);
+		return inet_csk(sk)->icsk_af_ops->queue_xmit(sk, skb, &inet->cork.fl);
+	}
+	tcp_hdr(skb)->check = ~tcp_v4_check(skb->len, inet->inet_saddr, inet->inet_daddr, 0);
+	skb->csum_start = skb->transport_header;
+	skb->csum_offset = offsetof(struct tcphdr, check);
+	rcu_read_lock();
+	skb_dst_set_noref(skb, dst);
+	err = ss_ipv4_send(sk, skb, &inet->cork.fl.u.ip4, packets);
+	rcu_read_unlock();
+	return err;
+}
+
+/* Sends @len bytes as @packets segments, or a bare acknowledgement. Bottom halves are off. */
 static bool ss_tcp_transmit(struct ss_session *s, struct ss_slot *slot, u32 len, u32 packets)
 {
-	u32 window = ss_tcp_choose_window(s->sk, slot);
+	bool push = len && (packets > 1 || slot->sent + len == slot->tx.head);
+	u32 window = ss_tcp_choose_window(s, slot);
 	struct sock *sk = s->sk;
 	struct tcp_sock *tp = tcp_sk(sk);
 	struct sk_buff *skb;
 	int err;
 
-	skb = ss_ring_skb(&slot->tx, slot->sent, len, SS_TCP_HEADROOM, GFP_ATOMIC | __GFP_NOWARN);
+	skb = ss_ring_skb_atomic(&slot->tx, slot->sent, len, SS_TCP_HEADROOM);
 	if (unlikely(!skb)) {
 		ss_session_freeze(s, SPLITSTACK_REASON_MEMORY);
 		return false;
 	}
-	/* Pacing may have stamped the kernel's last segment ahead of the clock. */
-	tp->tcp_mstamp = div_u64(max(tcp_clock_ns(), tp->tcp_wstamp_ns), NSEC_PER_USEC);
-	ss_tcp_write_header(sk, skb, window, len && (packets > 1 || slot->sent + len == slot->tx.head) ?
-			    TCP_FLAG_ACK | TCP_FLAG_PSH : TCP_FLAG_ACK);
+	ss_tcp_write_header(sk, skb, window, push ? TCP_FLAG_ACK | TCP_FLAG_PSH : TCP_FLAG_ACK);
 	skb->ip_summed = CHECKSUM_PARTIAL;
 	skb->ooo_okay = !ss_tcp_in_flight(slot);
 	skb_shinfo(skb)->gso_type = sk->sk_gso_type;
@@ -105,7 +184,6 @@ static bool ss_tcp_transmit(struct ss_session *s, struct ss_slot *slot, u32 len,
 	skb_shinfo(skb)->gso_size = packets > 1 ? tp->mss_cache : 0;
 	skb_set_dst_pending_confirm(skb, READ_ONCE(sk->sk_dst_pending_confirm));
 	skb_set_owner_w(skb, sk);
-	inet_csk(sk)->icsk_af_ops->send_check(sk, skb);
 	/* RFC 3168, section 6.1.4. */
 	if ((tp->ecn_flags & TCP_ECN_OK) && (len || tcp_ca_needs_ecn(sk)))
 		INET_ECN_xmit(sk);
@@ -113,29 +191,47 @@ static bool ss_tcp_transmit(struct ss_session *s, struct ss_slot *slot, u32 len,
 		INET_ECN_dontxmit(sk);
 
 	/* No answer is taken before the socket is unlocked, so the records can follow. */
-	err = inet_csk(sk)->icsk_af_ops->queue_xmit(sk, skb, &inet_sk(sk)->cork.fl);
+	err = ss_tcp_give_to_ip(sk, skb, packets);
 	tp->rcv_wup = tp->rcv_nxt;
 	tp->rcv_wnd = window;
+	ss_tcp_publish_window(sk, slot);
 	tp->segs_out += packets;
 	TCP_ADD_STATS(sock_net(sk), TCP_MIB_OUTSEGS, packets);
-	ss_session_count_tx(s, net_xmit_eval(err) ? 0 : len, packets);
 	if (unlikely(err))
 		ss_session_freeze(s, SPLITSTACK_REASON_TRANSMIT);
-	return !net_xmit_eval(err);
+	if (unlikely(net_xmit_eval(err)))
+		return false;
+	ss_session_count_tx(s, len, packets);
+	return true;
 }
 
 void ss_tcp_send_ack(struct ss_session *s)
 {
+	ss_tcp_read_clock(tcp_sk(s->sk));
+	local_bh_disable();
 	ss_tcp_transmit(s, ss_session_slot(s), 0, 1);
+	local_bh_enable();
+}
+
+/* Notes how much of the congestion window is in use, which gates its growth. */
+static void ss_tcp_note_flight(struct ss_session *s, struct tcp_sock *tp)
+{
+	bool full = s->tcp.packets_out >= tcp_snd_cwnd(tp);
+
+	if (full || !before(tp->snd_una, tp->cwnd_usage_seq) ||
+	    (!tp->is_cwnd_limited && s->tcp.packets_out > tp->max_packets_out)) {
+		tp->is_cwnd_limited = full;
+		tp->max_packets_out = s->tcp.packets_out;
+		tp->cwnd_usage_seq = tp->snd_nxt;
+	}
 }
 
 static bool ss_tcp_send_data(struct ss_session *s, struct ss_slot *slot, u32 len)
 {
-	struct inet_connection_sock *icsk = inet_csk(s->sk);
 	struct tcp_sock *tp = tcp_sk(s->sk);
 	u32 packets = len <= tp->mss_cache ? 1 : DIV_ROUND_UP(len, tp->mss_cache);
 
-	if (!ss_tcp_transmit(s, slot, len, packets))
+	if (unlikely(!ss_tcp_transmit(s, slot, len, packets)))
 		return false;
 	WRITE_ONCE(slot->sent, slot->sent + len);
 	WRITE_ONCE(tp->snd_nxt, tp->snd_nxt + len);
@@ -144,12 +240,9 @@ static bool ss_tcp_send_data(struct ss_session *s, struct ss_slot *slot, u32 len
 		tp->snd_sml = tp->snd_nxt;
 	tp->bytes_sent += len;
 	tp->data_segs_out += packets;
-	tp->lsndtime = tcp_jiffies32;
-	if (tp->lsndtime - icsk->icsk_ack.lrcvtime < TCP_DELACK_MIN)
-		inet_csk_enter_pingpong_mode(s->sk);
+	s->tcp.packets_out += packets;
 	NET_ADD_STATS(sock_net(s->sk), LINUX_MIB_TCPORIGDATASENT, packets);
-	s->active_at = jiffies;
-	ss_tcp_flight_grown(s, slot, packets);
+	ss_tcp_note_flight(s, tp);
 	return true;
 }
 
@@ -158,12 +251,18 @@ static bool ss_tcp_may_send_short(const struct ss_session *s, int flags)
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
 
-	if (s->tcp.flush)
-		return true;
 	if ((flags & MSG_MORE) || (tp->nonagle & TCP_NAGLE_CORK))
-		return false;
-	return (tp->nonagle & TCP_NAGLE_OFF) || !between(tp->snd_sml - 1, tp->snd_una, tp->snd_nxt) ||
-	       tp->snd_una == tp->snd_nxt;
+		return s->tcp.flush;
+	return (tp->nonagle & TCP_NAGLE_OFF) || s->tcp.flush ||
+	       tp->snd_sml - tp->snd_una - 1 >= tp->snd_nxt - tp->snd_una;
+}
+
+/* Leaves the device's queue to others, as TCP small queues do. */
+static bool ss_tcp_queue_is_long(const struct sock *sk)
+{
+	return sk_wmem_alloc_get(sk) > max_t(unsigned long, 2 * GSO_LEGACY_MAX_SIZE,
+					     READ_ONCE(sk->sk_pacing_rate) >>
+					     READ_ONCE(sk->sk_pacing_shift));
 }
 
 /* How much of what waits should leave in one buffer now. */
@@ -173,6 +272,8 @@ static u32 ss_tcp_next_len(const struct ss_session *s, const struct ss_slot *slo
 	u32 len = min(waiting, ss_tcp_send_room(s, slot));
 	const struct sock *sk = s->sk;
 
+	if (ss_tcp_in_flight(slot) && ss_tcp_queue_is_long(sk))
+		return 0;
 	if (len > mss)
 		len = min(len, max(mss, min3(sk->sk_gso_max_size, sk->sk_gso_max_segs * mss,
 					     (u32)SS_TCP_GSO_MAX)));
@@ -184,93 +285,121 @@ static u32 ss_tcp_next_len(const struct ss_session *s, const struct ss_slot *slo
 	return rounddown(len, mss);
 }
 
-/* Leaves the device's queue to others, as TCP small queues do. */
-static bool ss_tcp_queue_is_long(const struct sock *sk)
-{
-	return sk_wmem_alloc_get(sk) > max_t(unsigned long, 2 * GSO_LEGACY_MAX_SIZE,
-					     READ_ONCE(sk->sk_pacing_rate) >>
-					     READ_ONCE(sk->sk_pacing_shift));
-}
-
-static void ss_tcp_send_waiting(struct ss_session *s, struct ss_slot *slot, int flags)
+/*
+ * What once a tick is often enough for, unless the window is growing: the clock,
+ * a sample of the round trip, and the route's MTU. @len bytes are about to leave.
+ */
+static noinline bool ss_tcp_tick(struct ss_session *s, struct ss_slot *slot, u32 len)
 {
 	const struct dst_entry *dst = __sk_dst_get(s->sk);
+	struct inet_connection_sock *icsk = inet_csk(s->sk);
+	struct tcp_sock *tp = tcp_sk(s->sk);
+
+	if (dst && dst_mtu(dst) != icsk->icsk_pmtu_cookie) {
+		ss_session_freeze(s, SPLITSTACK_REASON_MTU);
+		return false;
+	}
+	ss_tcp_read_clock(tp);
+	if (!s->tcp.rtt_start_us) {
+		s->tcp.rtt_start_us = tp->tcp_mstamp;
+		s->tcp.rtt_end = slot->sent + len;
+	}
+	s->tcp.tick = jiffies;
+	s->active_at = jiffies;
+	tp->lsndtime = tcp_jiffies32;
+	return true;
+}
+
+/* Data that follows an arrival closely is a reply, and can carry its acknowledgement. */
+static void ss_tcp_note_reply(struct ss_session *s)
+{
+	if (inet_csk_in_pingpong_mode(s->sk) ||
+	    tcp_jiffies32 - inet_csk(s->sk)->icsk_ack.lrcvtime >= TCP_DELACK_MIN)
+		return;
+	inet_csk_enter_pingpong_mode(s->sk);
+	ss_tcp_publish_settings(s);
+}
+
+static noinline void ss_tcp_send_waiting(struct ss_session *s, struct ss_slot *slot, int flags)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
 	u32 len;
 
-	if (unlikely(dst && dst_mtu(dst) != inet_csk(s->sk)->icsk_pmtu_cookie)) {
-		ss_session_freeze(s, SPLITSTACK_REASON_MTU);
-		return;
-	}
-	if (!ss_tcp_in_flight(slot))
+	if (!ss_tcp_in_flight(slot) && tp->lsndtime != tcp_jiffies32)
 		ss_tcp_flight_start(s);
-	do {
-		len = ss_tcp_next_len(s, slot, flags);
-		if (!len && unlikely(ss_tcp_flight_is_capped(s)))
-			ss_session_freeze(s, SPLITSTACK_REASON_CONGESTION);
-		if (!len || (ss_tcp_in_flight(slot) && ss_tcp_queue_is_long(s->sk)))
-			return;
+	while ((len = ss_tcp_next_len(s, slot, flags))) {
+		if ((s->tcp.tick != jiffies || (tp->is_cwnd_limited && !s->tcp.rtt_start_us)) &&
+		    !ss_tcp_tick(s, slot, len))
+			break;
 		if (!ss_tcp_in_flight(slot))
 			s->tcp.progress_at = jiffies;
-	} while (ss_tcp_send_data(s, slot, len) && slot->sent != slot->tx.head &&
-		 ss_session_is_live(s));
-}
-
-static void ss_tcp_publish_tx(struct ss_session *s, struct ss_slot *slot)
-{
-	const struct tcp_sock *tp = tcp_sk(s->sk);
-	struct splitstack_tx *tx = &slot->control->tx;
-	u64 limit = (u64)ss_tcp_in_flight(slot) + tcp_notsent_lowat(tp);
-
-	WRITE_ONCE(tx->limit, slot->tx.tail + min_t(u64, limit, READ_ONCE(s->sk->sk_sndbuf)));
-	WRITE_ONCE(tx->edge, slot->sent + ss_tcp_send_room(s, slot));
-	WRITE_ONCE(tx->small, tp->snd_sml - s->tcp.tx_base);
-	WRITE_ONCE(tx->mss, tp->mss_cache);
-	WRITE_ONCE(tx->flags, (tp->nonagle & TCP_NAGLE_OFF ? SPLITSTACK_TX_NODELAY : 0) |
-			      (tp->nonagle & TCP_NAGLE_CORK ? SPLITSTACK_TX_CORK : 0));
-	WRITE_ONCE(tx->sent, slot->sent);
-}
-
-static void ss_tcp_publish_rx(struct ss_session *s, struct ss_slot *slot)
-{
-	const struct tcp_sock *tp = tcp_sk(s->sk);
-	struct splitstack_rx *rx = &slot->control->rx;
-	u32 acked = slot->rx.head - (tp->rcv_nxt - tp->rcv_wup);
-
-	WRITE_ONCE(rx->acked, acked);
-	WRITE_ONCE(rx->edge, acked + tp->rcv_wnd);
-	WRITE_ONCE(rx->window, ss_tcp_full_window(s->sk, slot));
-	WRITE_ONCE(rx->mss, tp->advmss);
-	WRITE_ONCE(rx->flags, slot->rx_flags | (sk_can_busy_loop(s->sk) ? SPLITSTACK_RX_ASK : 0) |
-			      (inet_csk_in_pingpong_mode(s->sk) ? SPLITSTACK_RX_INTERACTIVE : 0));
-}
-
-static bool ss_tcp_ack_is_news(const struct sock *sk, const struct ss_slot *slot)
-{
-	const struct tcp_sock *tp = tcp_sk(sk);
-
-	return ss_tcp_owes_ack(tp) || ss_tcp_choose_window(sk, slot) >
-	       ALIGN(tcp_receive_window(tp), 1U << tp->rx_opt.rcv_wscale);
-}
-
-/* The one step that every event ends with. The session has no obstacle. */
-void ss_tcp_output(struct ss_session *s, int flags)
-{
-	struct ss_slot *slot = ss_session_slot(s);
-	struct sock *sk = s->sk;
-
-	ss_tcp_reclaim(s);
-	if (slot->sent != slot->tx.head)
-		ss_tcp_send_waiting(s, slot, flags);
+		if (!ss_tcp_send_data(s, slot, len))
+			break;
+		ss_tcp_note_reply(s);
+		if (slot->sent == slot->tx.head || !ss_session_is_live(s))
+			break;
+	}
+	ss_tcp_publish_sent(s, slot);
 	if (slot->sent == slot->tx.head)
 		s->tcp.flush = false;
-	if ((flags & MSG_SPLITSTACK_ACK) && ss_tcp_ack_is_news(sk, slot))
-		ss_tcp_send_ack(s);
-	ss_tcp_publish_tx(s, slot);
-	ss_tcp_publish_rx(s, slot);
+	else if (ss_tcp_cwnd_room(s) <= 0 && ss_tcp_algorithm_needs_samples(s->sk))
+		ss_session_freeze(s, SPLITSTACK_REASON_CONGESTION);
+}
 
+static noinline void ss_tcp_ack_if_news(struct ss_session *s, struct ss_slot *slot)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+
+	if (ss_tcp_owes_ack(tp) || ss_tcp_choose_window(s, slot) >
+	    ALIGN(tcp_receive_window(tp), 1U << tp->rx_opt.rcv_wscale))
+		ss_tcp_send_ack(s);
+}
+
+static __always_inline void ss_tcp_step(struct ss_session *s, struct ss_slot *slot, int flags)
+{
+	struct sock *sk = s->sk;
+
+	ss_tcp_reclaim_tx(s, slot);
+	if (slot->sent != slot->tx.head)
+		ss_tcp_send_waiting(s, slot, flags);
+	if (flags & MSG_SPLITSTACK_ACK)
+		ss_tcp_ack_if_news(s, slot);
 	/* No deadline is nearer than this; the watchdog works out the real one. */
 	if (ss_ring_used(&slot->tx) || ss_tcp_owes_ack(tcp_sk(sk)))
 		ss_watchdog_arm(s, jiffies + TCP_DELACK_MIN);
 	if (unlikely(test_bit(SOCK_NOSPACE, &sk->sk_socket->flags)) && ss_tcp_is_writable(sk, slot))
 		sk->sk_write_space(sk);
+}
+
+/* The one step that every event ends with. There is no obstacle, and bottom halves are off. */
+void ss_tcp_output(struct ss_session *s, int flags)
+{
+	ss_tcp_step(s, ss_session_slot(s), flags);
+}
+
+static __always_inline void ss_tcp_answer_doorbell(struct sock *sk, int flags)
+{
+	struct ss_session *s = __ss_table_find(sk);
+	enum splitstack_reason reason;
+
+	if (unlikely(!s || !ss_session_is_live(s)))
+		return;
+	reason = ss_tcp_new_obstacle(s, ss_session_slot(s));
+	if (unlikely(reason))
+		ss_session_freeze(s, reason);
+	else
+		ss_tcp_step(s, ss_session_slot(s), flags);
+}
+
+/* Takes the socket's lock. */
+void ss_tcp_doorbell(struct sock *sk, int flags)
+{
+	bool slow = lock_sock_fast(sk);
+
+	if (unlikely(slow))
+		local_bh_disable();
+	ss_tcp_answer_doorbell(sk, flags);
+	if (unlikely(slow))
+		local_bh_enable();
+	unlock_sock_fast(sk, slow);
 }

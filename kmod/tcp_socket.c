@@ -10,28 +10,25 @@
 #include "trap.h"
 #include "wait.h"
 
-static void ss_tcp_kick(struct ss_session *s, int flags)
+/* Anything about the socket may have changed. */
+void ss_tcp_service(struct ss_session *s, int flags)
 {
 	enum splitstack_reason reason = ss_tcp_obstacle(s->sk);
 
-	if (unlikely(reason))
+	if (reason) {
 		ss_session_freeze(s, reason);
-	else
-		ss_tcp_output(s, flags);
+		return;
+	}
+	ss_tcp_reclaim(s);
+	local_bh_disable();
+	ss_tcp_output(s, flags);
+	local_bh_enable();
+	ss_tcp_publish_settings(s);
 }
 
-static void ss_tcp_service(struct ss_session *s)
+static void ss_tcp_look_again(struct ss_session *s)
 {
-	ss_tcp_kick(s, MSG_MORE);
-}
-
-static void ss_tcp_doorbell(struct ss_session *s, int flags)
-{
-	bool slow = lock_sock_fast(s->sk);
-
-	if (likely(ss_session_is_live(s)))
-		ss_tcp_kick(s, flags);
-	unlock_sock_fast(s->sk, slow);
+	ss_tcp_service(s, MSG_MORE);
 }
 
 /* The kernel has noted the option; do what it would have done with its queues. */
@@ -44,7 +41,7 @@ void ss_tcp_option_changed(struct ss_session *s, int name)
 	quick = name == TCP_QUICKACK && !inet_csk_in_pingpong_mode(s->sk);
 	if (ss_session_is_live(s)) {
 		s->tcp.flush |= name == TCP_NODELAY && (tp->nonagle & TCP_NAGLE_OFF);
-		ss_tcp_kick(s, quick ? MSG_SPLITSTACK_ACK : 0);
+		ss_tcp_service(s, quick ? MSG_SPLITSTACK_ACK : 0);
 	}
 	release_sock(s->sk);
 }
@@ -202,16 +199,14 @@ static int ss_tcp_wait_to_send(struct ss_session *s, struct socket *sock, int fl
 	return ss_session_is_lent(s) ? -SPLITSTACK_ERING : 0;
 }
 
-int ss_tcp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
+static noinline int ss_tcp_send(struct socket *sock, struct msghdr *msg, size_t len)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
 	int flags = msg->msg_flags, ret = 0;
 	bool rest = flags & MSG_SPLITSTACK_REST;
 
 	if (s && (flags & MSG_SPLITSTACK)) {
-		ss_tcp_doorbell(s, len ? flags & ~MSG_MORE : flags);
-		if (!len)
-			return 0;
+		ss_session_service(s);	/* a raw SO_SNDBUF may have moved the limit */
 		ret = ss_tcp_wait_to_send(s, sock, flags);
 	}
 	if (!ret && !(rest && ss_tcp_rest_is_cut(sock->sk))) {
@@ -221,6 +216,14 @@ int ss_tcp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 		ss_trap_leave(s);
 	}
 	return rest ? ss_tcp_rest_result(sock->sk, ret) : ret;
+}
+
+int ss_tcp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
+{
+	if (!(msg->msg_flags & MSG_SPLITSTACK))
+		return ss_tcp_send(sock, msg, len);
+	ss_tcp_doorbell(sock->sk, len ? 0 : msg->msg_flags);
+	return len ? ss_tcp_send(sock, msg, len) : 0;
 }
 
 /* Returns 0 to have the kernel take the call. */
@@ -272,6 +275,6 @@ const struct ss_proto ss_tcp_proto = {
 	.export = ss_tcp_export,
 	.import = ss_tcp_import,
 	.reclaim = ss_tcp_reclaim,
-	.service = ss_tcp_service,
+	.service = ss_tcp_look_again,
 	.expire = ss_tcp_expire,
 };

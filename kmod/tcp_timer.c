@@ -54,5 +54,5 @@ void ss_tcp_expire(struct ss_session *s)
 		__NET_INC_STATS(sock_net(s->sk), LINUX_MIB_DELAYEDACKS);
 		flags |= MSG_SPLITSTACK_ACK;
 	}
-	ss_tcp_output(s, flags);
+	ss_tcp_service(s, flags);
 }

@@ -77,7 +77,7 @@ static void ss_udp_deliver(struct ss_session *s, struct ss_slot *slot, struct sk
 		return;
 	}
 	ss_udp_describe(record, skb);
-	skb_copy_bits(skb, 0, record + 1, skb->len);
+	ss_ring_put_skb(&slot->rx, slot->rx.head + sizeof(*record), skb, 0, skb->len);
 	ss_slot_deliver(slot, ss_udp_record_size(skb->len));
 	__this_cpu_inc(s->net->stats->rx_packets);
 }
@@ -144,7 +144,7 @@ void ss_udp_data_ready(struct sock *sk)
 	struct ss_session *s;
 
 	rcu_read_lock();
-	s = ss_table_find(sk);
+	s = __ss_table_find(sk);
 	if (likely(s)) {
 		WRITE_ONCE(s->active_at, jiffies);
 		ss_udp_fill(s);

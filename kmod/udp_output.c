@@ -4,11 +4,11 @@
  * options or transformation. Each test that fails leaves the call to the kernel.
  */
 #include <linux/bpf-cgroup.h>
-#include <net/ip.h>
 #include <net/ip6_checksum.h>
 #include <net/ip6_route.h>
 
 #include "compat.h"
+#include "ipv4.h"
 #include "trap.h"
 #include "udp.h"
 
@@ -118,29 +118,12 @@ static bool ss_udp_route(struct sock *sk, const struct msghdr *msg, struct ss_ud
 
 static int ss_udp_send_ipv4(struct sock *sk, struct sk_buff *skb, const struct flowi4 *fl4)
 {
-	const struct inet_sock *inet = inet_sk(sk);
-	int ttl = READ_ONCE(inet->uc_ttl), err;
-	struct iphdr *ip;
+	int err;
 
 	udp_hdr(skb)->dest = fl4->fl4_dport;
 	udp_hdr(skb)->check = ~udp_v4_check(skb->len, fl4->saddr, fl4->daddr, 0);
-	ip = __skb_push(skb, sizeof(*ip));
-	skb_reset_network_header(skb);
-	*ip = (struct iphdr) {
-		.version = 4,
-		.ihl = 5,
-		.tos = READ_ONCE(inet->tos),
-		.frag_off = ip_dont_fragment(sk, skb_dst(skb)) ? htons(IP_DF) : 0,
-		.ttl = ttl < 0 ? ip4_dst_hoplimit(skb_dst(skb)) : ttl,
-		.protocol = IPPROTO_UDP,
-		.saddr = fl4->saddr,
-		.daddr = fl4->daddr,
-	};
 	skb->ignore_df = ip_sk_ignore_df(sk);
-	skb->priority = READ_ONCE(sk->sk_priority);
-	skb->mark = READ_ONCE(sk->sk_mark);
-	ip_select_ident(sock_net(sk), skb, sk);
-	err = ip_local_out(sock_net(sk), sk, skb);
+	err = ss_ipv4_send(sk, skb, fl4, 1);
 	if (unlikely(err > 0 ? net_xmit_errno(err) : err))
 		IP_INC_STATS(sock_net(sk), IPSTATS_MIB_OUTDISCARDS);
 	return err;

@@ -111,11 +111,10 @@ struct splitstack_tx {
 	__u32 acked;		/* the ring is free from here back */
 	__u32 sent;		/* end of the transmitted bytes */
 	__u32 small;		/* end of the last short segment, for Nagle's rule */
-	__u32 edge;		/* the windows let nothing leave past this */
 	__u32 limit;		/* the send buffer is full at this position */
 	__u32 mss;
 	__u32 flags;		/* SPLITSTACK_TX_* */
-	__u32 reserved1[9];
+	__u32 reserved1[10];
 };
 
 /* An empty ring is not the whole answer: ask with MSG_SPLITSTACK. */

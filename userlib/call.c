@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What sending and receiving share: the real calls, for all or the rest of the bytes. */
 #include <errno.h>
-#include <pthread.h>
 
 #include "call.h"
 #include "device.h"
@@ -13,9 +12,8 @@ struct session *call_begin(struct call *call)
 	const struct descriptor *d = descriptor_find(call->fd);
 	struct session *s;
 
-	/* The call is a cancellation point even if it never enters the kernel. */
 	if (d && load_relaxed(&d->epoch))
-		pthread_testcancel();
+		call_test_cancel();
 	s = descriptor_enter(call->fd, call->half);
 	if (!s || likely(buffer_init(&call->buffer, call->msg->msg_iov, call->msg->msg_iovlen)))
 		return s;
@@ -110,6 +108,12 @@ bool call_wait(struct call *call, bool is_tcp, struct session **s, ssize_t *resu
 	return false;
 }
 
+/* A security module has said no. Let the next call hear it from the kernel. */
+static COLD void call_give_up(int fd)
+{
+	device_ioctl(SPLITSTACK_IOC_RETURN, &(struct splitstack_return) { .fd = fd });
+}
+
 /* The bytes are committed, so this is no cancellation point and cannot fail the call. */
 void call_doorbell(int fd, int flags)
 {
@@ -117,7 +121,6 @@ void call_doorbell(int fd, int flags)
 
 	if (likely(!LIBC(syscall)(SYS_sendto, fd, NULL, 0UL, MSG_SPLITSTACK | flags, NULL, 0UL)))
 		return;
-	/* A security module has said no. Let the next call hear it from the kernel. */
-	device_ioctl(SPLITSTACK_IOC_RETURN, &(struct splitstack_return) { .fd = fd });
+	call_give_up(fd);
 	errno = saved;
 }

@@ -3,6 +3,8 @@
 #ifndef USERLIB_CALL_H
 #define USERLIB_CALL_H
 
+#include <pthread.h>
+#include <sys/single_threaded.h>
 #include <sys/socket.h>
 
 #include "buffer.h"
@@ -20,9 +22,21 @@ struct call {
 	struct buffer buffer;
 };
 
+/* The usual case of one buffer, done at once. They decline whatever takes more than that. */
+ssize_t call_send_quickly(const struct descriptor *d, int fd, const void *buf, size_t len,
+			  int flags, const struct sockaddr *to, socklen_t to_len);
+ssize_t call_receive_quickly(const struct descriptor *d, int fd, void *buf, size_t len, int flags);
+
 ssize_t call_send(int fd, const struct msghdr *msg, int flags, bool is_message);
 ssize_t call_send_file(int fd, int file, off64_t *offset, size_t len);
 ssize_t call_receive(int fd, struct msghdr *msg, int flags, bool is_message);
+
+/* A data call is a cancellation point even if it never enters the kernel. */
+static inline void call_test_cancel(void)
+{
+	if (!__libc_single_threaded)
+		pthread_testcancel();
+}
 
 struct session *call_begin(struct call *call);
 ssize_t call_real(struct call *call, int tag);

@@ -15,6 +15,8 @@
 
 #define PUBLIC			__attribute__((visibility("default")))
 #define COLD			__attribute__((cold, noinline))
+#define NOINLINE		__attribute__((noinline))
+#define FLATTEN			__attribute__((flatten))
 #define CONSTRUCTOR		__attribute__((constructor))
 
 static inline size_t size_min(size_t a, size_t b)

@@ -37,9 +37,8 @@ static inline struct descriptor *descriptor_find(int fd)
 }
 
 /* The test that every read and write of a file pays for. */
-static inline bool descriptor_is_ignored(int fd)
+static inline bool descriptor_is_ignored(struct descriptor *d)
 {
-	struct descriptor *d = descriptor_find(fd);
 	int32_t calls;
 
 	if (unlikely(!d))

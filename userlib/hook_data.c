@@ -3,8 +3,8 @@
 #include "call.h"
 #include "libc.h"
 
-static ssize_t hook_receive(int fd, void *buf, size_t len, int flags, struct sockaddr *from,
-			    socklen_t *from_len)
+static NOINLINE ssize_t hook_receive_message(int fd, void *buf, size_t len, int flags,
+					     struct sockaddr *from, socklen_t *from_len)
 {
 	struct iovec iov = { .iov_base = buf, .iov_len = len };
 	struct msghdr msg = { .msg_name = from, .msg_iov = &iov, .msg_iovlen = 1 };
@@ -20,8 +20,8 @@ static ssize_t hook_receive(int fd, void *buf, size_t len, int flags, struct soc
 	return ret;
 }
 
-static ssize_t hook_send(int fd, const void *buf, size_t len, int flags, const struct sockaddr *to,
-			 socklen_t to_len)
+static NOINLINE ssize_t hook_send_message(int fd, const void *buf, size_t len, int flags,
+					  const struct sockaddr *to, socklen_t to_len)
 {
 	struct iovec iov = { .iov_base = (void *)buf, .iov_len = len };
 	struct msghdr msg = {
@@ -34,10 +34,49 @@ static ssize_t hook_send(int fd, const void *buf, size_t len, int flags, const s
 	return call_send(fd, &msg, flags, false);
 }
 
-PUBLIC ssize_t read(int fd, void *buf, size_t len)
+static inline ssize_t hook_receive(int fd, void *buf, size_t len, int flags, struct sockaddr *from,
+				   socklen_t *from_len)
 {
-	ssize_t ret = descriptor_is_ignored(fd) ? CALL_DECLINED :
-						  hook_receive(fd, buf, len, 0, NULL, NULL);
+	struct descriptor *d = descriptor_find(fd);
+	ssize_t ret = CALL_DECLINED;
+
+	if (d && load_relaxed(&d->epoch) && !from)
+		ret = call_receive_quickly(d, fd, buf, len, flags);
+	if (ret != CALL_DECLINED || descriptor_is_ignored(d))
+		return ret;
+	return hook_receive_message(fd, buf, len, flags, from, from_len);
+}
+
+static inline ssize_t hook_send(int fd, const void *buf, size_t len, int flags,
+				const struct sockaddr *to, socklen_t to_len)
+{
+	struct descriptor *d = descriptor_find(fd);
+	ssize_t ret = CALL_DECLINED;
+
+	if (d && load_relaxed(&d->epoch))
+		ret = call_send_quickly(d, fd, buf, len, flags, to, to_len);
+	if (ret != CALL_DECLINED || descriptor_is_ignored(d))
+		return ret;
+	return hook_send_message(fd, buf, len, flags, to, to_len);
+}
+
+static ssize_t hook_receive_vector(int fd, struct msghdr *msg, int flags)
+{
+	if (descriptor_is_ignored(descriptor_find(fd)) || !msg)
+		return CALL_DECLINED;
+	return call_receive(fd, msg, flags, true);
+}
+
+static ssize_t hook_send_vector(int fd, const struct msghdr *msg, int flags)
+{
+	if (descriptor_is_ignored(descriptor_find(fd)) || !msg)
+		return CALL_DECLINED;
+	return call_send(fd, msg, flags, true);
+}
+
+PUBLIC FLATTEN ssize_t read(int fd, void *buf, size_t len)
+{
+	ssize_t ret = hook_receive(fd, buf, len, 0, NULL, NULL);
 
 	return ret == CALL_DECLINED ? LIBC(read)(fd, buf, len) : ret;
 }
@@ -45,15 +84,14 @@ PUBLIC ssize_t read(int fd, void *buf, size_t len)
 PUBLIC ssize_t readv(int fd, const struct iovec *iov, int count)
 {
 	struct msghdr msg = { .msg_iov = (struct iovec *)iov, .msg_iovlen = count };
-	ssize_t ret = descriptor_is_ignored(fd) ? CALL_DECLINED : call_receive(fd, &msg, 0, true);
+	ssize_t ret = hook_receive_vector(fd, &msg, 0);
 
 	return ret == CALL_DECLINED ? LIBC(readv)(fd, iov, count) : ret;
 }
 
-PUBLIC ssize_t recv(int fd, void *buf, size_t len, int flags)
+PUBLIC FLATTEN ssize_t recv(int fd, void *buf, size_t len, int flags)
 {
-	ssize_t ret = descriptor_is_ignored(fd) ? CALL_DECLINED :
-						  hook_receive(fd, buf, len, flags, NULL, NULL);
+	ssize_t ret = hook_receive(fd, buf, len, flags, NULL, NULL);
 
 	return ret == CALL_DECLINED ? LIBC(recv)(fd, buf, len, flags) : ret;
 }
@@ -61,23 +99,21 @@ PUBLIC ssize_t recv(int fd, void *buf, size_t len, int flags)
 PUBLIC ssize_t recvfrom(int fd, void *buf, size_t len, int flags, __SOCKADDR_ARG from,
 			socklen_t *from_len)
 {
-	ssize_t ret = descriptor_is_ignored(fd) ? CALL_DECLINED :
-		      hook_receive(fd, buf, len, flags, from.__sockaddr__, from_len);
+	ssize_t ret = hook_receive(fd, buf, len, flags, from.__sockaddr__, from_len);
 
 	return ret == CALL_DECLINED ? LIBC(recvfrom)(fd, buf, len, flags, from, from_len) : ret;
 }
 
 PUBLIC ssize_t recvmsg(int fd, struct msghdr *msg, int flags)
 {
-	ssize_t ret = descriptor_is_ignored(fd) || !msg ? CALL_DECLINED :
-							  call_receive(fd, msg, flags, true);
+	ssize_t ret = hook_receive_vector(fd, msg, flags);
 
 	return ret == CALL_DECLINED ? LIBC(recvmsg)(fd, msg, flags) : ret;
 }
 
-PUBLIC ssize_t write(int fd, const void *buf, size_t len)
+PUBLIC FLATTEN ssize_t write(int fd, const void *buf, size_t len)
 {
-	ssize_t ret = descriptor_is_ignored(fd) ? CALL_DECLINED : hook_send(fd, buf, len, 0, NULL, 0);
+	ssize_t ret = hook_send(fd, buf, len, 0, NULL, 0);
 
 	return ret == CALL_DECLINED ? LIBC(write)(fd, buf, len) : ret;
 }
@@ -85,15 +121,14 @@ PUBLIC ssize_t write(int fd, const void *buf, size_t len)
 PUBLIC ssize_t writev(int fd, const struct iovec *iov, int count)
 {
 	struct msghdr msg = { .msg_iov = (struct iovec *)iov, .msg_iovlen = count };
-	ssize_t ret = descriptor_is_ignored(fd) ? CALL_DECLINED : call_send(fd, &msg, 0, true);
+	ssize_t ret = hook_send_vector(fd, &msg, 0);
 
 	return ret == CALL_DECLINED ? LIBC(writev)(fd, iov, count) : ret;
 }
 
-PUBLIC ssize_t send(int fd, const void *buf, size_t len, int flags)
+PUBLIC FLATTEN ssize_t send(int fd, const void *buf, size_t len, int flags)
 {
-	ssize_t ret = descriptor_is_ignored(fd) ? CALL_DECLINED :
-						  hook_send(fd, buf, len, flags, NULL, 0);
+	ssize_t ret = hook_send(fd, buf, len, flags, NULL, 0);
 
 	return ret == CALL_DECLINED ? LIBC(send)(fd, buf, len, flags) : ret;
 }
@@ -101,16 +136,14 @@ PUBLIC ssize_t send(int fd, const void *buf, size_t len, int flags)
 PUBLIC ssize_t sendto(int fd, const void *buf, size_t len, int flags, __CONST_SOCKADDR_ARG to,
 		      socklen_t to_len)
 {
-	ssize_t ret = descriptor_is_ignored(fd) ? CALL_DECLINED :
-		      hook_send(fd, buf, len, flags, to.__sockaddr__, to_len);
+	ssize_t ret = hook_send(fd, buf, len, flags, to.__sockaddr__, to_len);
 
 	return ret == CALL_DECLINED ? LIBC(sendto)(fd, buf, len, flags, to, to_len) : ret;
 }
 
 PUBLIC ssize_t sendmsg(int fd, const struct msghdr *msg, int flags)
 {
-	ssize_t ret = descriptor_is_ignored(fd) || !msg ? CALL_DECLINED :
-							  call_send(fd, msg, flags, true);
+	ssize_t ret = hook_send_vector(fd, msg, flags);
 
 	return ret == CALL_DECLINED ? LIBC(sendmsg)(fd, msg, flags) : ret;
 }

@@ -10,14 +10,14 @@
 	(MSG_DONTWAIT | MSG_PEEK | MSG_WAITALL | MSG_TRUNC | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)
 
 /* Unlocks the session, and enlarges its ring if the module has asked for that. */
-static void receive_leave(const struct call *call, struct session *s)
+static void receive_leave(int fd, struct session *s)
 {
 	bool grow = (load_relaxed(&s->slot.control->rx.flags) & SPLITSTACK_RX_GROW) &&
 		    !load_relaxed(&s->stunted);
 
 	session_leave(s, HALF_RX);
 	if (unlikely(grow))
-		descriptor_grow(call->fd, HALF_RX, 0);
+		descriptor_grow(fd, HALF_RX, 0);
 }
 
 /* What recvmsg reports beside the bytes. */
@@ -51,7 +51,7 @@ static enum outcome receive_stream(struct call *call, struct session *s)
 		else if (!ring_is_unchanged(&s->slot.control->rx.consumed, &span))
 			commit = TCP_LOST;
 	}
-	receive_leave(call, s);
+	receive_leave(call->fd, s);
 	if (unlikely(commit == TCP_LOST))
 		return RING_GONE;
 	if (commit == TCP_RING)
@@ -78,7 +78,7 @@ static enum outcome receive_datagram(struct call *call, struct session *s, ssize
 		    !udp_commit_read(&s->slot, &datagram))
 			outcome = RING_GONE;
 	}
-	receive_leave(call, s);
+	receive_leave(call->fd, s);
 	if (outcome == RING_READY) {
 		receive_report(call, &datagram.from, datagram.from_len,
 			       len < datagram.span.len ? MSG_TRUNC : 0);
@@ -131,6 +131,48 @@ static ssize_t receive_udp(struct call *call, struct session *s)
 		outcome = receive_datagram(call, s, &result);
 	while (outcome != RING_READY && receive_more(call, outcome, false, &s, &result));
 	return result;
+}
+
+/* Returns the length read, or CALL_DECLINED with the reason in *outcome. */
+static ssize_t receive_bytes(struct session *s, void *buf, size_t len, enum outcome *outcome,
+			     enum tcp_commit *commit)
+{
+	struct datagram datagram;
+
+	*outcome = s->is_tcp ? ring_peek(&s->slot, &datagram.span) :
+			       udp_peek(&s->slot, AF_UNSPEC, &datagram);
+	if (*outcome != RING_READY)
+		return CALL_DECLINED;
+	len = size_min(len, datagram.span.len);
+	memcpy(buf, datagram.span.data, len);
+	if (s->is_tcp)
+		*commit = tcp_commit_read(&s->slot, &datagram.span, len);
+	else if (udp_commit_read(&s->slot, &datagram))
+		*commit = TCP_QUIET;
+	return *commit == TCP_LOST ? CALL_DECLINED : (ssize_t)len;
+}
+
+ssize_t call_receive_quickly(const struct descriptor *d, int fd, void *buf, size_t len, int flags)
+{
+	enum tcp_commit commit = TCP_LOST;
+	enum outcome outcome;
+	struct session *s;
+	ssize_t ret;
+
+	if (unlikely((flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL)) || !buf || !len))
+		return CALL_DECLINED;
+	call_test_cancel();
+	s = descriptor_lock(d, HALF_RX);
+	if (unlikely(!s))
+		return CALL_DECLINED;
+	ret = receive_bytes(s, buf, len, &outcome, &commit);
+	receive_leave(fd, s);
+	if (unlikely(commit == TCP_RING))
+		call_doorbell(fd, MSG_SPLITSTACK_ACK | MSG_MORE);
+	if (outcome != RING_BLOCKED || !(flags & MSG_DONTWAIT))
+		return ret;
+	errno = EAGAIN;
+	return -1;
 }
 
 ssize_t call_receive(int fd, struct msghdr *msg, int flags, bool is_message)

@@ -71,6 +71,33 @@ static ssize_t send_udp(struct call *call, struct session *s)
 	return CALL_DECLINED;
 }
 
+ssize_t call_send_quickly(const struct descriptor *d, int fd, const void *buf, size_t len,
+			  int flags, const struct sockaddr *to, socklen_t to_len)
+{
+	enum tcp_commit commit = TCP_LOST;
+	struct session *s;
+	struct span span;
+	bool datagram;
+
+	if (unlikely((flags & ~SEND_FLAGS) || !buf || !len || to_len > sizeof(struct sockaddr_storage)))
+		return CALL_DECLINED;
+	call_test_cancel();
+	s = descriptor_lock(d, HALF_TX);
+	if (unlikely(!s))
+		return CALL_DECLINED;
+	datagram = !s->is_tcp && session_is_migrated(s);
+	if (s->is_tcp && tcp_reserve(&s->slot, len, &span) == RING_READY && span.len == len) {
+		memcpy(span.data, buf, len);
+		commit = tcp_commit_sent(&s->slot, &span, len, flags & MSG_MORE);
+	}
+	session_leave(s, HALF_TX);
+	if (datagram)
+		return LIBC(sendto)(fd, buf, len, flags | MSG_SPLITSTACK, to, to_len);
+	if (commit == TCP_RING)
+		call_doorbell(fd, flags & MSG_MORE);
+	return commit == TCP_LOST ? CALL_DECLINED : (ssize_t)len;
+}
+
 ssize_t call_send(int fd, const struct msghdr *msg, int flags, bool is_message)
 {
 	struct call call = {

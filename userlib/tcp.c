@@ -44,7 +44,8 @@ static bool tcp_needs_doorbell(const struct splitstack_tx *tx, uint32_t from, ui
 	/* Earlier bytes that are held have started the timer for these too. */
 	if (!tcp_lead(sent, acked))
 		return !held || !tcp_lead(from, sent);
-	if (held || tcp_lead(load_relaxed(&tx->edge), sent) < size_min(waiting, mss))
+	/* A whole segment that has not left is waiting for a window. */
+	if (held || tcp_lead(from, sent) >= mss)
 		return false;
 	if (waiting >= mss || (flags & SPLITSTACK_TX_NODELAY))
 		return true;

@@ -34,7 +34,8 @@ enum outcome udp_peek(const struct slot *slot, int family, struct datagram *data
 	record = (const struct splitstack_datagram *)datagram->span.data;
 	datagram->span.data += sizeof(*record);
 	datagram->span.len = record->len;
-	udp_name_sender(record, family, datagram);
+	if (family != AF_UNSPEC)
+		udp_name_sender(record, family, datagram);
 	return RING_READY;
 }
 

@@ -16,7 +16,7 @@ struct datagram {
 	} from;
 };
 
-/* Finds the next datagram, with its sender as a socket of @family would give it. */
+/* Finds the next datagram, with its sender as a socket of @family, if any, gives it. */
 enum outcome udp_peek(const struct slot *slot, int family, struct datagram *datagram);
 
 /* False if the session was recalled first. */
