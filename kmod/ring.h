@@ -50,28 +50,4 @@ void ss_ring_move(struct ss_ring *to, const struct ss_ring *from);
 struct sk_buff *ss_ring_skb(const struct ss_ring *ring, u32 pos, u32 len,
 			    unsigned int headroom, gfp_t gfp);
 
-/* The same with bottom halves off, where a short packet can use the CPU's own caches. */
-static __always_inline struct sk_buff *ss_ring_skb_atomic(const struct ss_ring *ring, u32 pos,
-							  u32 len, unsigned int headroom)
-{
-	unsigned int size = SKB_DATA_ALIGN(headroom + len) +
-			    SKB_DATA_ALIGN(sizeof(struct skb_shared_info));
-	struct sk_buff *skb;
-	void *head;
-
-	if (size > PAGE_SIZE)
-		return ss_ring_skb(ring, pos, len, headroom, GFP_ATOMIC | __GFP_NOWARN);
-	head = napi_alloc_frag(size);
-	if (unlikely(!head))
-		return NULL;
-	skb = napi_build_skb(head, size);
-	if (unlikely(!skb)) {
-		skb_free_frag(head);
-		return NULL;
-	}
-	skb_reserve(skb, headroom);
-	__skb_put_data(skb, ss_ring_at(ring, pos), len);
-	return skb;
-}
-
 #endif

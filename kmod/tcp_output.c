@@ -7,13 +7,11 @@
 #include <net/inet_ecn.h>
 
 #include "compat.h"
-#include "ipv4.h"
+#include "packet.h"
 #include "table.h"
 #include "tcp.h"
 #include "watchdog.h"
 
-#define SS_TCP_HEADROOM	\
-	(MAX_HEADER + sizeof(struct ipv6hdr) + sizeof(struct tcphdr) + SS_TIMESTAMP_LEN)
 #define SS_TCP_GSO_MAX	(GSO_LEGACY_MAX_SIZE - MAX_TCP_HEADER - 1)
 
 static void ss_tcp_publish_limit(const struct sock *sk, struct ss_slot *slot)
@@ -138,6 +136,19 @@ static void ss_tcp_write_header(struct sock *sk, struct sk_buff *skb, u32 window
 	}
 }
 
+static struct sk_buff *ss_tcp_payload(const struct ss_slot *slot, u32 len)
+{
+	struct sk_buff *skb;
+
+	if (len > SS_PACKET_SHORT_MAX)
+		return ss_ring_skb(&slot->tx, slot->sent, len, SS_PACKET_HEADROOM,
+				   GFP_ATOMIC | __GFP_NOWARN);
+	skb = ss_packet_alloc_short(len);
+	if (likely(skb))
+		__skb_put_data(skb, ss_ring_at(&slot->tx, slot->sent), len);
+	return skb;
+}
+
 /* Plain IPv4 on a route that still holds is common enough to spare the indirect calls. */
 static int ss_tcp_give_to_ip(struct sock *sk, struct sk_buff *skb, u32 packets)
 {
@@ -156,7 +167,7 @@ static int ss_tcp_give_to_ip(struct sock *sk, struct sk_buff *skb, u32 packets)
 	skb->csum_offset = offsetof(struct tcphdr, check);
 	rcu_read_lock();
 	skb_dst_set_noref(skb, dst);
-	err = ss_ipv4_send(sk, skb, &inet->cork.fl.u.ip4, packets);
+	err = ss_packet_send_ipv4(sk, skb, &inet->cork.fl.u.ip4, packets);
 	rcu_read_unlock();
 	return err;
 }
@@ -171,7 +182,7 @@ static bool ss_tcp_transmit(struct ss_session *s, struct ss_slot *slot, u32 len,
 	struct sk_buff *skb;
 	int err;
 
-	skb = ss_ring_skb_atomic(&slot->tx, slot->sent, len, SS_TCP_HEADROOM);
+	skb = ss_tcp_payload(slot, len);
 	if (unlikely(!skb)) {
 		ss_session_freeze(s, SPLITSTACK_REASON_MEMORY);
 		return false;

@@ -8,12 +8,12 @@
 #include <net/ip6_route.h>
 
 #include "compat.h"
-#include "ipv4.h"
+#include "packet.h"
 #include "trap.h"
 #include "udp.h"
 
 /* One linear buffer: enough for a jumbo frame. */
-#define SS_UDP_LEN_MAX		SKB_MAX_ORDER(MAX_HEADER + 64, 2)
+#define SS_UDP_LEN_MAX		SKB_MAX_ORDER(SS_PACKET_HEADROOM, 2)
 
 struct ss_udp_route {
 	struct dst_entry *dst;
@@ -123,7 +123,7 @@ static int ss_udp_send_ipv4(struct sock *sk, struct sk_buff *skb, const struct f
 	udp_hdr(skb)->dest = fl4->fl4_dport;
 	udp_hdr(skb)->check = ~udp_v4_check(skb->len, fl4->saddr, fl4->daddr, 0);
 	skb->ignore_df = ip_sk_ignore_df(sk);
-	err = ss_ipv4_send(sk, skb, fl4, 1);
+	err = ss_packet_send_ipv4(sk, skb, fl4, 1);
 	if (unlikely(err > 0 ? net_xmit_errno(err) : err))
 		IP_INC_STATS(sock_net(sk), IPSTATS_MIB_OUTDISCARDS);
 	return err;
@@ -138,21 +138,35 @@ static int ss_udp_send_ipv6(struct sock *sk, struct sk_buff *skb, struct flowi6 
 			READ_ONCE(sk->sk_priority));
 }
 
-/* Consumes the route. Its device completes the checksum, or the stack does on its behalf. */
-static int ss_udp_send(struct sock *sk, struct msghdr *msg, size_t len, struct ss_udp_route *route)
+/* A full send buffer is for the kernel to wait on. */
+static struct sk_buff *ss_udp_alloc(struct sock *sk, size_t len)
 {
-	unsigned int headroom = MAX_HEADER + sizeof(struct ipv6hdr) + sizeof(struct udphdr);
 	struct sk_buff *skb;
+
+	if (sk_wmem_alloc_get(sk) >= READ_ONCE(sk->sk_sndbuf))
+		return NULL;
+	if (len <= SS_PACKET_SHORT_MAX) {
+		local_bh_disable();
+		skb = ss_packet_alloc_short(len);
+		local_bh_enable();
+	} else {
+		skb = alloc_skb(SS_PACKET_HEADROOM + len, sk->sk_allocation | __GFP_NOWARN);
+		if (skb)
+			skb_reserve(skb, SS_PACKET_HEADROOM);
+	}
+	if (skb)
+		skb_set_owner_w(skb, sk);
+	return skb;
+}
+
+/* Consumes the route. Its device completes the checksum, or the stack does on its behalf. */
+static int ss_udp_send(struct sock *sk, struct sk_buff *skb, struct msghdr *msg, size_t len,
+		       struct ss_udp_route *route)
+{
 	struct udphdr *udp;
 	int err;
 
-	skb = sock_alloc_send_skb(sk, headroom + len, msg->msg_flags & MSG_DONTWAIT, &err);
-	if (unlikely(!skb)) {
-		dst_release(route->dst);
-		return err;
-	}
 	skb_dst_set(skb, route->dst);
-	skb_reserve(skb, headroom);
 	if (unlikely(!copy_from_iter_full(__skb_put(skb, len), len, &msg->msg_iter))) {
 		kfree_skb(skb);
 		return -EFAULT;
@@ -179,6 +193,7 @@ static bool ss_udp_fits(const struct ss_udp_route *route, size_t len)
 /* Returns false if the call is the kernel's, with nothing done. Needs no lock. */
 bool ss_udp_output(struct ss_session *s, struct msghdr *msg, size_t len, int *result)
 {
+	struct sk_buff *skb = NULL;
 	struct ss_udp_route route;
 	struct sock *sk = s->sk;
 	int err;
@@ -187,17 +202,19 @@ bool ss_udp_output(struct ss_session *s, struct msghdr *msg, size_t len, int *re
 	    (msg->msg_flags & ~(SS_MSG_FLAGS | MSG_DONTWAIT | MSG_NOSIGNAL)) ||
 	    sk->sk_no_check_tx || ss_udp_obstacle(sk))
 		return false;
-	if (!ss_udp_route(sk, msg, &route) || !ss_udp_fits(&route, len)) {
+	if (ss_udp_route(sk, msg, &route) && ss_udp_fits(&route, len))
+		skb = ss_udp_alloc(sk, len);
+	if (!skb) {
 		dst_release(route.dst);
 		return false;
 	}
 
 	WRITE_ONCE(s->active_at, jiffies);
-	err = ss_udp_send(sk, msg, len, &route);
+	err = ss_udp_send(sk, skb, msg, len, &route);
 	if (likely(!err)) {
 		ss_udp_count(sk, route.ipv4, UDP_MIB_OUTDATAGRAMS);
 		ss_session_count_tx(s, len, 1);
-	} else if (err == -ENOBUFS || err == -EAGAIN) {
+	} else if (err == -ENOBUFS) {
 		ss_udp_count(sk, route.ipv4, UDP_MIB_SNDBUFERRORS);
 	}
 	/* A full device queue is a silent drop, unless the program asked to hear of errors. */
