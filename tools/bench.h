@@ -50,6 +50,7 @@ struct bench_options {
 	bool server;
 	bool ipv6;
 	bool firewall;
+	bool conntrack;
 	bool json;
 };
 

@@ -40,24 +40,22 @@ static void firewall_load(const struct bench_options *options)
 {
 	unsigned int first = bench_data_port(options, 0);
 	unsigned int last = bench_data_port(options, STACK_COUNT - 1);
+	const char *state = "ct state established,related accept\nct state invalid drop\n";
 	char *rules = xasprintf("table inet bench {\n"
 				"chain input {\n"
 				"type filter hook input priority filter; policy drop;\n"
-				"ct state established,related accept\n"
-				"ct state invalid drop\n"
+				"%s"
 				"iif lo accept\n"
-				"meta l4proto %d accept\n"
 				"tcp dport %u-%u accept\n"
+				"tcp sport %u-%u accept\n"
 				"udp dport %u-%u accept\n"
-				"}\n"
-				"chain output {\n"
-				"type filter hook output priority filter; policy accept;\n"
-				"ct state established,related accept\n"
-				"ct state invalid drop\n"
+				"udp sport %u-%u accept\n"
+				"meta l4proto %d accept\n"
 				"}\n"
 				"}\n",
-				options->ipv6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP,
-				first, last, first, last);
+				options->conntrack ? state : "",
+				first, last, first, last, first, last, first, last,
+				options->ipv6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP);
 
 	process_run_tool("nftables", (const char *const[]){ "nft", rules, NULL });
 	free(rules);

@@ -27,6 +27,7 @@ enum {
 	OPTION_COUNT,
 	OPTION_INSTRUCTIONS,
 	OPTION_FIREWALL,
+	OPTION_CONNTRACK,
 	OPTION_JSON,
 	OPTION_CLIENT,
 	OPTION_SERVER,
@@ -46,6 +47,7 @@ static const struct option long_options[] = {
 	{ "count", required_argument, NULL, OPTION_COUNT },
 	{ "instructions", no_argument, NULL, OPTION_INSTRUCTIONS },
 	{ "firewall", no_argument, NULL, OPTION_FIREWALL },
+	{ "conntrack", no_argument, NULL, OPTION_CONNTRACK },
 	{ "json", no_argument, NULL, OPTION_JSON },
 	{ "client", required_argument, NULL, OPTION_CLIENT },
 	{ "server", no_argument, NULL, OPTION_SERVER },
@@ -69,7 +71,8 @@ static const char bench_usage[] =
 	"  --count N                 round trips for each figure (default 8000, or 2000 with\n"
 	"                            --instructions)\n"
 	"  --ipv6                    use IPv6\n"
-	"  --firewall                load a stateful nftables filter in both namespaces\n"
+	"  --firewall                load an nftables filter in both namespaces\n"
+	"  --conntrack               the same, and have it track connections\n"
 	"  --instructions            one thread drives both ends; under QEMU's -icount shift=0\n"
 	"                            the nanoseconds reported are guest instructions\n"
 	"  --json                    print JSON instead of tables\n"
@@ -146,8 +149,8 @@ static void check_combination(const struct bench_options *options, unsigned int 
 	else if (options->bind)
 		die_usage("--bind needs --server");
 	if (options->host)
-		refuse_with("--client",
-			    given & (GIVEN(OPTION_INSTRUCTIONS) | GIVEN(OPTION_FIREWALL)));
+		refuse_with("--client", given & (GIVEN(OPTION_INSTRUCTIONS) |
+						 GIVEN(OPTION_FIREWALL) | GIVEN(OPTION_CONNTRACK)));
 	if (given & GIVEN(OPTION_INSTRUCTIONS))
 		refuse_with("--instructions", given & GIVEN(OPTION_MODE));
 	if (options->test != TEST_BULK)
@@ -162,7 +165,8 @@ static void apply_switches(struct bench_options *options, unsigned int given)
 {
 	options->server = given & GIVEN(OPTION_SERVER);
 	options->ipv6 = given & GIVEN(OPTION_IPV6);
-	options->firewall = given & GIVEN(OPTION_FIREWALL);
+	options->conntrack = given & GIVEN(OPTION_CONNTRACK);
+	options->firewall = options->conntrack || (given & GIVEN(OPTION_FIREWALL));
 	options->json = given & GIVEN(OPTION_JSON);
 	if (!(given & GIVEN(OPTION_INSTRUCTIONS)))
 		return;

@@ -19,7 +19,8 @@ static void table_print_setting(const struct bench_rig *rig, const struct bench_
 	if (options->host)
 		printf("to %s\n", rig->server_address.text);
 	else
-		printf("over veth, %s\n", options->firewall ? "nftables filter" : "no filter");
+		printf("over veth, %s%s\n", options->firewall ? "nftables filter" : "no filter",
+		       options->conntrack ? " with connection tracking" : "");
 }
 
 static void table_print_heading(const struct bench_case *what)
