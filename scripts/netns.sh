@@ -98,7 +98,7 @@ counter()
 {
 	local json pattern="\"$2\": *([0-9]+)"
 
-	# The object is flat, and jq takes most of a second to start in a guest.
+	# The totals come first in the object, and jq is slow to start in a guest.
 	json=$(inside "$1" "$splitstack" stat --json) || return
 	if ! [[ $json =~ $pattern ]]; then
 		echo "no counter '$2' in $json" >&2
