@@ -13,6 +13,8 @@
 #include <net/rps.h>
 #endif
 
+#include "trap.h"
+
 #ifdef HAVE_FILE_LOCK_CORE
 #define ss_flock(fl, field)	((fl)->c.flc_##field)
 #else
@@ -32,37 +34,33 @@
 #define ss_inet6_recverr(sk)	inet6_test_bit(RECVERR6, sk)
 #endif
 
-/* Defines @name as an accept operation that calls the one that @choose gives. */
 #ifdef HAVE_PROTO_ACCEPT_ARG
-#define SS_DEFINE_ACCEPT(name, choose)							\
-static int name(struct socket *sock, struct socket *child, struct proto_accept_arg *arg) \
-{											\
-	return choose(sock, child)->accept(sock, child, arg);				\
+static inline int ss_trap_accept(struct socket *sock, struct socket *child,
+				 struct proto_accept_arg *arg)
+{
+	return ss_trap_spare_child(sock, child)->accept(sock, child, arg);
 }
 #else
-#define SS_DEFINE_ACCEPT(name, choose)							\
-static int name(struct socket *sock, struct socket *child, int flags, bool kern)	\
-{											\
-	return choose(sock, child)->accept(sock, child, flags, kern);			\
+static inline int ss_trap_accept(struct socket *sock, struct socket *child, int flags, bool kern)
+{
+	return ss_trap_spare_child(sock, child)->accept(sock, child, flags, kern);
 }
 #endif
 
-/* Defines @name as a sendpage operation between @enter and @leave. */
 #ifdef HAVE_SENDPAGE
-#define SS_DEFINE_SENDPAGE(name, enter, leave, base)					\
-static ssize_t name(struct socket *sock, struct page *page, int off, size_t len, int flags) \
-{											\
-	struct ss_session *s = enter(sock);						\
-	ssize_t ret = base(sock)->sendpage(sock, page, off, len, flags);		\
-											\
-	leave(s);									\
-	return ret;									\
+static inline ssize_t ss_trap_sendpage(struct socket *sock, struct page *page, int offset,
+				       size_t len, int flags)
+{
+	struct ss_session *s = ss_trap_call(sock);
+	ssize_t ret = ss_trap_base(sock)->sendpage(sock, page, offset, len, flags);
+
+	ss_trap_leave(s);
+	return ret;
 }
 
-#define ss_set_sendpage(ops, name)	((ops)->sendpage = (name))
+#define ss_trap_set_sendpage(traps)	((traps)->sendpage = ss_trap_sendpage)
 #else
-#define SS_DEFINE_SENDPAGE(name, enter, leave, base)
-#define ss_set_sendpage(ops, name)	do { } while (0)
+#define ss_trap_set_sendpage(traps)	((void)(traps))
 #endif
 
 #ifndef HAVE_TCP_TIME_STAMP_TS

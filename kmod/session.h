@@ -34,13 +34,13 @@ struct ss_tcp {
 	u32 tx_base;			/* sequence number of position 0 */
 	u32 packets_out;
 	u32 segs_in;			/* TCP's count when the obstacles were last tested */
-	u32 rtt_end;			/* position whose acknowledgement ends a sample */
+	u32 rtt_end;			/* position whose acknowledgment ends a sample */
 	u32 lap_end;			/* position a window past the lap's start */
 	u64 rtt_start_us;		/* 0 while no sample is being taken */
 	u64 lap_start_us;
-	unsigned long tick;		/* in jiffies: when the clock was last read */
+	u32 tick;			/* the jiffy in which the clock was last read */
 	unsigned long progress_at;	/* when the oldest wait for the peer began */
-	unsigned long owed_at;		/* when an acknowledgement became owed */
+	unsigned long owed_at;		/* when an acknowledgment became owed */
 	bool flush;			/* send what waits, corked or not */
 };
 
@@ -61,7 +61,7 @@ struct ss_session {
 
 	u32 spin_max_ns;
 	u32 spin_ns;
-	u32 spinless_waits;
+	atomic_t spinless_waits;
 
 	fl_owner_t owner;		/* the descriptor table that migrated it */
 	bool retired;			/* the traps are gone for good */

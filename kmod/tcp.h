@@ -86,8 +86,9 @@ static inline s32 ss_tcp_cwnd_room(const struct ss_session *s)
 {
 	u32 cwnd = tcp_snd_cwnd(tcp_sk(s->sk));
 
-	return (cwnd > TCP_INIT_CWND && ss_tcp_algorithm_needs_samples(s->sk) ? TCP_INIT_CWND : cwnd) -
-	       s->tcp.packets_out;
+	if (cwnd > TCP_INIT_CWND && ss_tcp_algorithm_needs_samples(s->sk))
+		cwnd = TCP_INIT_CWND;
+	return cwnd - s->tcp.packets_out;
 }
 
 /* The bytes that both windows still let out. */

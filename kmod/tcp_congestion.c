@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The data in flight: how much there may be, and what its acknowledgement
+ * The data in flight: how much there may be, and what its acknowledgment
  * teaches. The window grows through the socket's own algorithm; whatever would
  * shrink it is a recall.
  */
@@ -50,7 +50,7 @@ static void ss_tcp_update_rtt(struct sock *sk, u32 rtt_us)
 	inet_csk(sk)->icsk_rto = min_t(u32, __tcp_set_rto(tp), TCP_RTO_MAX);
 }
 
-/* The round trip that an acknowledgement up to @pos completes, or -1. */
+/* The round trip that an acknowledgment up to @pos completes, or -1. */
 static s32 ss_tcp_take_rtt(struct ss_session *s, u32 pos)
 {
 	struct tcp_sock *tp = tcp_sk(s->sk);
@@ -118,7 +118,7 @@ void ss_tcp_flight_acked(struct ss_session *s, const struct ss_slot *slot, u32 a
 {
 	u32 packets = s->tcp.packets_out;
 
-	/* Segment boundaries are not kept, so a partial acknowledgement covers its share. */
+	/* Segment boundaries are not kept, so a partial acknowledgment covers its share. */
 	if (acked != ss_tcp_in_flight(slot))
 		packets = div_u64((u64)packets * acked, ss_tcp_in_flight(slot));
 	s->tcp.packets_out -= packets;

@@ -86,7 +86,7 @@ void ss_tcp_export(struct ss_session *s)
 		.lap_end = slot->rx.head + ss_tcp_full_window(sk, slot),
 		.lap_start_us = tcp_clock_us(),
 		.owed_at = jiffies,
-		.tick = jiffies - 1,
+		.tick = tcp_jiffies32 - 1,
 		.segs_in = tp->segs_in,
 	};
 	tp->snd_sml = tp->snd_una;

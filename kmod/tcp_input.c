@@ -95,7 +95,7 @@ static noinline void ss_tcp_tune_window(struct ss_session *s, struct ss_slot *sl
 	ss_tcp_publish_settings(s);
 }
 
-/* RFC 5681, section 4.2, and the prompt acknowledgements of a connection's start. */
+/* RFC 5681, section 4.2, and the prompt acknowledgments of a connection's start. */
 static bool ss_tcp_must_ack_now(struct sock *sk, const struct sk_buff *skb, u32 len)
 {
 	struct inet_connection_sock *icsk = inet_csk(sk);

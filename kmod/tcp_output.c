@@ -172,7 +172,7 @@ static int ss_tcp_give_to_ip(struct sock *sk, struct sk_buff *skb, u32 packets)
 	return err;
 }
 
-/* Sends @len bytes as @packets segments, or a bare acknowledgement. Bottom halves are off. */
+/* Sends @len bytes as @packets segments, or a bare acknowledgment. Bottom halves are off. */
 static bool ss_tcp_transmit(struct ss_session *s, struct ss_slot *slot, u32 len, u32 packets)
 {
 	bool push = len && (packets > 1 || slot->sent + len == slot->tx.head);
@@ -290,7 +290,7 @@ static u32 ss_tcp_next_len(const struct ss_session *s, const struct ss_slot *slo
 					     (u32)SS_TCP_GSO_MAX)));
 	if (len == waiting && ss_tcp_may_send_short(s, flags))
 		return len;
-	/* With nothing in flight, no acknowledgement will come to widen a small window. */
+	/* With nothing in flight, no acknowledgment will come to widen a small window. */
 	if (len < waiting && len < mss && !ss_tcp_in_flight(slot))
 		return len;
 	return rounddown(len, mss);
@@ -315,13 +315,13 @@ static noinline bool ss_tcp_tick(struct ss_session *s, struct ss_slot *slot, u32
 		s->tcp.rtt_start_us = tp->tcp_mstamp;
 		s->tcp.rtt_end = slot->sent + len;
 	}
-	s->tcp.tick = jiffies;
+	s->tcp.tick = tcp_jiffies32;
 	s->active_at = jiffies;
 	tp->lsndtime = tcp_jiffies32;
 	return true;
 }
 
-/* Data that follows an arrival closely is a reply, and can carry its acknowledgement. */
+/* Data that follows an arrival closely is a reply, and can carry its acknowledgment. */
 static void ss_tcp_note_reply(struct ss_session *s)
 {
 	if (inet_csk_in_pingpong_mode(s->sk) ||
@@ -339,8 +339,9 @@ static noinline void ss_tcp_send_waiting(struct ss_session *s, struct ss_slot *s
 	if (!ss_tcp_in_flight(slot) && tp->lsndtime != tcp_jiffies32)
 		ss_tcp_flight_start(s);
 	while ((len = ss_tcp_next_len(s, slot, flags))) {
-		if ((s->tcp.tick != jiffies || (tp->is_cwnd_limited && !s->tcp.rtt_start_us)) &&
-		    !ss_tcp_tick(s, slot, len))
+		bool growing = tp->is_cwnd_limited && !s->tcp.rtt_start_us;
+
+		if ((s->tcp.tick != tcp_jiffies32 || growing) && !ss_tcp_tick(s, slot, len))
 			break;
 		if (!ss_tcp_in_flight(slot))
 			s->tcp.progress_at = jiffies;

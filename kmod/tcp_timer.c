@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* TCP's deadlines: the delayed acknowledgement, the cork's ceiling, and overdue data. */
+/* TCP's deadlines: the delayed acknowledgment, the cork's ceiling, and overdue data. */
 #include "tcp.h"
 #include "watchdog.h"
 
@@ -12,7 +12,7 @@ static bool ss_tcp_is_due(struct ss_session *s, unsigned long deadline)
 	return false;
 }
 
-/* A loss probe's timeout (RFC 8985, section 7.2), allowing for a delayed acknowledgement. */
+/* A loss probe's timeout (RFC 8985, section 7.2), allowing for a delayed acknowledgment. */
 static unsigned long ss_tcp_patience(const struct sock *sk)
 {
 	return usecs_to_jiffies(tcp_sk(sk)->srtt_us >> 2) + TCP_DELACK_MIN + TCP_DELACK_MIN / 2;

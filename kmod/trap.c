@@ -36,7 +36,7 @@ void ss_trap_leave(struct ss_session *s)
 		atomic_dec_return_release(&s->callers);
 }
 
-static struct ss_session *ss_trap_call(struct socket *sock)
+struct ss_session *ss_trap_call(struct socket *sock)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
 
@@ -85,14 +85,11 @@ static int ss_trap_connect(struct socket *sock, struct sockaddr *addr, int len, 
 }
 
 /* A socket that was disconnected may listen; its children get no traps. */
-static const struct proto_ops *ss_trap_spare_child(struct socket *sock, struct socket *child)
+const struct proto_ops *ss_trap_spare_child(struct socket *sock, struct socket *child)
 {
 	child->ops = ss_trap_base(sock);
 	return child->ops;
 }
-
-SS_DEFINE_ACCEPT(ss_trap_accept, ss_trap_spare_child)
-SS_DEFINE_SENDPAGE(ss_trap_sendpage, ss_trap_call, ss_trap_leave, ss_trap_base)
 
 static int ss_trap_shutdown(struct socket *sock, int how)
 {
@@ -239,5 +236,5 @@ void __init ss_trap_build(struct proto_ops *traps, const struct socket *sample)
 	traps->recvmsg = ss_tcp_recvmsg;
 	traps->splice_read = ss_trap_splice_read;
 	traps->set_rcvlowat = ss_trap_set_rcvlowat;
-	ss_set_sendpage(traps, ss_trap_sendpage);
+	ss_trap_set_sendpage(traps);
 }

@@ -13,9 +13,11 @@ static inline const struct proto_ops *ss_trap_base(const struct socket *sock)
 }
 
 void ss_trap_enter(struct ss_session *s, enum splitstack_reason reason);
+struct ss_session *ss_trap_call(struct socket *sock);
 void ss_trap_leave(struct ss_session *s);
 int ss_trap_recvmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len,
 		    int flags);
+const struct proto_ops *ss_trap_spare_child(struct socket *sock, struct socket *child);
 void ss_trap_build(struct proto_ops *traps, const struct socket *sample);
 
 #endif

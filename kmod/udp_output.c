@@ -109,7 +109,8 @@ static bool ss_udp_route(struct sock *sk, const struct msghdr *msg, struct ss_ud
 	memset(&route->fl6, 0, sizeof(route->fl6));
 	if (!sin6)
 		return ss_udp_route_ipv6(sk, route, &sk->sk_v6_daddr, inet->inet_dport);
-	if (msg->msg_namelen < sizeof(*sin6) || sin6->sin6_family != AF_INET6 || sin6->sin6_flowinfo)
+	if (msg->msg_namelen < sizeof(*sin6) || sin6->sin6_family != AF_INET6 ||
+	    sin6->sin6_flowinfo)
 		return false;
 	if (__ipv6_addr_needs_scope_id(__ipv6_addr_type(&sin6->sin6_addr)))
 		route->fl6.flowi6_oif = sin6->sin6_scope_id;
@@ -186,7 +187,8 @@ static int ss_udp_send(struct sock *sk, struct sk_buff *skb, struct msghdr *msg,
 
 static bool ss_udp_fits(const struct ss_udp_route *route, size_t len)
 {
-	len += sizeof(struct udphdr) + (route->ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr));
+	len += sizeof(struct udphdr);
+	len += route->ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
 	return len <= dst_mtu(route->dst) && !dst_xfrm(route->dst) && !route->dst->lwtstate;
 }
 

@@ -50,7 +50,7 @@ static void ss_wait_adapt(struct ss_session *s, u64 waited_ns)
 	if (spin_ns < SS_SPIN_MIN_NS)
 		spin_ns = 0;
 	if (waited_ns <= max_ns ||
-	    (!spin_ns && data_race(++s->spinless_waits) % SS_SPIN_RETRY_WAITS == 0))
+	    (!spin_ns && atomic_inc_return(&s->spinless_waits) % SS_SPIN_RETRY_WAITS == 0))
 		spin_ns = max_ns;
 	WRITE_ONCE(s->spin_ns, spin_ns);
 }

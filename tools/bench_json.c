@@ -65,7 +65,8 @@ void bench_json_print(const struct bench_rig *rig, const struct bench_options *o
 	else
 		fputs("null", stdout);
 	printf(",\n  \"firewall\": %s", options->firewall ? "true" : "false");
-	printf(",\n  \"conntrack\": %s,\n  \"results\": [\n", options->conntrack ? "true" : "false");
+	printf(",\n  \"conntrack\": %s", options->conntrack ? "true" : "false");
+	printf(",\n  \"results\": [\n");
 	for (size_t i = 0; i < count; i++) {
 		json_print_result(&results[i]);
 		puts(i + 1 < count ? "," : "");

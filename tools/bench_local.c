@@ -40,11 +40,11 @@ static void firewall_load(const struct bench_options *options)
 {
 	unsigned int first = bench_data_port(options, 0);
 	unsigned int last = bench_data_port(options, STACK_COUNT - 1);
-	const char *state = "ct state established,related accept\nct state invalid drop\n";
+	const char *state = "ct state established,related accept\nct state invalid drop";
 	char *rules = xasprintf("table inet bench {\n"
 				"chain input {\n"
 				"type filter hook input priority filter; policy drop;\n"
-				"%s"
+				"%s\n"
 				"iif lo accept\n"
 				"tcp dport %u-%u accept\n"
 				"tcp sport %u-%u accept\n"

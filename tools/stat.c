@@ -38,7 +38,8 @@ static const struct {
 	const char *name;
 	const char *meaning;
 } reasons[] = {
-#define SPLITSTACK_REASON(suffix, name, meaning) [SPLITSTACK_REASON_##suffix] = { name, meaning },
+#define SPLITSTACK_REASON(suffix, name, meaning) \
+	[SPLITSTACK_REASON_##suffix] = { name, meaning },
 #include "uapi/splitstack_reasons.h"
 #undef SPLITSTACK_REASON
 };

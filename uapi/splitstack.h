@@ -121,7 +121,7 @@ struct splitstack_tx {
 #define SPLITSTACK_RX_ASK		(1U << 0)
 /* The ring limits the session; migrate it again into a larger one. */
 #define SPLITSTACK_RX_GROW		(1U << 1)
-/* Replies have been prompt, so an acknowledgement can wait for one. */
+/* Replies have been prompt, so an acknowledgment can wait for one. */
 #define SPLITSTACK_RX_INTERACTIVE	(1U << 2)
 
 /* The receiving half. The ring holds TCP's bytes, or UDP's records. */

@@ -48,11 +48,17 @@ PUBLIC int splitstack_query(int fd, struct splitstack_info *info, size_t size)
 
 PUBLIC const char *splitstack_reason_text(uint32_t reason)
 {
-	static const char *const texts[] = {
-#define SPLITSTACK_REASON(suffix, name, meaning) [SPLITSTACK_REASON_##suffix] = (meaning),
+	static const struct {
+		const char *name;
+		const char *meaning;
+	} reasons[] = {
+#define SPLITSTACK_REASON(suffix, name, meaning) \
+	[SPLITSTACK_REASON_##suffix] = { name, meaning },
 #include "uapi/splitstack_reasons.h"
 #undef SPLITSTACK_REASON
 	};
 
-	return reason < SPLITSTACK_REASON_COUNT ? texts[reason] : "a reason newer than this library";
+	if (reason >= SPLITSTACK_REASON_COUNT)
+		return "a reason newer than this library";
+	return reasons[reason].meaning;
 }

@@ -54,7 +54,7 @@ static ssize_t call_real_rest(struct call *call, int flags)
 	ssize_t ret, more;
 
 	flags |= MSG_SPLITSTACK_REST;
-	ret = call_real_message(call, &msg, last || call->half == HALF_RX ? flags : flags | MSG_MORE);
+	ret = call_real_message(call, &msg, flags | (last || call->half == HALF_RX ? 0 : MSG_MORE));
 	if (last || ret != (ssize_t)first.iov_len)
 		return ret;
 	msg.msg_iov = (struct iovec *)buffer->iov + 1;

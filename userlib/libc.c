@@ -4,7 +4,8 @@
 #include "libc.h"
 
 static const char *const libc_names[] = {
-#define LIBC_FUNCTION(name) #name,
+#define LIBC_FUNCTION(name) \
+	[LIBC_##name] = #name,
 #include "libc_functions.h"
 #undef LIBC_FUNCTION
 };

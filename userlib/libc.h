@@ -33,6 +33,6 @@ static inline void *libc_get(enum libc_function function)
 	return likely(address) ? address : libc_find(function);
 }
 
-#define LIBC(name) ((__typeof__(&(name)))libc_get(LIBC_##name))
+#define LIBC(name) ((__typeof__(name) *)libc_get(LIBC_##name))
 
 #endif

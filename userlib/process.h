@@ -17,15 +17,18 @@
 #define SESSION_BUCKETS		1024U
 #define SPARE_SLOTS		32
 
+LIST_HEAD(session_list, session);
+TAILQ_HEAD(session_queue, session);
+
 struct process {
 	struct descriptor *descriptors[DESCRIPTOR_CHUNKS];
 
 	struct lock lock;	/* guards all below, and which session a descriptor has */
 	pid_t pid;
 	uint32_t epoch;
-	LIST_HEAD(, session) by_cookie[SESSION_BUCKETS];
-	LIST_HEAD(, session) unused;
-	TAILQ_HEAD(, session) migrated;
+	struct session_list by_cookie[SESSION_BUCKETS];
+	struct session_list unused;
+	struct session_queue migrated;
 	struct slot spare[SPARE_SLOTS];	/* the oldest first */
 	int spares;
 };

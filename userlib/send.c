@@ -79,7 +79,8 @@ ssize_t call_send_quickly(const struct descriptor *d, int fd, const void *buf, s
 	struct span span;
 	bool datagram;
 
-	if (unlikely((flags & ~SEND_FLAGS) || !buf || !len || to_len > sizeof(struct sockaddr_storage)))
+	if (unlikely((flags & ~SEND_FLAGS) || !buf || !len ||
+		     to_len > sizeof(struct sockaddr_storage)))
 		return CALL_DECLINED;
 	call_test_cancel();
 	s = descriptor_lock(d, HALF_TX);

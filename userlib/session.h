@@ -36,6 +36,7 @@ struct session {
 	uint32_t rx_size;
 	uint64_t cookie;
 	unsigned int descriptors;
+
 	LIST_ENTRY(session) link;	/* in by_cookie or unused */
 	TAILQ_ENTRY(session) migrated;
 };

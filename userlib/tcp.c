@@ -29,7 +29,7 @@ enum outcome tcp_reserve(const struct slot *slot, size_t len, struct span *span)
 
 /*
  * Would the module send something now, or has it yet to start a timer? While
- * data is in flight it looks again at each acknowledgement, so then a "no" that
+ * data is in flight it looks again at each acknowledgment, so then a "no" that
  * rests on stale values only defers to that.
  */
 static bool tcp_needs_doorbell(const struct splitstack_tx *tx, uint32_t from, uint32_t to,

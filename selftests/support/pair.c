@@ -101,7 +101,8 @@ int network_socket(const struct network *net, int end, int family, int type)
 	bool ipv6 = family == AF_INET6;
 	int fd;
 
-	inet_pton(family, names[net->link][ipv6][end], ipv6 ? (void *)&in6.sin6_addr : &in.sin_addr);
+	inet_pton(AF_INET, names[net->link][0][end], &in.sin_addr);
+	inet_pton(AF_INET6, names[net->link][1][end], &in6.sin6_addr);
 	network_enter(net, end);
 	fd = socket(family, type, 0);
 	if (fd < 0 || (ipv6 ? bind(fd, &in6, sizeof(in6)) : bind(fd, &in, sizeof(in))))
