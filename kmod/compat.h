@@ -17,8 +17,10 @@
 
 #ifdef HAVE_FILE_LOCK_CORE
 #define ss_flock(fl, field)	((fl)->c.flc_##field)
+#define ss_flock_entry(node)	container_of(node, struct file_lock, c.flc_list)
 #else
 #define ss_flock(fl, field)	((fl)->fl_##field)
+#define ss_flock_entry(node)	container_of(node, struct file_lock, fl_list)
 #endif
 
 #ifndef HAVE_INET_FLAGS

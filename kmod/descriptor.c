@@ -32,7 +32,25 @@ static const struct file_lock_operations ss_descriptor_lock_ops = {
 	.fl_release_private = ss_descriptor_closed,
 };
 
-/* Fails with EBADF if another thread has closed @fd meanwhile. */
+/* A lock of the program's own would have absorbed ours, callbacks and all. */
+static bool ss_descriptor_is_watched(struct file *file)
+{
+	struct file_lock_context *locks = file_inode(file)->i_flctx;
+	struct list_head *node;
+	bool found = false;
+
+	spin_lock(&locks->flc_lock);
+	list_for_each(node, &locks->flc_posix) {
+		struct file_lock *lock = ss_flock_entry(node);
+
+		found |= ss_flock(lock, owner) == current->files &&
+			 lock->fl_ops == &ss_descriptor_lock_ops;
+	}
+	spin_unlock(&locks->flc_lock);
+	return found;
+}
+
+/* Fails with EBADF if another thread has closed @fd meanwhile, or with ENOLCK. */
 int ss_descriptor_watch(int fd, struct file *file)
 {
 	struct file_lock lock;
@@ -50,7 +68,7 @@ int ss_descriptor_watch(int fd, struct file *file)
 	lock.fl_ops = &ss_descriptor_lock_ops;
 	err = posix_lock_file(file, &lock, NULL);
 	if (err)
-		return err;
+		return -ENOLCK;
 
 	/* Either a racing close finds the lock, or we find its descriptor gone. */
 	smp_mb();
@@ -58,7 +76,7 @@ int ss_descriptor_watch(int fd, struct file *file)
 	if (now)
 		fput(now);
 	if (now == file)
-		return 0;
+		return ss_descriptor_is_watched(file) ? 0 : -ENOLCK;
 	locks_remove_posix(file, current->files);
 	return -EBADF;
 }

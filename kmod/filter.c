@@ -15,6 +15,7 @@
 #include "filter.h"
 #include "table.h"
 #include "tcp.h"
+#include "watchdog.h"
 
 static nf_hookfn ss_filter;
 
@@ -168,9 +169,14 @@ static unsigned int ss_filter_packet(struct ss_session *s, struct sk_buff *skb,
 	if (!ss_filter_is_sound(sk, skb, state, offset))
 		return NF_ACCEPT;
 	bh_lock_sock_nested(sk);
-	/* If it is owned, the packet comes back to us through the socket's backlog. */
+	/*
+	 * If it is owned, the packet comes back to us through the socket's backlog,
+	 * unless the owner leaves first: TCP then takes a bare acknowledgment silently.
+	 */
 	if (!sock_owned_by_user(sk))
 		verdict = ss_filter_segment(s, skb, state, offset);
+	else if (ss_session_is_lent(s))
+		ss_watchdog_arm(s, jiffies + 1);
 	bh_unlock_sock(sk);
 	if (verdict == NF_STOLEN)
 		napi_consume_skb(skb, 1);
@@ -225,12 +231,16 @@ static unsigned int ss_filter(void *priv, struct sk_buff *skb, const struct nf_h
 	if (next < hooks->num_hook_entries &&
 	    nf_hook_slow(skb, (struct nf_hook_state *)state, hooks, next) != 1)
 		return NF_STOLEN;
+	/* Some kernels reinject a packet from NFQUEUE in process context. */
+	local_bh_disable();
 	if (likely(ss_filter_is_still_whole(skb, s, offset)))
 		verdict = ss_filter_packet(s, skb, state, offset);
-	if (verdict != NF_ACCEPT || next == hooks->num_hook_entries)
-		return verdict;
-	state->okfn(state->net, state->sk, skb);
-	return NF_STOLEN;
+	if (verdict == NF_ACCEPT && next < hooks->num_hook_entries) {
+		state->okfn(state->net, state->sk, skb);
+		verdict = NF_STOLEN;
+	}
+	local_bh_enable();
+	return verdict;
 }
 
 /* A namespace pays for the hook only once a session has migrated in it. */

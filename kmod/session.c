@@ -15,14 +15,17 @@
 #define SS_IMPORT_ATTEMPTS	150
 #define SS_IMPORT_PAUSE_MS	20
 
-static void ss_session_import_work(struct work_struct *work)
+static void ss_session_import(struct ss_session *s)
 {
-	struct ss_session *s = container_of(work, struct ss_session, import_work);
-
 	lock_sock(s->sk);
-	if (s->state == SS_FROZEN)
+	if (READ_ONCE(s->state) == SS_FROZEN)
 		ss_session_recall_locked(s, s->reason);
 	release_sock(s->sk);
+}
+
+static void ss_session_import_work(struct work_struct *work)
+{
+	ss_session_import(container_of(work, struct ss_session, import_work));
 }
 
 /* The socket is locked. */
@@ -115,7 +118,9 @@ static void ss_session_state_change(struct sock *sk)
 
 static void ss_session_error_report(struct sock *sk)
 {
-	ss_session_freeze_sock(sk, SPLITSTACK_REASON_ERROR);
+	/* A device's interrupt may queue a timestamp. The next packet or wait finds that. */
+	if (!in_hardirq() && !irqs_disabled())
+		ss_session_freeze_sock(sk, SPLITSTACK_REASON_ERROR);
 	ss_kind(sk)->error_report(sk);
 }
 
@@ -213,12 +218,13 @@ void ss_session_recall(struct ss_session *s, enum splitstack_reason reason)
 /* Has the session looked at again, and completes a recall if that starts one. */
 void ss_session_service(struct ss_session *s)
 {
-	lock_sock(s->sk);
+	bool slow = lock_sock_fast(s->sk);
+
 	if (ss_session_is_live(s))
 		s->proto->service(s);
+	unlock_sock_fast(s->sk, slow);
 	if (READ_ONCE(s->state) == SS_FROZEN)
-		ss_session_recall_locked(s, s->reason);
-	release_sock(s->sk);
+		ss_session_import(s);
 }
 
 /* An import found no memory. Waits a little, or says to give up. */

@@ -135,6 +135,12 @@ static inline u32 ss_session_unread(const struct ss_session *s)
 	return unread;
 }
 
+/* Either makes poll report EPOLLERR, which would end every wait at once. */
+static inline bool ss_sock_has_error(const struct sock *sk)
+{
+	return READ_ONCE(sk->sk_err) || !skb_queue_empty_lockless(&sk->sk_error_queue);
+}
+
 /* SOL_SOCKET options pass the traps, so each packet tests for those that matter. */
 static inline bool ss_sock_wants_kernel(const struct sock *sk)
 {

@@ -56,6 +56,12 @@ static inline bool ss_tcp_owes_ack(const struct tcp_sock *tp)
 	return tp->rcv_nxt != tp->rcv_wup;
 }
 
+/* Pacing may have stamped the kernel's last segment ahead of the clock. */
+static inline void ss_tcp_read_clock(struct tcp_sock *tp)
+{
+	tp->tcp_mstamp = div_u64(max(tcp_clock_ns(), tp->tcp_wstamp_ns), NSEC_PER_USEC);
+}
+
 /* The slack absorbs the rounding of a scaled window, which only goes up. */
 static inline u32 ss_tcp_ring_window(const struct ss_slot *slot)
 {

@@ -58,7 +58,7 @@ static s32 ss_tcp_take_rtt(struct ss_session *s, u32 pos)
 
 	if (!s->tcp.rtt_start_us || before(pos, s->tcp.rtt_end))
 		return -1;
-	tp->tcp_mstamp = tcp_clock_us();
+	ss_tcp_read_clock(tp);
 	rtt_us = clamp_t(s64, tp->tcp_mstamp - s->tcp.rtt_start_us, 1, S32_MAX >> 4);
 	s->tcp.rtt_start_us = 0;
 	ss_tcp_update_rtt(s->sk, rtt_us);

@@ -9,7 +9,7 @@ enum splitstack_reason ss_tcp_obstacle(const struct sock *sk)
 
 	if (sk->sk_state != TCP_ESTABLISHED || sk->sk_shutdown)
 		return SPLITSTACK_REASON_STATE;
-	if (READ_ONCE(sk->sk_err))
+	if (ss_sock_has_error(sk))
 		return SPLITSTACK_REASON_ERROR;
 	if (!RB_EMPTY_ROOT(&tp->out_of_order_queue))
 		return SPLITSTACK_REASON_LOSS;

@@ -66,7 +66,10 @@ static bool ss_tcp_requeue(struct sock *sk, const struct ss_ring *ring, u32 pos,
 	unsigned int attempts = 0;
 
 	while (pos != end && sk->sk_state != TCP_CLOSE) {
-		int ret = ss_tcp_write(sk, ss_ring_at(ring, pos), end - pos, flags);
+		/* A longer call would take in the backlog while the queues are incomplete. */
+		u32 len = min(end - pos, 8U * max_t(u16, tcp_sk(sk)->gso_segs, 1) *
+					 tcp_sk(sk)->mss_cache);
+		int ret = ss_tcp_write(sk, ss_ring_at(ring, pos), len, flags);
 
 		if (ret > 0)
 			pos += ret;

@@ -46,6 +46,9 @@ static void ss_tcp_take_ack(struct sock *sk, const struct ss_segment *seg)
 		tp->rx_opt.ts_recent = seg->tsval;
 		tp->rx_opt.ts_recent_stamp = ktime_get_seconds();
 	}
+	/* A segment that is new in nothing but a smaller window has been overtaken. */
+	if (seg->ack == tp->snd_una && seg->seq == tp->snd_wl1 && window)
+		window = max(window, tp->snd_wnd);
 	tp->bytes_acked += seg->ack - tp->snd_una;
 	tp->snd_una = seg->ack;
 	tp->snd_wl1 = seg->seq;

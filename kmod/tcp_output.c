@@ -108,12 +108,6 @@ static __always_inline u32 ss_tcp_choose_window(struct ss_session *s, struct ss_
 	return min(ALIGN(window, 1U << scale), (u32)U16_MAX << scale);
 }
 
-/* Pacing may have stamped the kernel's last segment ahead of the clock. */
-static void ss_tcp_read_clock(struct tcp_sock *tp)
-{
-	tp->tcp_mstamp = div_u64(max(tcp_clock_ns(), tp->tcp_wstamp_ns), NSEC_PER_USEC);
-}
-
 static void ss_tcp_write_header(struct sock *sk, struct sk_buff *skb, u32 window, __be32 flags)
 {
 	struct tcp_sock *tp = tcp_sk(sk);

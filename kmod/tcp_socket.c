@@ -35,15 +35,14 @@ static void ss_tcp_look_again(struct ss_session *s)
 void ss_tcp_option_changed(struct ss_session *s, int name)
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
-	bool quick;
+	bool slow = lock_sock_fast(s->sk);
+	bool quick = name == TCP_QUICKACK && !inet_csk_in_pingpong_mode(s->sk);
 
-	lock_sock(s->sk);
-	quick = name == TCP_QUICKACK && !inet_csk_in_pingpong_mode(s->sk);
 	if (ss_session_is_live(s)) {
 		s->tcp.flush |= name == TCP_NODELAY && (tp->nonagle & TCP_NAGLE_OFF);
 		ss_tcp_service(s, quick ? MSG_SPLITSTACK_ACK : 0);
 	}
-	release_sock(s->sk);
+	unlock_sock_fast(s->sk, slow);
 }
 
 /* The kernel's rule: a third of the send buffer is free, and little is unsent. */
@@ -238,6 +237,8 @@ static int ss_tcp_wait_to_receive(struct ss_session *s, struct socket *sock, int
 	if (sk_can_busy_loop(s->sk))
 		sk_busy_loop(s->sk, true);
 	err = ss_wait(s, sock, EPOLLIN, timeout);
+	if (unlikely(ss_sock_has_error(s->sk)))
+		ss_session_service(s);
 	return err ?: ss_session_is_lent(s) ? -SPLITSTACK_ERING : 0;
 }
 

@@ -100,12 +100,14 @@ static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_
 {
 	struct sk_buff_head *queue = &udp_sk(s->sk)->reader_queue;
 	u32 flags = sk_can_busy_loop(s->sk) ? SPLITSTACK_RX_ASK : 0;
+	/* A recall charges the socket for all of it, so its buffer sets the scale. */
+	u32 capacity = min_t(u32, slot->rx.size, max(READ_ONCE(s->sk->sk_rcvbuf), SZ_128K));
 	struct sk_buff *skb;
 	bool left;
 
 	spin_lock(&queue->lock);
 	while ((skb = ss_udp_queue_head(s->sk)) && skb->len <= U16_MAX &&
-	       ss_udp_record_size(skb->len) <= ss_ring_room(&slot->rx)) {
+	       ss_ring_used(&slot->rx) + ss_udp_record_size(skb->len) <= capacity) {
 		ss_udp_deliver(s, slot, skb);
 		__skb_unlink(skb, queue);
 		udp_skb_destructor(s->sk, skb);

@@ -14,7 +14,7 @@
 /* What may have come up since the last datagram. The rest is tested on migration. */
 enum splitstack_reason ss_udp_obstacle(const struct sock *sk)
 {
-	if (unlikely(READ_ONCE(sk->sk_err)))
+	if (unlikely(ss_sock_has_error(sk)))
 		return SPLITSTACK_REASON_ERROR;
 	if (unlikely(ss_sock_wants_kernel(sk)))
 		return SPLITSTACK_REASON_OPTION;
@@ -135,7 +135,7 @@ int ss_udp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flag
 		err = ss_wait(s, sock, EPOLLIN, sock_rcvtimeo(sk, flags & MSG_DONTWAIT));
 		if (err)
 			return err;
-		if (!ss_udp_queue_is_empty(sk) || READ_ONCE(sk->sk_err))
+		if (!ss_udp_queue_is_empty(sk) || ss_sock_has_error(sk))
 			ss_udp_fill(s);
 		if (ss_session_is_lent(s))
 			return -SPLITSTACK_ERING;

@@ -240,6 +240,7 @@ struct splitstack_layout {
  * EAGAIN	refused; the reason says why, and the socket works as before
  * EBUSY	the slot holds a session
  * EINVAL	no slot starts at that address, or a field is out of range
+ * ENOLCK	a POSIX lock on the socket hides its closes; it is back in the kernel
  * ESTALE	the socket's cookie is not the one given
  */
 struct splitstack_migrate {

@@ -33,8 +33,9 @@ static enum outcome send_to_ring(struct call *call, struct session *s, struct sp
 
 static struct session *send_grow(int fd, uint32_t size)
 {
-	return descriptor_grow(fd, HALF_TX, size) ? descriptor_lock(descriptor_find(fd), HALF_TX) :
-						    NULL;
+	const struct descriptor *d = descriptor_find(fd);
+
+	return d && descriptor_grow(fd, HALF_TX, size) ? descriptor_lock(d, HALF_TX) : NULL;
 }
 
 static ssize_t send_tcp(struct call *call, struct session *s)
