@@ -120,6 +120,8 @@ static unsigned int ss_filter_segment(struct ss_session *s, struct sk_buff *skb,
 	enum splitstack_reason reason;
 	struct ss_segment seg;
 
+	if (unlikely(th->ece))
+		ss_tcp_heed_echo(s->sk, th);
 	if (!ss_session_is_live(s))
 		return ss_tcp_must_drop(s, th) ? NF_DROP : NF_ACCEPT;
 	reason = ss_segment_parse(&seg, th, skb->len - offset, tcp_sk(s->sk)->rx_opt.tstamp_ok) ?:

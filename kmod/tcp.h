@@ -108,6 +108,7 @@ static inline u32 ss_tcp_send_room(const struct ss_session *s, const struct ss_s
 
 /* tcp_congestion.c */
 void ss_tcp_flight_start(struct ss_session *s);
+void ss_tcp_heed_echo(struct sock *sk, const struct tcphdr *th);
 void ss_tcp_flight_acked(struct ss_session *s, const struct ss_slot *slot, u32 acked);
 
 /* tcp_export.c, tcp_import.c */

@@ -33,6 +33,21 @@ void ss_tcp_flight_start(struct ss_session *s)
 	tcp_sk(s->sk)->lsndtime = tcp_jiffies32;
 }
 
+/*
+ * TCP heeds an echoed congestion mark only with packets in its queue, which is
+ * empty until the import. So do that for it: RFC 3168, section 6.1.2.
+ */
+void ss_tcp_heed_echo(struct sock *sk, const struct tcphdr *th)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+
+	if (!th->ack || th->syn || th->rst || !(tp->ecn_flags & TCP_ECN_OK))
+		return;
+	if (tp->snd_una != tp->snd_nxt && between(ntohl(th->ack_seq), tp->snd_una, tp->snd_nxt) &&
+	    between(ntohl(th->seq), tp->rcv_wup, tp->rcv_nxt + tcp_receive_window(tp)))
+		tcp_enter_cwr(sk);
+}
+
 /* RFC 6298, section 2. The kernel keeps SRTT times 8 and RTTVAR times 4. */
 static void ss_tcp_update_rtt(struct sock *sk, u32 rtt_us)
 {

@@ -170,6 +170,8 @@ int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb)
 	enum splitstack_reason reason;
 	struct ss_segment seg;
 
+	if (unlikely(tcp_hdr(skb)->ece))
+		ss_tcp_heed_echo(sk, tcp_hdr(skb));
 	if (!ss_session_is_live(s)) {
 		if (!ss_tcp_must_drop(s, tcp_hdr(skb)))
 			return sk->sk_prot->backlog_rcv(sk, skb);

@@ -202,8 +202,11 @@ static bool ss_tcp_transmit(struct ss_session *s, struct ss_slot *slot, u32 len,
 	ss_tcp_publish_window(sk, slot);
 	tp->segs_out += packets;
 	TCP_ADD_STATS(sock_net(sk), TCP_MIB_OUTSEGS, packets);
-	if (unlikely(err))
+	if (unlikely(err)) {
+		if (err > 0)	/* the host's own queue is congested */
+			tcp_enter_cwr(sk);
 		ss_session_freeze(s, SPLITSTACK_REASON_TRANSMIT);
+	}
 	if (unlikely(net_xmit_eval(err)))
 		return false;
 	ss_session_count_tx(s, len, packets);
