@@ -49,7 +49,7 @@ FIXTURE_TEARDOWN(process)
 }
 
 /* False if the call would have had to wait. */
-static bool writer_send(FIXTURE_DATA(process) *self, size_t len, int flags, bool raw)
+static bool writer_send(struct _test_data_process *self, size_t len, int flags, bool raw)
 {
 	struct progress *progress = self->progress;
 	const char *data = checked_bytes(progress->accepted);
@@ -66,19 +66,19 @@ static bool writer_send(FIXTURE_DATA(process) *self, size_t len, int flags, bool
 }
 
 /* The last call's bytes are held back, so they exist only in the ring. */
-static void write_a_little(FIXTURE_DATA(process) *self)
+static void write_a_little(struct _test_data_process *self)
 {
 	writer_send(self, 5000, 0, false);
 	writer_send(self, 100, MSG_MORE, false);
 }
 
-static void write_until_full(FIXTURE_DATA(process) *self)
+static void write_until_full(struct _test_data_process *self)
 {
 	while (writer_send(self, 10000, MSG_DONTWAIT, false))
 		;
 }
 
-static void write_forever(FIXTURE_DATA(process) *self)
+static void write_forever(struct _test_data_process *self)
 {
 	self->progress->ready = true;
 	for (;;) {
@@ -92,7 +92,7 @@ static void write_forever(FIXTURE_DATA(process) *self)
 	}
 }
 
-static void echo_once(FIXTURE_DATA(process) *self)
+static void echo_once(struct _test_data_process *self)
 {
 	static char data[3000];
 
@@ -103,8 +103,8 @@ static void echo_once(FIXTURE_DATA(process) *self)
 }
 
 /* Leaves fd[0] to a child, which migrates it, runs @body and waits to be killed. */
-static void writer_start(struct __test_metadata *_metadata, FIXTURE_DATA(process) *self,
-			 void (*body)(FIXTURE_DATA(process) *self))
+static void writer_start(struct __test_metadata *_metadata, struct _test_data_process *self,
+			 void (*body)(struct _test_data_process *self))
 {
 	*self->progress = (struct progress) { 0 };
 	self->received = 0;
@@ -126,7 +126,8 @@ static void writer_start(struct __test_metadata *_metadata, FIXTURE_DATA(process
 	ASSERT_TRUE(EVENTUALLY(self->progress->ready));
 }
 
-static void writer_signal(struct __test_metadata *_metadata, FIXTURE_DATA(process) *self, int sig)
+static void writer_signal(struct __test_metadata *_metadata, struct _test_data_process *self,
+			  int sig)
 {
 	int status;
 
@@ -136,7 +137,7 @@ static void writer_signal(struct __test_metadata *_metadata, FIXTURE_DATA(proces
 }
 
 /* False at the end of the stream. */
-static bool read_some(struct __test_metadata *_metadata, FIXTURE_DATA(process) *self)
+static bool read_some(struct __test_metadata *_metadata, struct _test_data_process *self)
 {
 	static char data[CHECKED_RUN_MAX];
 	ssize_t len;
@@ -149,13 +150,14 @@ static bool read_some(struct __test_metadata *_metadata, FIXTURE_DATA(process) *
 	return len;
 }
 
-static void read_up_to(struct __test_metadata *_metadata, FIXTURE_DATA(process) *self, uint64_t end)
+static void read_up_to(struct __test_metadata *_metadata, struct _test_data_process *self,
+		       uint64_t end)
 {
 	while (self->received < end)
 		ASSERT_TRUE(read_some(_metadata, self));
 }
 
-static void kill_and_read_to_fin(struct __test_metadata *_metadata, FIXTURE_DATA(process) *self)
+static void kill_and_read_to_fin(struct __test_metadata *_metadata, struct _test_data_process *self)
 {
 	writer_signal(_metadata, self, SIGKILL);
 	while (read_some(_metadata, self))
@@ -227,7 +229,7 @@ static void write_marked(int fd, char mark, uint64_t random)
 	}
 }
 
-static void write_beside_a_child(FIXTURE_DATA(process) *self)
+static void write_beside_a_child(struct _test_data_process *self)
 {
 	pid_t child;
 
@@ -262,7 +264,7 @@ TEST_F_TIMEOUT(process, parent_and_child_both_write, 120)
 }
 
 /* The sleep keeps the signal from always following an arrival. */
-static void await_random_moment(struct __test_metadata *_metadata, FIXTURE_DATA(process) *self)
+static void await_random_moment(struct __test_metadata *_metadata, struct _test_data_process *self)
 {
 	read_up_to(_metadata, self, self->received + checked_random(&self->random, 8000));
 	usleep(checked_random(&self->random, 500));

@@ -64,12 +64,13 @@ static size_t datagram_length(uint64_t number)
 	return checked_random(&number, 16) ? checked_random(&number, LENGTH_MAX) : 0;
 }
 
-static int datagram_sender(const FIXTURE_DATA(datagrams) *self, uint64_t number)
+static int datagram_sender(const struct _test_data_datagrams *self, uint64_t number)
 {
 	return self->connected ? 0 : checked_random(&number, 2);
 }
 
-static void send_next(struct __test_metadata *_metadata, FIXTURE_DATA(datagrams) *self, bool raw)
+static void send_next(struct __test_metadata *_metadata, struct _test_data_datagrams *self,
+		      bool raw)
 {
 	const struct sockaddr *to = self->connected ? NULL : &self->to.any;
 	int fd = self->sender[datagram_sender(self, self->sent)];
@@ -81,7 +82,8 @@ static void send_next(struct __test_metadata *_metadata, FIXTURE_DATA(datagrams)
 			     sendto(fd, data, len, 0, to, to_len));
 }
 
-static void receive_next(struct __test_metadata *_metadata, FIXTURE_DATA(datagrams) *self, bool raw)
+static void receive_next(struct __test_metadata *_metadata, struct _test_data_datagrams *self,
+			 bool raw)
 {
 	const union address *sender = &self->from[datagram_sender(self, self->received)];
 	ssize_t len = datagram_length(self->received);
@@ -98,7 +100,7 @@ static void receive_next(struct __test_metadata *_metadata, FIXTURE_DATA(datagra
 	ASSERT_EQ(0, memcmp(&from, sender, from_len));
 }
 
-static void receive_all(struct __test_metadata *_metadata, FIXTURE_DATA(datagrams) *self)
+static void receive_all(struct __test_metadata *_metadata, struct _test_data_datagrams *self)
 {
 	while (self->received < self->sent)
 		receive_next(_metadata, self, false);
@@ -155,7 +157,9 @@ TEST_F_TIMEOUT(datagrams, survive_migrations, 120)
 	while (socket_info(self->receiver).migrations < MIGRATIONS) {
 		ASSERT_TRUE(socket_migrate(self->receiver));
 		for (int calls = checked_random(&self->random, 8); calls; calls--) {
-			if (self->sent - self->received > checked_random(&self->random, BACKLOG_MAX))
+			uint32_t backlog = checked_random(&self->random, BACKLOG_MAX);
+
+			if (self->sent - self->received > backlog)
 				receive_next(_metadata, self, false);
 			else
 				send_next(_metadata, self, !checked_random(&self->random, 4));
@@ -172,7 +176,7 @@ TEST_F_TIMEOUT(datagrams, survive_migrations, 120)
 	EXPECT_GT(socket_info(self->sender[0]).tx_bytes, 0U);
 }
 
-static void overflow(struct __test_metadata *_metadata, FIXTURE_DATA(datagrams) *self)
+static void overflow(struct __test_metadata *_metadata, struct _test_data_datagrams *self)
 {
 	for (int i = 0; i < FLOOD; i++)
 		send_next(_metadata, self, false);

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The TCP engine's decisions, one state at a time. Positions count from just before their wrap. */
+#include "kselftest_harness.h"
+#include "slot.h"
+#include "userlib/tcp.c"
+
+#define START	(UINT32_MAX - 50)
+#define MSS	1000
+#define NODELAY	SPLITSTACK_TX_NODELAY
+#define CORK	SPLITSTACK_TX_CORK
+
+static struct slot slot_with_queue(uint32_t queued, uint32_t limit)
+{
+	struct slot slot = fake_slot(START + queued);
+
+	slot.control->tx.acked = START;
+	slot.control->tx.limit = START + limit;
+	slot.control->tx.mss = MSS;
+	return slot;
+}
+
+TEST(tcp_reserve_keeps_to_buffer_and_ring)
+{
+	static const struct {
+		uint32_t queued, limit, len;
+		enum outcome outcome;
+		uint32_t granted;
+	} cases[] = {
+		{ 0, 5000, 100, RING_READY, 100 },
+		{ 4990, 5000, 100, RING_READY, 10 },
+		{ 5000, 5000, 100, RING_BLOCKED, 0 },
+		{ 6000, 5000, 100, RING_BLOCKED, 0 },
+		{ 1, 2 * RING_SIZE, RING_SIZE - 1, RING_READY, RING_SIZE - 1 },
+		{ 1, 2 * RING_SIZE, RING_SIZE, RING_CRAMPED, RING_SIZE + 1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct slot slot = slot_with_queue(cases[i].queued, cases[i].limit);
+		struct span span;
+
+		EXPECT_EQ(cases[i].outcome, tcp_reserve(&slot, cases[i].len, &span));
+		EXPECT_EQ(cases[i].granted, span.len);
+	}
+}
+
+TEST(tcp_commit_sent_rings_only_when_needed)
+{
+	static const struct {
+		const char *name;
+		enum tcp_commit commit;
+		uint32_t len, flight, unsent, small, flags;
+		bool more;
+	} cases[] = {
+		{ "idle", TCP_RING, 1, .flight = 0 },
+		{ "Nagle holds", TCP_QUIET, 1, .flight = 100, .small = 100 },
+		{ "only full segments in flight", TCP_RING, 1, .flight = MSS },
+		{ "no delay", TCP_RING, 1, .flight = 100, .small = 100, .flags = NODELAY },
+		{ "segment filled", TCP_RING, 1, .flight = 100, .small = 100, .unsent = MSS - 1 },
+		{ "window is the limit", TCP_QUIET, MSS, .flight = MSS, .unsent = MSS },
+		{ "cork starts its timer", TCP_RING, 1, .flags = CORK },
+		{ "cork's timer runs", TCP_QUIET, 1, .unsent = 1, .flags = CORK },
+		{ "cork beats no delay", TCP_QUIET, 1, .flight = MSS, .flags = CORK | NODELAY },
+		{ "corked segment filled", TCP_RING, 1, .unsent = MSS - 1, .flags = CORK },
+		{ "more to come", TCP_QUIET, 1, .unsent = 1, .more = true },
+		{ "no more to come", TCP_RING, 1, .unsent = 1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct slot slot = slot_with_queue(cases[i].flight + cases[i].unsent, RING_SIZE);
+		struct span span;
+
+		slot.control->tx.sent = START + cases[i].flight;
+		slot.control->tx.small = START + cases[i].small;
+		slot.control->tx.flags = cases[i].flags;
+		ASSERT_EQ(RING_READY, tcp_reserve(&slot, cases[i].len, &span));
+		EXPECT_EQ(cases[i].commit, tcp_commit_sent(&slot, &span, span.len, cases[i].more))
+			TH_LOG("%s", cases[i].name);
+	}
+}
+
+TEST(tcp_commit_read_rings_only_when_needed)
+{
+	static const struct {
+		const char *name;
+		enum tcp_commit commit;
+		uint32_t unread, len, offered, owed, flags;
+	} cases[] = {
+		{ "wide window", TCP_QUIET, 100, 100, .offered = 9000 },
+		{ "owed", TCP_RING, 100, 100, .offered = 9000, .owed = 100 },
+		{ "owed, with more to read", TCP_QUIET, 100, 99, .offered = 9000, .owed = 100 },
+		{ "a reply will carry it", TCP_QUIET, 100, 100, 9000, 100,
+		  SPLITSTACK_RX_INTERACTIVE },
+		{ "silly window", TCP_QUIET, 10000, MSS - 1, .offered = 0 },
+		{ "room for a segment", TCP_RING, 10000, MSS, .offered = 0 },
+		{ "not yet doubled", TCP_QUIET, 8000, 1999, .offered = 2000 },
+		{ "doubled", TCP_RING, 8000, 2000, .offered = 2000 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct slot slot = fake_slot(START);
+		struct splitstack_rx *rx = &slot.control->rx;
+		struct span span;
+
+		rx->produced += cases[i].unread;
+		rx->acked = rx->produced - cases[i].owed;
+		rx->edge = rx->produced + cases[i].offered;
+		rx->flags = cases[i].flags;
+		rx->window = 10000;
+		rx->mss = MSS;
+		ASSERT_EQ(RING_READY, ring_peek(&slot, &span));
+		EXPECT_EQ(cases[i].commit, tcp_commit_read(&slot, &span, cases[i].len))
+			TH_LOG("%s", cases[i].name);
+	}
+}
+
+TEST(ring_peek_passes_on_ask_only_when_empty)
+{
+	struct slot slot = fake_slot(START);
+	struct span span;
+
+	EXPECT_EQ(RING_BLOCKED, ring_peek(&slot, &span));
+	slot.control->rx.flags = SPLITSTACK_RX_ASK;
+	EXPECT_EQ(RING_ASK, ring_peek(&slot, &span));
+	slot.control->rx.produced++;
+	EXPECT_EQ(RING_READY, ring_peek(&slot, &span));
+}
+
+TEST(ring_of_a_later_migration_is_gone)
+{
+	struct slot slot = slot_with_queue(0, RING_SIZE), stale = slot;
+	struct span sending, reading;
+
+	slot.control->rx.produced++;
+	ASSERT_EQ(RING_READY, tcp_reserve(&stale, 1, &sending));
+	ASSERT_EQ(RING_READY, ring_peek(&stale, &reading));
+	EXPECT_TRUE(ring_is_unchanged(&stale.control->rx.consumed, &reading));
+	fake_migrate(&slot, START);
+	EXPECT_FALSE(ring_is_unchanged(&stale.control->rx.consumed, &reading));
+	EXPECT_EQ(TCP_LOST, tcp_commit_sent(&stale, &sending, 1, false));
+	EXPECT_EQ(TCP_LOST, tcp_commit_read(&stale, &reading, 1));
+	EXPECT_EQ(RING_GONE, tcp_reserve(&stale, 1, &sending));
+	EXPECT_EQ(RING_GONE, ring_peek(&stale, &reading));
+}
+
+TEST_HARNESS_MAIN
