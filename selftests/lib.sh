@@ -12,6 +12,9 @@ kselftest=${XDG_CACHE_HOME:-$HOME/.cache}/splitstack/linux-source-6.12/tools/tes
 	exit 1
 }
 
+# shellcheck disable=SC2034 # for the tests
+fixtures=$checkout/selftests/fixtures
+
 # fail MESSAGE...: end the current case.
 fail()
 {
@@ -31,12 +34,172 @@ expect_at_least()
 	[ "$2" -ge "$3" ] || fail "$1 is $2, less than $3"
 }
 
+# expect_at_most WHAT ACTUAL MAXIMUM, for whole numbers
+expect_at_most()
+{
+	[ "$2" -le "$3" ] || fail "$1 is $2, more than $3"
+}
+
+# expect_same_file ACTUAL EXPECTED
+expect_same_file()
+{
+	cmp "$1" "$2" || fail "${1##*/} is not a copy of ${2##*/}"
+}
+
+# random_file FILE BYTES
+random_file()
+{
+	head -c "$2" /dev/urandom >"$1"
+}
+
+# ends_choose both|client|server veth4|veth6|lo4|lo6: say which ends run under
+# "splitstack run", and what joins them. Sets the server's $address, the same as
+# it stands before a port in $host, and the IP version in $family.
+# shellcheck disable=SC2034 # the variables are for the tests
+ends_choose()
+{
+	ends=$1
+	family=${2: -1}
+	client_home=$client
+	[[ $2 == veth? ]] || client_home=$server
+	case $2 in
+	veth4) address=$server_ip4 ;;
+	veth6) address=$server_ip6 ;;
+	lo4) address=127.0.0.1 ;;
+	lo6) address=::1 ;;
+	esac
+	host=$address
+	[ "$family" = 4 ] || host=[$address]
+	client_launcher=(ip netns exec "$client_home")
+	server_launcher=(ip netns exec "$server")
+	[ "$ends" = server ] || client_launcher+=("$splitstack" run --)
+	[ "$ends" = client ] || server_launcher+=("$splitstack" run --)
+}
+
+# ends_create ENDS LINK: ends_choose, in new namespaces.
+ends_create()
+{
+	netns_create
+	ends_choose "$@"
+}
+
+server_ready()
+{
+	[ -d "/proc/$server_pid" ] || fail "the server has exited"
+	listening "$server" "$@"
+}
+
+# serve tcp|udp PORT COMMAND...: start the server, $server_pid, and wait for it.
+serve()
+{
+	"${server_launcher[@]}" "${@:3}" >>"$tmp/server.log" 2>&1 &
+	server_pid=$!
+	wait_for 120 server_ready "$1" "$2"
+}
+
+# spawn_client COMMAND...: run in the background; $! is the command itself.
+spawn_client()
+{
+	"${client_launcher[@]}" "$@" &
+}
+
+# as_client COMMAND...
+as_client()
+{
+	"${client_launcher[@]}" "$@"
+}
+
+# carried NAMESPACE: print the bytes that the library has sent and received there.
+carried()
+{
+	local sent received
+
+	sent=$(counter "$1" tx_bytes) && received=$(counter "$1" rx_bytes) &&
+		echo $((sent + received))
+}
+
+# expect_carried_in NAMESPACE PERCENT BYTES
+expect_carried_in()
+{
+	local bytes
+
+	expect_at_least "the traffic" "$3" 1
+	bytes=$(carried "$1")
+	echo "${1%-*}: $((100 * bytes / $3))% of $3 bytes carried"
+	((100 * bytes > $2 * $3)) || fail "that is not over $2%"
+	# A count that is too low would hide a shortfall.
+	((10 * bytes < 11 * $3)) || fail "that is more than there was"
+}
+
+# expect_carried PERCENT BYTES: of the BYTES that passed between client and
+# server, either way, the library carried over PERCENT at each end that has it.
+expect_carried()
+{
+	if [ "$ends" = client ]; then
+		expect_carried_in "$client_home" "$@"
+	elif [ "$ends" = server ]; then
+		expect_carried_in "$server" "$@"
+	elif [ "$client_home" = "$server" ]; then
+		expect_carried_in "$server" "$1" $((2 * $2))
+	else
+		expect_carried_in "$client" "$@"
+		expect_carried_in "$server" "$@"
+	fi
+}
+
+# Print the TCP payload that has crossed the veth pair, for programs that keep no
+# count of it. A large segment counts as one packet, with one set of headers.
+link_payload()
+{
+	local headers=$((14 + (family == 4 ? 20 : 40) + 32))
+
+	inside "$server" cat /sys/class/net/veth0/statistics/{r,t}x_{bytes,packets} |
+		awk -v headers=$headers '{ sum += NR % 2 ? $1 : -headers * $1 } END { print sum }'
+}
+
+# expect_steady NAMESPACE CONNECTIONS: no more recalls than connections, each of
+# which has to end. Those that a host causes by stalling the guest do not count.
+expect_steady()
+{
+	local recalls reason
+
+	recalls=$(counter "$1" recalls)
+	for reason in overdue loss; do
+		recalls=$((recalls - $(counter "$1" $reason)))
+	done
+	expect_at_most "the number of recalls" "$recalls" "$2"
+}
+
+# wait_for_jobs PID...: all must succeed.
+wait_for_jobs()
+{
+	local pid
+
+	for pid; do
+		wait "$pid"
+	done
+}
+
+# What explains a failure: the server's last words, and the reasons for recalls.
+case_explain()
+{
+	local namespace
+
+	[ ! -s "$tmp/server.log" ] || tail -n 20 "$tmp/server.log"
+	for namespace in ${client-} ${server-}; do
+		echo "splitstack stat, in ${namespace%-*}:"
+		inside "$namespace" "$splitstack" stat | awk '$2 != 0 && NF'
+	done
+}
+
 case_cleanup()
 {
+	local status=$? running
+
 	trap - ERR
 	set +e
+	[ $status -eq 0 ] || case_explain
 	# Disowned, the jobs die without a notice from the shell.
-	local running
 	running=$(jobs -pr)
 	disown -a
 	xargs -r kill -KILL <<<"$running" 2>/dev/null
