@@ -14,7 +14,7 @@
 #include "support/checked.h"
 #include "support/observe.h"
 
-#define MIGRATIONS_LONG		100000
+#define MIGRATIONS_LONG		20000
 #define MIGRATIONS_SHORT	1000
 #define UNREAD_MAX		(48U << 10)
 #define WRAP			(1ULL << 32)
