@@ -31,18 +31,22 @@ LIB := $(O)/libsplitstack.so
 LIB_MAP := userlib/libsplitstack.map
 LIB_LDFLAGS := -shared -Wl,-soname,$(SONAME),--version-script,$(LIB_MAP) \
 	-Wl,-z,now,-z,nodelete,--no-undefined
-USE_LIB := -L$(O) -lsplitstack -Wl,-rpath,'$$ORIGIN/..'
+USE_LIB := -L$(O) -lsplitstack -Wl,-rpath,'$$ORIGIN/..:$$ORIGIN/../..'
 
 objects = $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(1)/*.c))
 programs = $(patsubst %.c,$(O)/%,$(wildcard $(1)/*.c))
 LIB_OBJS := $(call objects,userlib)
 TOOL_OBJS := $(call objects,tools)
 SUPPORT_OBJS := $(call objects,selftests/support)
-TEST_OBJS := $(call objects,selftests) $(call objects,selftests/unit) $(SUPPORT_OBJS)
+TEST_OBJS := $(call objects,selftests) $(call objects,selftests/debug) \
+	$(call objects,selftests/unit) $(SUPPORT_OBJS)
 OBJS := $(LIB_OBJS) $(TOOL_OBJS) $(call objects,examples) $(TEST_OBJS)
 EXAMPLES := $(call programs,examples)
-GUEST_TESTS := $(call programs,selftests)
+GUEST_TESTS := $(call programs,selftests) $(call programs,selftests/debug)
 UNIT_TESTS := $(call programs,selftests/unit)
+FUZZERS := $(call programs,selftests/fuzz)
+STATIC_FIXTURES := $(call programs,selftests/fixtures)
+GO_FIXTURES := $(patsubst %.go,$(O)/%,$(wildcard selftests/fixtures/*.go))
 
 ifeq ($(V),1)
 step = @mkdir -p $(@D)
@@ -52,13 +56,14 @@ Q := @
 endif
 
 .DELETE_ON_ERROR:
-.PHONY: all user module modules tests kernels harness check check-full demo lint clean help
+.PHONY: all user module modules tests kernels harness check check-full check-debug \
+	demo lint clean help
 
 all: user module
 
 user: $(LIB) $(O)/splitstack $(EXAMPLES)
 
-tests: $(filter $(or $(addprefix %/,$(TESTS)),%),$(GUEST_TESTS) $(UNIT_TESTS))
+tests: $(filter $(or $(addprefix %/,$(TESTS)),%),$(GUEST_TESTS) $(UNIT_TESTS)) $(FUZZERS)
 
 module:
 	+$(Q)scripts/build-module --select $(O) $(or $(abspath $(KDIR)),$(KVER))
@@ -69,6 +74,9 @@ module-%:
 	+$(Q)scripts/build-module $(O) $*
 
 kernels: $(KERNELS:%=kernel-%)
+
+kernel-debug:
+	$(Q)scripts/build-debug-kernel
 
 kernel-%:
 	$(Q)scripts/fetch-kernel $*
@@ -114,8 +122,26 @@ $(UNIT_TESTS): $(O)/%: $(O)/obj/%.o
 	$(call step,LD)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(SANITIZE) -pthread -o $@ $<
 
+$(O)/selftests/compat_processes: | $(STATIC_FIXTURES) $(GO_FIXTURES)
+
+$(STATIC_FIXTURES): $(O)/%: %.c Makefile
+	$(call step,CC)
+	$(Q)$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -static -o $@ $<
+
+$(GO_FIXTURES): $(O)/%: %.go Makefile
+	$(call step,GO)
+	$(Q)CGO_ENABLED=0 GOCACHE=$(abspath $(O))/obj/go go build -o $@ $<
+
+$(FUZZERS): $(O)/%: %.c Makefile
+	$(call step,CLANG)
+	$(Q)clang $(BASE_CFLAGS) -O1 -g -fsanitize=fuzzer $(SANITIZE) -MMD -MP -o $@ $<
+
+check-debug:
+	$(Q)$(MAKE) O=$(O) check KERNELS=debug
+
 check check-full:
-	$(Q)scripts/install-packages build guest check
+	$(Q)scripts/install-packages build guest check $(if $(filter check-full,$@),full) \
+		$(filter debug,$(KERNELS))
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) kernels harness
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user tests modules
 	$(Q)scripts/check $(if $(filter check-full,$@),--full) $(TIMEOUT:%=--timeout %) \
@@ -146,9 +172,10 @@ help:
 	@echo 'demo        compare sockperf with and without splitstack, in a guest'
 	@echo 'check       run the tests, or those in TESTS="NAME..."'
 	@echo 'check-full  the same, with the long tests'
+	@echo 'check-debug the guest tests, on a kernel built with KASAN, lockdep and kmemleak'
 	@echo 'lint        run the static checks, or those in LINTERS="NAME..."'
 	@echo 'clean       remove what was built'
 	@echo
 	@echo 'O=DIRECTORY builds elsewhere. V=1 shows the commands.'
 
--include $(OBJS:.o=.d)
+-include $(OBJS:.o=.d) $(FUZZERS:=.d)

@@ -3,6 +3,7 @@
 # What the build scripts share: the download cache and the way to fill it.
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/splitstack
+source_package=linux-source-6.12
 
 # depmod and modprobe are not on an ordinary Debian user's PATH.
 PATH=$PATH:/usr/sbin:/sbin
@@ -73,4 +74,17 @@ cache_stage()
 	rm -rf "$stage"
 	mkdir "$stage"
 	trap 'rm -rf "$stage"' EXIT
+}
+
+# unpack_source TAR ARGUMENT...: download the kernel's source and unpack it, or
+# a part of it, as $stage/$source_package.
+unpack_source()
+{
+	if ! apt_download "$stage" "$source_package"; then
+		apt_update
+		apt_download "$stage" "$source_package" || die "cannot download $source_package"
+	fi
+	say "unpacking $source_package"
+	dpkg-deb --fsys-tarfile "$stage"/*.deb | tar -xO "./usr/src/$source_package.tar.xz" |
+		xz -dc -T0 | tar -x --no-same-owner -C "$stage" "$@"
 }

@@ -46,12 +46,14 @@ static int retry_trap(struct notifier_block *block, unsigned long event, void *d
 			return NOTIFY_DONE;
 		__this_cpu_write(retried, jiffies);
 	}
+	drop_translation(code);
 	regs->ip = (unsigned long)code;
 	return NOTIFY_STOP;
 }
 
 static struct notifier_block notifier = { .notifier_call = retry_trap };
 
+#ifdef CONFIG_KPROBES
 /* In Linux 6.1 kprobes retries the instruction itself, and no notifier is called. */
 static void notrace before_kprobe_handler(unsigned long ip, unsigned long parent_ip,
 					  struct ftrace_ops *ops, struct ftrace_regs *call)
@@ -67,20 +69,25 @@ static struct ftrace_ops tracer = {
 	.flags = FTRACE_OPS_FL_SAVE_REGS,
 };
 
-static int __init stale_int3_init(void)
+static int __init precede_kprobes(void)
 {
 	char handler[] = "kprobe_int3_handler";
-	int err;
 
+	return ftrace_set_filter(&tracer, handler, strlen(handler), 1) ?:
+	       register_ftrace_function(&tracer);
+}
+#else
+static int __init precede_kprobes(void)
+{
+	return 0;
+}
+#endif
+
+static int __init stale_int3_init(void)
+{
 	if (!hypervisor_cpuid_base("TCGTCGTCGTCG", 0))
 		return -ENODEV;
-	err = ftrace_set_filter(&tracer, handler, strlen(handler), 1);
-	if (err)
-		return err;
-	err = register_ftrace_function(&tracer);
-	if (err)
-		return err;
-	return register_die_notifier(&notifier);
+	return precede_kprobes() ?: register_die_notifier(&notifier);
 }
 module_init(stale_int3_init);
 
