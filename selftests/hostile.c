@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A client that misuses the device can spoil its own streams and nothing else.
+ * Each round starts a new client on new sockets, and ends in its exit or death.
+ * SPLITSTACK_HOSTILE_SECONDS and SPLITSTACK_HOSTILE_SEED replace the defaults.
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/filter.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#include "kselftest_harness.h"
+#include "support/hostile_audit.h"
+#include "support/hostile_client.h"
+#include "uapi/splitstack.h"
+
+#define SECONDS		5
+#define ROUNDS_MIN	8
+#define ACTIONS_MAX	3000	/* in a round, before the client may end its sockets */
+#define LAST_ACTIONS	200
+#define PATIENCE	120	/* seconds in which the client or the bystander must advance */
+#define CHUNK		8192
+
+/* A well-behaved user of the library, in the same namespaces. */
+struct bystander {
+	int fd[2];
+	uint64_t sent;
+	uint64_t received;
+};
+
+struct scene {
+	struct network net;
+	struct audit audit;
+	struct bystander bystander;
+	struct hostile_progress *progress;
+	int peers[HOSTILE_SOCKETS];
+	struct audit_flow *flows[HOSTILE_SOCKETS];
+	pid_t client;
+};
+
+static long setting(const char *name, long otherwise)
+{
+	return getenv(name) ? atol(getenv(name)) : otherwise;
+}
+
+static uint8_t stream_byte(uint64_t offset)
+{
+	return offset * 0x9e3779b97f4a7c15ULL >> 56;
+}
+
+static void bystander_send(struct bystander *b)
+{
+	ssize_t len = 1 + random() % CHUNK;
+	uint8_t data[CHUNK];
+
+	for (ssize_t i = 0; i < len; i++)
+		data[i] = stream_byte(b->sent + i);
+	len = send(b->fd[0], data, len, MSG_DONTWAIT);
+	if (len < 0 && errno != EAGAIN)
+		err(1, "the bystander's send");
+	b->sent += len > 0 ? len : 0;
+}
+
+static void bystander_receive(struct bystander *b)
+{
+	uint8_t data[CHUNK];
+	ssize_t len = recv(b->fd[1], data, sizeof(data), MSG_DONTWAIT);
+
+	if (!len || (len < 0 && errno != EAGAIN))
+		err(1, "the bystander's stream ended at byte %lu", b->received);
+	for (ssize_t i = 0; i < len; i++)
+		if (data[i] != stream_byte(b->received++))
+			errx(1, "the bystander's byte %lu is wrong", b->received - 1);
+}
+
+static void bystander_catch_up(struct bystander *b)
+{
+	while (b->received != b->sent) {
+		if (poll(&(struct pollfd){ .fd = b->fd[1], .events = POLLIN }, 1, PATIENCE * 1000) < 1)
+			errx(1, "the bystander's stream stalled at byte %lu", b->received);
+		bystander_receive(b);
+	}
+}
+
+/* Peers are the kernel's sockets. They read by fits and starts, so that windows close. */
+static void peer_serve(int fd)
+{
+	static char data[64 << 10];
+
+	if (random() % 2)
+		syscall(SYS_recvfrom, fd, data, sizeof(data) >> random() % 8, MSG_DONTWAIT, 0, 0);
+	syscall(SYS_sendto, fd, data, random() % (sizeof(data) >> random() % 12),
+		MSG_DONTWAIT | MSG_NOSIGNAL, 0, 0);
+}
+
+/* With nothing acknowledged, the congestion window is known. */
+static void peer_deafen(int fd)
+{
+	struct sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
+	struct sock_fprog program = { .len = 1, .filter = &drop };
+
+	if (setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof(program)))
+		err(1, "SO_ATTACH_FILTER");
+}
+
+static void round_begin(struct scene *s)
+{
+	int own[HOSTILE_SOCKETS];
+
+	for (int i = 0; i < HOSTILE_SOCKETS; i++) {
+		int fd[2], small = 4096 << random() % 6;
+
+		pair_create(&s->net, i % 2 ? AF_INET6 : AF_INET, i < 4 ? SOCK_STREAM : SOCK_DGRAM, fd);
+		s->flows[i] = audit_admit(&s->audit, fd);
+		own[i] = fd[0];
+		s->peers[i] = fd[1];
+		if (random() % 2)
+			setsockopt(fd[1], SOL_SOCKET, SO_RCVBUF, &small, sizeof(small));
+	}
+	peer_deafen(s->peers[random() % HOSTILE_SOCKETS]);
+	s->progress->may_end = false;
+	s->client = hostile_start(own, random(), s->progress);
+	for (int i = 0; i < HOSTILE_SOCKETS; i++)
+		close(own[i]);
+}
+
+static bool client_has_ended(const struct scene *s)
+{
+	siginfo_t info = { 0 };
+
+	return waitid(P_PID, s->client, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid;
+}
+
+/* Keeps the traffic going while the client takes @actions more steps. */
+static void round_serve(struct scene *s, unsigned long actions)
+{
+	unsigned long until = s->progress->actions + actions;
+	time_t deadline = time(NULL) + PATIENCE;
+
+	while (s->progress->actions < until && !client_has_ended(s)) {
+		if (time(NULL) > deadline)
+			errx(1, "the client is stuck");
+		bystander_send(&s->bystander);
+		peer_serve(s->peers[random() % HOSTILE_SOCKETS]);
+		peer_serve(s->peers[random() % HOSTILE_SOCKETS]);
+		bystander_receive(&s->bystander);
+		audit_drain(&s->audit);
+	}
+}
+
+static void round_run(struct scene *s)
+{
+	int status;
+
+	round_begin(s);
+	round_serve(s, random() % ACTIONS_MAX);
+	audit_drain(&s->audit);
+	for (int i = 0; i < HOSTILE_SOCKETS; i++)
+		s->flows[i]->may_end = true;
+	s->progress->may_end = random() % 4;
+	round_serve(s, random() % LAST_ACTIONS);
+
+	kill(s->client, SIGKILL);
+	if (waitpid(s->client, &status, 0) < 0 || (status && WTERMSIG(status) != SIGKILL))
+		errx(1, "the client ended with status %#x", status);
+	for (int i = 0; i < HOSTILE_SOCKETS; i++)
+		close(s->peers[i]);
+	bystander_catch_up(&s->bystander);
+}
+
+static void scene_create(struct scene *s)
+{
+	network_create(&s->net, LINK_VETH);
+	audit_start(&s->audit, &s->net);
+	s->progress = mmap(NULL, sizeof(*s->progress), PROT_READ | PROT_WRITE,
+			   MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (s->progress == MAP_FAILED)
+		err(1, "mmap");
+	pair_create(&s->net, AF_INET, SOCK_STREAM, s->bystander.fd);
+	audit_admit(&s->audit, s->bystander.fd);
+}
+
+static struct splitstack_stats stats_of_end_0(const struct network *net)
+{
+	int device = open(SPLITSTACK_DEVICE, O_RDWR);
+	struct splitstack_stats stats;
+
+	network_enter(net, 0);
+	if (ioctl(device, SPLITSTACK_IOC_STATS, &stats))
+		err(1, "SPLITSTACK_IOC_STATS");
+	close(device);
+	return stats;
+}
+
+FIXTURE(hostile) {
+	struct scene scene;
+};
+
+FIXTURE_SETUP(hostile)
+{
+	scene_create(&self->scene);
+}
+
+FIXTURE_TEARDOWN(hostile)
+{
+}
+
+/* The length is the caller's to choose; PATIENCE stands in for the harness's limit. */
+TEST_F_TIMEOUT(hostile, spoils_only_its_own_streams, INT_MAX)
+{
+	long seconds = setting("SPLITSTACK_HOSTILE_SECONDS", SECONDS), rounds = 0;
+	long seed = setting("SPLITSTACK_HOSTILE_SEED", 1);
+	struct scene *s = &self->scene;
+	struct splitstack_stats stats;
+	struct splitstack_info sender;
+	time_t start = time(NULL);
+
+	srandom(seed);
+	for (; !s->audit.faults && (rounds < ROUNDS_MIN || time(NULL) - start < seconds); rounds++) {
+		ASSERT_TRUE(socket_migrate(s->bystander.fd[0]));
+		ASSERT_TRUE(socket_migrate(s->bystander.fd[1]));
+		round_run(s);
+	}
+	audit_finish(&s->audit);
+	stats = stats_of_end_0(&s->net);
+	sender = socket_info(s->bystander.fd[0]);
+	printf("# seed %ld, %ld s: %ld rounds, %lu actions, %llu migrations, %lu packets\n", seed,
+	       time(NULL) - start, rounds, s->progress->actions, stats.migrations, s->audit.packets);
+
+	EXPECT_EQ(0, s->audit.faults);
+	EXPECT_EQ(0, stats.resets);
+	/* Both the bystander and the client really were on the module's paths. */
+	EXPECT_GT(sender.tx_bytes, 0);
+	EXPECT_GT(socket_info(s->bystander.fd[1]).rx_bytes, 0);
+	EXPECT_GT(stats.tx_bytes, sender.tx_bytes);
+	EXPECT_GT(stats.rx_bytes, 0);
+	EXPECT_GT(stats.resizes, 0);
+	EXPECT_GT(stats.recalled[SPLITSTACK_REASON_CORRUPT], 0);
+}
+
+TEST_HARNESS_MAIN

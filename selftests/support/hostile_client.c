@@ -1,0 +1,444 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * No result is checked here: any call may fail, and any access to a slot may
+ * fault. Data calls go through syscall(), which the library does not carry.
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "hostile_client.h"
+#include "uapi/splitstack.h"
+
+#define THREADS		3
+#define SLOTS		12
+#define PAGE		4096
+#define RING_ORDERS	6		/* rings have 4 KiB to 128 KiB */
+#define SLOT_SPACE	(1 << 20)
+#define BUFFER_SIZE	(64 << 10)
+#define DATAGRAM_MAX	1400		/* a fragment would have no ports to audit */
+#define INTERRUPT_US	10000
+#define NOBODY		65534
+
+#define COUNT(array)	(sizeof(array) / sizeof((array)[0]))
+#define ONE_OF(...)	({ const long all[] = { __VA_ARGS__ }; all[below(COUNT(all))]; })
+
+static struct hostile_progress *progress;
+static int sockets[HOSTILE_SOCKETS], device;
+static bool is_tcp[HOSTILE_SOCKETS];
+/* Each slot has its own place here, so a late access cannot hit anything else. */
+static char *arena;
+static pthread_barrier_t started;
+/* The threads race on these, which only adds to the disorder. */
+static struct splitstack_layout layouts[SLOTS];
+static atomic_int slot_of[HOSTILE_SOCKETS];
+
+static __thread unsigned short random_state[3];
+static __thread sigjmp_buf next_action;
+static __thread char buffer[BUFFER_SIZE];
+
+/* What an action works on: a socket, and the slot that it was last given. */
+struct target {
+	int index;
+	int fd;
+	struct splitstack_control *control;
+	struct splitstack_layout layout;
+};
+
+static void seed_thread(unsigned int seed, unsigned int thread)
+{
+	random_state[0] = thread;
+	random_state[1] = seed;
+	random_state[2] = seed >> 16;
+}
+
+static uint32_t below(uint32_t limit)
+{
+	return (uint64_t)(uint32_t)jrand48(random_state) * limit >> 32;
+}
+
+/* Small numbers are as likely as large ones. */
+static uint32_t any_size(uint32_t limit)
+{
+	return below((limit >> below(17)) + 1);
+}
+
+static uint32_t odd_number(void)
+{
+	return ONE_OF(0, 1, -1, INT32_MAX, INT32_MIN, 1L << below(32), any_size(1 << 18),
+		      -(long)any_size(1 << 18), below(UINT32_MAX));
+}
+
+static char *slot_address(int slot)
+{
+	return arena + slot * SLOT_SPACE;
+}
+
+static void *reserve(void *address, size_t len)
+{
+	return mmap(address, len, PROT_NONE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | (address ? MAP_FIXED : 0), -1, 0);
+}
+
+static void map_slot(int slot)
+{
+	struct splitstack_layout layout = {
+		.tx_size = PAGE << below(RING_ORDERS),
+		.rx_size = PAGE << below(RING_ORDERS),
+	};
+
+	ioctl(device, SPLITSTACK_IOC_LAYOUT, &layout);
+	reserve(slot_address(slot), SLOT_SPACE);
+	if (mmap(slot_address(slot), layout.length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+		 device, layout.mmap_offset) != MAP_FAILED)
+		layouts[slot] = layout;
+}
+
+static void replace_slot(const struct target *t)
+{
+	map_slot(below(2) ? slot_of[t->index] : (int)below(SLOTS));
+}
+
+static void abuse_mapping(const struct target *t)
+{
+	size_t offset = ONE_OF(0, 0, PAGE * any_size(64));
+	size_t len = ONE_OF(t->layout.length, PAGE * any_size(64));
+	char *at = (char *)t->control + offset;
+
+	switch (below(6)) {
+	case 0:
+		munmap(at, len);
+		break;
+	case 1:
+		mprotect(at, len, ONE_OF(PROT_NONE, PROT_READ, PROT_READ | PROT_WRITE));
+		break;
+	case 2:
+		madvise(at, len, ONE_OF(MADV_DONTNEED, MADV_DOFORK, MADV_REMOVE, MADV_PAGEOUT,
+					MADV_POPULATE_WRITE));
+		break;
+	case 3:
+		mremap(at, ONE_OF(len, len, 0), ONE_OF(len, len + PAGE, PAGE),
+		       MREMAP_MAYMOVE | MREMAP_FIXED | ONE_OF(0, 0, MREMAP_DONTUNMAP),
+		       slot_address(below(SLOTS)));
+		break;
+	case 4:
+		remap_file_pages(at, len, 0, any_size(1024), 0);
+		break;
+	default:
+		mmap(at, len, ONE_OF(PROT_READ, PROT_WRITE), MAP_FIXED | ONE_OF(MAP_SHARED, MAP_PRIVATE),
+		     device, ONE_OF(t->layout.mmap_offset, (long)PAGE * odd_number()));
+	}
+}
+
+static void migrate(const struct target *t)
+{
+	int slot = below(SLOTS);
+	struct splitstack_migrate request = {
+		.fd = t->fd,
+		.slot = (uintptr_t)slot_address(slot),
+		.spin_us = any_size(1000),
+	};
+
+	if (!ioctl(device, SPLITSTACK_IOC_MIGRATE, &request))
+		slot_of[t->index] = slot;
+}
+
+static void random_ioctl(const struct target *t)
+{
+	unsigned long cmd = ONE_OF(SPLITSTACK_IOC_LAYOUT, SPLITSTACK_IOC_MIGRATE,
+				   SPLITSTACK_IOC_RETURN, SPLITSTACK_IOC_QUERY, SPLITSTACK_IOC_STATS);
+	struct splitstack_migrate *request = memset(buffer, 0, _IOC_SIZEMASK);
+
+	request->fd = t->fd;
+	request->slot = (uintptr_t)slot_address(below(SLOTS));
+	for (int i = below(3); i; i--)
+		((uint32_t *)buffer)[below(20)] = odd_number();
+	if (!below(3))
+		cmd ^= 1UL << ONE_OF(below(_IOC_NRBITS), _IOC_SIZESHIFT + below(16));
+	ioctl(device, cmd, ONE_OF((long)buffer, (long)buffer, (long)buffer, (long)t->control, 0));
+}
+
+static int any_flags(void)
+{
+	static const int flags[] = {
+		MSG_SPLITSTACK_REST, MSG_SPLITSTACK_ACK, MSG_MORE, MSG_PEEK, MSG_WAITALL, MSG_TRUNC,
+		MSG_EOR, MSG_CONFIRM, MSG_ERRQUEUE,
+	};
+	int chosen = (below(8) ? MSG_SPLITSTACK : 0) | (below(16) ? MSG_DONTWAIT : 0);
+
+	for (size_t i = 0; i < COUNT(flags); i++)
+		chosen |= below(6) ? 0 : flags[i];
+	return chosen;
+}
+
+static void *any_buffer(const struct target *t)
+{
+	return below(8) ? buffer : (void *)ONE_OF(0, (long)t->control);
+}
+
+static void call_send(const struct target *t)
+{
+	bool tcp = is_tcp[t->index];
+
+	syscall(SYS_sendto, t->fd, any_buffer(t), any_size(tcp ? BUFFER_SIZE : DATAGRAM_MAX),
+		any_flags() & ~(tcp ? 0 : MSG_MORE), NULL, 0);
+}
+
+static void call_receive(const struct target *t)
+{
+	syscall(SYS_recvfrom, t->fd, any_buffer(t), any_size(BUFFER_SIZE), any_flags(), NULL, NULL);
+}
+
+static void ring_doorbell(const struct target *t)
+{
+	syscall(SYS_sendto, t->fd, NULL, 0, any_flags() | MSG_SPLITSTACK, NULL, 0);
+}
+
+/* As the library would, though heedless of the send buffer's limit. */
+static void commit(__u64 *word, uint32_t bound)
+{
+	__u64 old = __atomic_load_n(word, __ATOMIC_ACQUIRE);
+	uint32_t most = bound - (uint32_t)old, to = old + (below(2) ? most : any_size(most));
+
+	if (!(old & SPLITSTACK_GONE))
+		__sync_bool_compare_and_swap(word, old, old >> 32 << 32 | to);
+}
+
+static void produce(const struct target *t)
+{
+	commit(&t->control->tx.produced, t->control->tx.acked + (t->layout.tx_size >> below(8)));
+	if (below(4))
+		ring_doorbell(t);
+}
+
+static void consume(const struct target *t)
+{
+	commit(&t->control->rx.consumed, t->control->rx.produced);
+	if (below(2))
+		ring_doorbell(t);
+}
+
+static void spoil_commit_word(const struct target *t)
+{
+	__u64 *word = below(2) ? &t->control->tx.produced : &t->control->rx.consumed;
+
+	*word = ONE_OF(*word + (int32_t)odd_number(), *word ^ SPLITSTACK_GONE, odd_number());
+}
+
+static void spoil_control(const struct target *t)
+{
+	for (int i = any_size(64); i >= 0; i--)
+		((uint32_t *)t->control)[below(sizeof(*t->control) / 4)] = odd_number();
+}
+
+/* The next record of a UDP ring is where the module reads what it wrote. */
+static void spoil_rings(const struct target *t)
+{
+	uint32_t next = t->control->rx.consumed & (t->layout.rx_size - 1) & ~3U;
+	uint32_t *record = (void *)t->control + t->layout.rx_offset + next;
+
+	record[any_size(sizeof(struct splitstack_datagram) / 4)] = odd_number();
+	for (int i = any_size(1024); i; i--)
+		((uint32_t *)t->control)[(PAGE + below(t->layout.length - PAGE)) / 4] = odd_number();
+}
+
+static void set_option(const struct target *t)
+{
+	static const int options[][2] = {
+		{ SOL_SOCKET, SO_SNDBUF }, { SOL_SOCKET, SO_RCVBUF }, { SOL_SOCKET, SO_RCVLOWAT },
+		{ SOL_SOCKET, SO_TIMESTAMP }, { SOL_SOCKET, SO_KEEPALIVE }, { SOL_IP, IP_TOS },
+		{ SOL_IP, IP_PKTINFO }, { SOL_IPV6, IPV6_RECVPKTINFO }, { SOL_TCP, TCP_NODELAY },
+		{ SOL_TCP, TCP_CORK }, { SOL_TCP, TCP_QUICKACK }, { SOL_TCP, TCP_NOTSENT_LOWAT },
+		{ SOL_TCP, TCP_WINDOW_CLAMP }, { SOL_TCP, TCP_MAXSEG },
+	};
+	const int *option = options[below(COUNT(options))];
+	int value = odd_number();
+
+	setsockopt(t->fd, option[0], option[1], &value, sizeof(value));
+	/* Left set, many of them would keep the session in the kernel for good. */
+	if (below(8)) {
+		call_receive(t);
+		setsockopt(t->fd, option[0], option[1], &(int){ 0 }, sizeof(int));
+	}
+}
+
+static void look(const struct target *t)
+{
+	poll(&(struct pollfd){ .fd = t->fd, .events = POLLIN | POLLOUT }, 1, 0);
+	ioctl(t->fd, ONE_OF(SIOCINQ, SIOCOUTQ, SIOCOUTQNSD, SIOCATMARK), buffer);
+}
+
+static void close_alias(const struct target *t)
+{
+	close(dup(t->fd));
+}
+
+static void end_socket(const struct target *t)
+{
+	if (!progress->may_end)
+		return;
+	switch (below(8)) {
+	case 0:
+		_exit(0);
+	case 1 ... 2:
+		syscall(SYS_connect, t->fd, &(struct sockaddr){ .sa_family = AF_UNSPEC },
+			sizeof(struct sockaddr));
+		break;
+	case 3 ... 4:
+		shutdown(t->fd, below(3));
+		break;
+	default:
+		dup2(device, t->fd);
+	}
+}
+
+static void act(void);
+
+static void fork_and_act(const struct target *t __attribute__((unused)))
+{
+	static bool is_child;
+	pid_t child = is_child ? -1 : fork();
+
+	if (child > 0)
+		while (waitpid(child, NULL, 0) < 0)
+			;
+	if (child)
+		return;
+	is_child = true;
+	ualarm(INTERRUPT_US, INTERRUPT_US);
+	for (int i = below(40); i; i--)
+		act();
+	_exit(0);
+}
+
+/* Most actions are fair, so that there is traffic for the others to upset. */
+static const struct {
+	void (*run)(const struct target *t);
+	unsigned int weight;
+} actions[] = {
+	{ migrate, 200 }, { produce, 150 }, { consume, 100 }, { look, 60 }, { ring_doorbell, 40 },
+	{ call_send, 60 }, { call_receive, 80 }, { random_ioctl, 60 }, { spoil_rings, 60 },
+	{ spoil_commit_word, 25 }, { spoil_control, 20 }, { replace_slot, 25 },
+	{ abuse_mapping, 15 }, { set_option, 20 }, { close_alias, 10 }, { end_socket, 40 },
+	{ fork_and_act, 2 },
+};
+
+static size_t choose_action(void)
+{
+	unsigned int total = 0;
+	size_t chosen = 0;
+
+	for (size_t i = 0; i < COUNT(actions); i++) {
+		total += actions[i].weight;
+		if (below(total) < actions[i].weight)
+			chosen = i;
+	}
+	return chosen;
+}
+
+static void act(void)
+{
+	int index = below(HOSTILE_SOCKETS), slot = slot_of[index];
+	const struct target t = { index, sockets[index], (void *)slot_address(slot), layouts[slot] };
+
+	if (!sigsetjmp(next_action, 0))
+		actions[choose_action()].run(&t);
+	progress->actions++;
+}
+
+static void *act_for_ever(void *seed)
+{
+	/* A later thread's stack could land in a hole that this one made in the arena. */
+	pthread_barrier_wait(&started);
+	seed_thread((uintptr_t)seed, 1);
+	for (;;)
+		act();
+	return NULL;
+}
+
+static void on_signal(int number, siginfo_t *info, void *context __attribute__((unused)))
+{
+	if (number == SIGALRM)
+		return;
+	if ((size_t)((char *)info->si_addr - arena) >= SLOTS * SLOT_SPACE)
+		abort();
+	siglongjmp(next_action, 1);
+}
+
+static void keep_sockets(const int fd[HOSTILE_SOCKETS])
+{
+	int first = 0;
+
+	for (int i = 0; i < HOSTILE_SOCKETS; i++) {
+		socklen_t len = sizeof(int);
+		int type = 0;
+
+		getsockopt(fd[i], SOL_SOCKET, SO_TYPE, &type, &len);
+		is_tcp[i] = type == SOCK_STREAM;
+		sockets[i] = fcntl(fd[i], F_DUPFD, 100);
+		first = first ?: sockets[i];
+	}
+	close_range(STDERR_FILENO + 1, first - 1, 0);
+}
+
+static void prepare(const int fd[HOSTILE_SOCKETS])
+{
+	struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_NODEFER };
+
+	keep_sockets(fd);
+	device = open(SPLITSTACK_DEVICE, O_RDWR);
+	arena = reserve(NULL, SLOTS * SLOT_SPACE);
+	if (device < 0 || arena == MAP_FAILED || setuid(NOBODY) || prctl(PR_SET_PDEATHSIG, SIGKILL))
+		err(1, "prepare the client");
+	sigaction(SIGSEGV, &action, NULL);
+	sigaction(SIGBUS, &action, NULL);
+	sigaction(SIGALRM, &action, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	for (int i = 0; i < SLOTS; i++)
+		map_slot(i);
+}
+
+/* Ends the calls that block. */
+static _Noreturn void interrupt_for_ever(pthread_t threads[THREADS])
+{
+	for (;;) {
+		usleep(INTERRUPT_US);
+		for (int i = 0; i < THREADS; i++)
+			pthread_kill(threads[i], SIGALRM);
+	}
+}
+
+pid_t hostile_start(const int fd[HOSTILE_SOCKETS], unsigned int seed,
+		    struct hostile_progress *shared)
+{
+	pthread_t threads[THREADS];
+	pid_t child = fork();
+
+	if (child < 0)
+		err(1, "fork");
+	if (child)
+		return child;
+	progress = shared;
+	seed_thread(seed, 0);
+	prepare(fd);
+	pthread_barrier_init(&started, NULL, THREADS);
+	for (int i = 0; i < THREADS; i++)
+		if (pthread_create(&threads[i], NULL, act_for_ever,
+				   (void *)(uintptr_t)below(UINT32_MAX)))
+			errx(1, "pthread_create");
+	interrupt_for_ever(threads);
+}
