@@ -180,7 +180,9 @@ static void ss_session_wake_after_import(struct ss_session *s)
 		sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sk);
 		sk->sk_write_space(sk);
 	}
-	if (s->reason == SPLITSTACK_REASON_CALLER || READ_ONCE(sk->sk_rcvlowat) > 1)
+	if (s->reason == SPLITSTACK_REASON_CALLER ||
+	    (sk_is_tcp(sk) && READ_ONCE(sk->sk_rcvlowat) > 1 &&
+	     tcp_epollin_ready(sk, READ_ONCE(sk->sk_rcvlowat))))
 		sk->sk_data_ready(sk);
 }
 

@@ -8,6 +8,7 @@
  * The operations for in-kernel readers (read_sock and the like) are not trapped,
  * as their users must first claim sk_user_data, which a migrated session holds.
  */
+#include <linux/bpf.h>
 #include <linux/module.h>
 
 #include "compat.h"
@@ -119,14 +120,24 @@ static int ss_trap_gettstamp(struct socket *sock, void __user *stamp, bool timev
 	return ret;
 }
 
-/* These two come with the socket locked or not, so they can only freeze. */
+/*
+ * TCP signals at once if the new mark is reached, so it must see the unread bytes.
+ * The socket is locked, but a BPF program may be in a softirq and can only freeze.
+ */
 static int ss_trap_set_rcvlowat(struct sock *sk, int value)
 {
-	if (value != 1)
-		ss_session_freeze_sock(sk, SPLITSTACK_REASON_OPTION);
+	struct ss_session *s = ss_table_find(sk);
+
+	if (s && value == 1 && ss_session_unread(s))
+		ss_kind(sk)->data_ready(sk);
+	else if (s && value != 1 && has_current_bpf_ctx())
+		ss_session_freeze(s, SPLITSTACK_REASON_OPTION);
+	else if (s && value != 1)
+		ss_session_recall_locked(s, SPLITSTACK_REASON_OPTION);
 	return ss_kind(sk)->ops->set_rcvlowat(sk, value);
 }
 
+/* This comes with the socket locked or not, so it can only freeze. */
 static int ss_trap_set_peek_off(struct sock *sk, int value)
 {
 	ss_session_freeze_sock(sk, SPLITSTACK_REASON_OPTION);
