@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Streams stay exact over a bad path, and the library carries some of each.
+ * Sessions migrate by themselves here; badnet.sh repeats this in eager mode.
+ * A router lies between the ends, so that neither hears of a loss from its own queue.
+ */
+#include <err.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
+
+#include "kselftest_harness.h"
+#include "support/badnet_flow.h"
+
+#define FLOWS		4	/* CUBIC and BBR, over IPv4 and IPv6 */
+#define SECONDS		280
+#define ROUNDS		12
+#define SHORT_TURN_MAX	1000
+#define LONG_TURN_MAX	(48 << 10)
+
+struct path {
+	struct network net;
+	struct network router;
+	struct flow flows[FLOWS];
+	int rounds[FLOWS];
+};
+
+FIXTURE(path) {
+	struct path path;
+};
+
+FIXTURE_VARIANT(path) {
+	const char *netem;		/* in both directions */
+	const char *router_event;	/* commands that run in mid-stream */
+	const char *end_event;
+	bool (*felt)(const struct tcp_info *info);	/* traffic goes on until some end has */
+};
+
+static bool retransmitted(const struct tcp_info *info)
+{
+	return info->tcpi_total_retrans;
+}
+
+static bool got_out_of_order(const struct tcp_info *info)
+{
+	return info->tcpi_rcv_ooopack;
+}
+
+static bool sent_twice(const struct tcp_info *info)
+{
+	return info->tcpi_dsack_dups;
+}
+
+static bool was_marked(const struct tcp_info *info)
+{
+	return info->tcpi_delivered_ce;
+}
+
+static bool has_least_mtu(const struct tcp_info *info)
+{
+	return info->tcpi_pmtu == 1280;
+}
+
+FIXTURE_VARIANT_ADD(path, loss_1_in_1000) {
+	.netem = "loss 0.1%",
+	.felt = retransmitted,
+};
+
+FIXTURE_VARIANT_ADD(path, loss_1_in_100) {
+	.netem = "loss 1% delay 1ms",
+	.felt = retransmitted,
+};
+
+FIXTURE_VARIANT_ADD(path, loss_1_in_10) {
+	.netem = "loss 10%",
+	.felt = retransmitted,
+};
+
+FIXTURE_VARIANT_ADD(path, reordering) {
+	.netem = "delay 3ms reorder 90%",
+	.felt = got_out_of_order,
+};
+
+FIXTURE_VARIANT_ADD(path, duplication) {
+	.netem = "duplicate 3%",
+	.felt = sent_twice,
+};
+
+FIXTURE_VARIANT_ADD(path, corruption) {
+	.netem = "corrupt 2%",
+	.felt = retransmitted,
+};
+
+FIXTURE_VARIANT_ADD(path, delay_1_ms) {
+	.netem = "delay 500us",
+};
+
+FIXTURE_VARIANT_ADD(path, delay_100_ms) {
+	.netem = "delay 50ms",
+};
+
+FIXTURE_VARIANT_ADD(path, ecn_marks) {
+	.netem = "loss 3% ecn",
+	.felt = was_marked,
+};
+
+FIXTURE_VARIANT_ADD(path, everything) {
+	.netem = "delay 5ms 2ms loss 1% duplicate 1% corrupt 1%",
+	.felt = retransmitted,
+};
+
+/* Commands for ip, for end $host. A link that has been down needs them again. */
+#define END_ADDRESSES \
+	"address replace 10.0.0.$host/32 dev veth0\n" \
+	"address replace fd00::$host/128 dev veth0 nodad\n" \
+	"route replace default via 10.0.0.99 dev veth0 onlink\n" \
+	"route replace default via fe80::99 dev veth0\n"
+#define PORT_ADDRESSES \
+	"address replace 10.0.0.99/32 dev port$host\n" \
+	"address replace fe80::99/64 dev port$host nodad\n" \
+	"route replace 10.0.0.$host dev port$host\n" \
+	"route replace fd00::$host dev port$host\n"
+#define IP(commands)	"ip -batch - >/dev/null <<EOF\n" commands "EOF\n"
+
+/* A router reports what is too big for the way out, here in two steps. */
+FIXTURE_VARIANT_ADD(path, shrinking_mtu) {
+	.router_event = "for mtu in 1400 1280; do for host in 1 2; do\n"
+			IP("route replace 10.0.0.$host dev port$host mtu lock $mtu\n"
+			   "route replace fd00::$host dev port$host mtu lock $mtu\n")
+			"done; done",
+	.felt = has_least_mtu,
+};
+
+FIXTURE_VARIANT_ADD(path, own_mtu_shrinks) {
+	.end_event = IP("route replace default via 10.0.0.99 dev veth0 onlink mtu 1280\n"
+			"route replace default via fe80::99 dev veth0 mtu 1280\n"),
+	.felt = has_least_mtu,
+};
+
+FIXTURE_VARIANT_ADD(path, carrier_flaps) {
+	.router_event = "host=1; for flap in 1 2; do ip link set port1 down\n"
+			IP("link set port1 up\n" PORT_ADDRESSES) "done",
+};
+
+FIXTURE_VARIANT_ADD(path, own_link_flaps) {
+	.end_event = "host=1; for flap in 1 2; do ip link set veth0 down\n"
+		     IP("link set veth0 up\n" END_ADDRESSES) "done",
+};
+
+FIXTURE_VARIANT_ADD(path, neighbour_changes) {
+	.router_event = "ip link set port1 address 02:00:00:00:00:99",
+};
+
+static void router_create(struct path *path)
+{
+	char command[1024];
+
+	network_create(&path->router, LINK_LOOPBACK);
+	snprintf(command, sizeof(command),
+		 "cd /proc/sys/net\n"
+		 "for name in ipv4/ip_forward ipv6/conf/all/forwarding \\\n"
+		 "	ipv4/conf/default/arp_notify ipv6/conf/default/ndisc_notify\n"
+		 "do echo 1 >$name; done\n"
+		 "echo 0 >ipv6/conf/default/accept_dad\n"
+		 IP("link add port1 up type veth peer name veth0 netns /proc/%1$d/fd/%2$d\n"
+		    "link add port2 up type veth peer name veth0 netns /proc/%1$d/fd/%3$d\n")
+		 "for host in 1 2; do\n" IP(PORT_ADDRESSES) "done",
+		 getpid(), path->net.ns[0], path->net.ns[1]);
+	network_run(&path->router, 0, command);
+}
+
+/* Without segmentation offload, netem decides on each packet by itself. */
+#define END_SETUP \
+	"echo 1 >/proc/sys/net/ipv4/tcp_ecn\n" \
+	"echo 0 >/proc/sys/net/ipv6/conf/veth0/accept_dad\n" \
+	IP("link set veth0 gso_max_segs 1 up\n" END_ADDRESSES "link show veth0\n")
+
+static void flow_choose_algorithm(const struct flow *flow, const char *name)
+{
+	for (int end = 0; end < 2; end++)
+		if (setsockopt(flow->fd[end], IPPROTO_TCP, TCP_CONGESTION, name, strlen(name)))
+			err(1, "choose %s", name);
+}
+
+FIXTURE_SETUP(path)
+{
+	struct path *path = &self->path;
+	char command[256];
+
+	path->net.link = LINK_VETH;
+	for (int end = 0; end < 2; end++) {
+		network_create(&path->router, LINK_LOOPBACK);
+		path->net.ns[end] = path->router.ns[0];
+	}
+	router_create(path);
+	network_run(&path->net, 0, "host=1\n" END_SETUP);
+	network_run(&path->net, 1, "host=2\n" END_SETUP);
+	network_run(&path->router, 0, IP("link show port1\nlink show port2\n"));
+	for (int i = 0; i < FLOWS; i++) {
+		flow_open(&path->flows[i], &path->net, i & 1 ? AF_INET6 : AF_INET, SOCK_STREAM);
+		flow_choose_algorithm(&path->flows[i], i & 2 ? "bbr" : "cubic");
+	}
+	if (!variant->netem)
+		return;
+	snprintf(command, sizeof(command),
+		 "tc -batch - <<EOF\n"
+		 "qdisc add dev port1 root netem %1$s\n"
+		 "qdisc add dev port2 root netem %1$s\n"
+		 "EOF", variant->netem);
+	network_run(&path->router, 0, command);
+}
+
+FIXTURE_TEARDOWN(path)
+{
+	struct path *path = &self->path;
+
+	for (int i = 0; i < FLOWS; i++)
+		flow_close(&path->flows[i]);
+	network_destroy(&path->net);
+	network_destroy(&path->router);
+}
+
+/* The ends take turns, since a sender that never pauses never migrates. Some turns are long. */
+static void converse(struct path *path)
+{
+	for (int i = 0; i < FLOWS; i++) {
+		if (flow_is_delivered(&path->flows[i]))
+			path->flows[i].goal[path->rounds[i]++ % 2] +=
+				1 + random() % (random() % 3 ? SHORT_TURN_MAX : LONG_TURN_MAX);
+	}
+	flows_pump(path->flows, FLOWS);
+}
+
+static bool was_carried(const struct flow *flow)
+{
+	struct splitstack_info one = socket_info(flow->fd[0]), other = socket_info(flow->fd[1]);
+
+	return one.tx_bytes + other.tx_bytes && one.rx_bytes + other.rx_bytes;
+}
+
+static bool was_felt(const struct flow *flow, bool (*felt)(const struct tcp_info *info))
+{
+	for (int end = 0; end < 2; end++) {
+		struct tcp_info info;
+		socklen_t len = sizeof(info);
+
+		if (getsockopt(flow->fd[end], IPPROTO_TCP, TCP_INFO, &info, &len))
+			err(1, "TCP_INFO");
+		if (felt(&info))
+			return true;
+	}
+	return false;
+}
+
+/* Each flow has some more rounds, is carried, and then feels the path. */
+static void converse_enough(struct path *path, bool (*felt)(const struct tcp_info *info))
+{
+	int rounds = atoi(getenv("SPLITSTACK_TEST_ROUNDS") ?: "0") ?: ROUNDS;
+	uint64_t start = flow_clock_ns();
+
+	for (int i = 0; i < FLOWS; i++)
+		path->rounds[i] %= 2;
+	for (int i = 0; i < FLOWS; i++) {
+		const struct flow *flow = &path->flows[i];
+
+		while (path->rounds[i] < rounds || !was_carried(flow) ||
+		       (felt && !was_felt(flow, felt))) {
+			if (flow_clock_ns() - start > (SECONDS - 30) * 1000000000ULL)
+				errx(1, "flow %d after %d rounds: carried %d, last reason: %s", i,
+				     path->rounds[i], was_carried(flow),
+				     splitstack_reason_text(socket_info(flow->fd[0]).reason));
+			converse(path);
+		}
+	}
+	flows_deliver(path->flows, FLOWS);
+}
+
+/* The sessions are migrated as the command starts, and traffic goes on while it runs. */
+static void converse_during(struct path *path, const struct network *net,
+			    const char *command)
+{
+	int status;
+	pid_t child;
+
+	for (int i = 0; i < FLOWS; i++)
+		flow_migrate(&path->flows[i]);
+	child = fork();
+	if (!child) {
+		for (int i = 0; i < FLOWS; i++)
+			flow_close(&path->flows[i]);
+		network_run(net, 0, command);
+		_exit(0);
+	}
+	while (child > 0 && !waitpid(child, &status, WNOHANG))
+		converse(path);
+	if (child < 0 || status)
+		errx(1, "the event did not happen");
+}
+
+TEST_F_TIMEOUT(path, is_exact, SECONDS)
+{
+	struct path *path = &self->path;
+	char byte;
+
+	if (variant->router_event)
+		converse_during(path, &path->router, variant->router_event);
+	if (variant->end_event)
+		converse_during(path, &path->net, variant->end_event);
+	converse_enough(path, variant->felt);
+
+	/* Nothing follows the last byte but the end of the stream. */
+	if (variant->netem)
+		network_run(&path->router, 0, "tc -batch - <<EOF\n"
+			    "qdisc del dev port1 root\nqdisc del dev port2 root\nEOF");
+	for (int i = 0; i < 2 * FLOWS; i++)
+		ASSERT_EQ(0, shutdown(path->flows[i / 2].fd[i % 2], SHUT_WR));
+	for (int i = 0; i < 2 * FLOWS; i++)
+		EXPECT_EQ(0, recv(path->flows[i / 2].fd[i % 2], &byte, 1, 0));
+}
+
+TEST_HARNESS_MAIN
