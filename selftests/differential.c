@@ -193,6 +193,7 @@ int main(int argc, char **argv)
 		chosen += is_chosen(&plan, &kinds[i]);
 	if (!chosen || !plan.calls || !plan.failures)
 		errx(2, "nothing to run");
+	setlinebuf(stdout);
 	ksft_print_header();
 	ksft_set_plan(argc == 1 ? 2 * chosen : chosen);
 

@@ -6,4 +6,24 @@
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 
-exec "$build/selftests/differential" -s "${SPLITSTACK_SEED:-1000}" -n 125000
+# A tester often waits for the slower of its two runners, so several share the CPUs.
+million_calls()
+{
+	local kind job testers=() status=0
+
+	for kind in tcp4 tcp6 udp4 udp6; do
+		"$build/selftests/differential" -k $kind -s "${SPLITSTACK_SEED:-1000}" -n 125000 \
+			-f 3 >"$tmp/$kind" 2>&1 &
+		testers+=($!)
+	done
+	for job in "${testers[@]}"; do
+		wait "$job" || status=1
+	done
+	cat "$tmp"/*
+	expect_equal "the testers' status" $status 0
+	expect_at_least "the number of calls" \
+		"$(awk '/calls agreed/ { sum += $2 } END { print sum }' "$tmp"/*)" 1000000
+	echo "Linux $(uname -r), $SECONDS s"
+}
+
+run_cases million_calls

@@ -86,6 +86,9 @@ static void control_outq(const struct act *act)
 	if (act->stage->tcp && !stage_settle_acks(act->stage, act->step->end))
 		act->result->stalled = true;
 	control_ioctl(act, act->step->salt % 2 ? SIOCOUTQ : SIOCOUTQNSD);
+	/* Disconnecting adds the largest window that the peer ever offered. */
+	if (act->stage->tcp && act->self->astray)
+		act->result->value = !!act->result->value;
 }
 
 static void control_atmark(const struct act *act)
@@ -254,6 +257,7 @@ static void control_reset(const struct act *act)
 
 	if (act->step->salt % 2) {
 		control_connect_to(act, PLACE_NONE);
+		act->self->astray = true;
 		return;
 	}
 	setsockopt(act->fd, SOL_SOCKET, SO_LINGER, &abort, sizeof(abort));

@@ -29,7 +29,7 @@ struct stage_end {
 	int aliases;		/* none once it is closed */
 	bool nonblocking;
 	bool peek_offset;
-	bool astray;		/* UDP: connected to some place other than the peer */
+	bool astray;		/* disconnected, or connected elsewhere than to the peer */
 	int lowat;
 	bool corked;
 	bool held;		/* its last bytes may be waiting for more */
