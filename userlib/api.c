@@ -35,7 +35,7 @@ PUBLIC int splitstack_query(int fd, struct splitstack_info *info, size_t size)
 		return api_result(err);
 	known = (struct splitstack_info) {
 		.migrated = query.migrated,
-		.reason = query.reason,
+		.reason = descriptor_reason(&query),
 		.migrations = query.migrations,
 		.recalls = query.recalls,
 		.tx_bytes = query.tx_bytes,

@@ -136,6 +136,20 @@ COLD void descriptor_recalled(int fd)
 	errno = saved;
 }
 
+/* Busy sessions free the rings of those that have gone idle. */
+COLD void descriptor_sweep(void)
+{
+	int saved = errno;
+	struct process *process = process_lock();
+
+	if (process) {
+		while (session_sweep(process, NULL))
+			;
+		lock_drop(&process->lock);
+	}
+	errno = saved;
+}
+
 COLD bool descriptor_grow(int fd, enum half half, uint32_t size)
 {
 	struct descriptor *d = descriptor_find(fd);
@@ -174,6 +188,17 @@ void descriptor_forget(int fd)
 		lock_drop(&process->lock);
 	}
 	errno = saved;
+}
+
+/* The module does not hear which socket a slot that it refused was meant for. */
+uint32_t descriptor_reason(const struct splitstack_query *query)
+{
+	const struct descriptor *d = descriptor_find(query->fd);
+	const struct session *s = d ? load_relaxed(&d->session) : NULL;
+
+	if (!s || query->migrated || load_relaxed(&s->cookie) != query->cookie)
+		return query->reason;
+	return load_relaxed(&s->slotless) ?: query->reason;
 }
 
 static int descriptor_migrate_now(struct process *process, struct descriptor *d, int fd)

@@ -9,6 +9,8 @@
 
 #include "session.h"
 
+#define CALLS_PER_SWEEP	256
+
 struct descriptor {
 	struct session *session;
 	uint32_t epoch;		/* the session's, when it was confirmed */
@@ -19,6 +21,9 @@ struct session *descriptor_enter_slowly(int fd, enum half half);
 void descriptor_recalled(int fd);
 bool descriptor_grow(int fd, enum half half, uint32_t size);
 void descriptor_forget(int fd);
+void descriptor_sweep(void);
+
+uint32_t descriptor_reason(const struct splitstack_query *query);
 
 /* These return 0 or -errno. */
 int descriptor_migrate(int fd);
@@ -75,8 +80,11 @@ static inline struct session *descriptor_enter(int fd, enum half half)
 
 static inline void session_leave(struct session *s, enum half half)
 {
-	s->half[half].calls++;
+	uint32_t calls = ++s->half[half].calls;
+
 	lock_drop(&s->half[half].lock);
+	if (unlikely(!(calls % CALLS_PER_SWEEP)))
+		descriptor_sweep();
 }
 
 #endif

@@ -60,6 +60,7 @@ struct session *session_get(struct process *process, const struct splitstack_que
 	s->descriptors = 1;
 	s->backoff = (struct backoff) { 0 };
 	store_relaxed(&s->returned, false);
+	store_relaxed(&s->slotless, SPLITSTACK_REASON_NONE);
 	store_relaxed(&s->wait, 0);
 	session_reset_sizes(s);
 	LIST_INSERT_HEAD(&process->by_cookie[bucket], s, link);
@@ -147,8 +148,10 @@ void session_note_recall(struct process *process, struct session *s)
 }
 
 /* An idle session makes no call that would notice its recall, so go and look. */
-static void session_sweep(struct process *process, const struct session *except)
+bool session_sweep(struct process *process, const struct session *except)
 {
+	bool found = false;
+
 	for (int i = 0; i < SWEEP_STEPS && !TAILQ_EMPTY(&process->migrated); i++) {
 		struct session *s = TAILQ_FIRST(&process->migrated);
 
@@ -156,7 +159,9 @@ static void session_sweep(struct process *process, const struct session *except)
 		TAILQ_INSERT_TAIL(&process->migrated, s, migrated);
 		if (s != except)
 			session_note_recall(process, s);
+		found |= !s->epoch;
 	}
+	return found;
 }
 
 static int session_find_slot(struct process *process, const struct session *s, struct slot *slot)
@@ -195,10 +200,11 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	struct slot slot;
 	int err;
 
-	*reason = SPLITSTACK_REASON_LIMIT;
 	err = session_find_slot(process, s, &slot);
+	*reason = err == -ENOMEM ? SPLITSTACK_REASON_MEMORY : SPLITSTACK_REASON_LIMIT;
+	store_relaxed(&s->slotless, err ? *reason : SPLITSTACK_REASON_NONE);
 	if (err)
-		return err;
+		return err == -EDQUOT || err == -ENOMEM ? -EAGAIN : err;
 	*reason = SPLITSTACK_REASON_CALLER;
 	if (!session_lock_halves(s)) {
 		slot_put(process, &slot);

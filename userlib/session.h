@@ -31,6 +31,7 @@ struct session {
 
 	uint32_t wait;			/* calls until the next attempt; counted without a lock */
 	bool returned;			/* by the program, which alone may migrate it again */
+	uint32_t slotless;		/* why the last attempt found no slot, or 0 */
 	struct backoff backoff;
 	uint32_t tx_size;		/* for the next slot */
 	uint32_t rx_size;
@@ -48,6 +49,7 @@ int session_migrate(struct process *process, struct session *s, int fd);
 int session_grow(struct process *process, struct session *s, int fd, enum half half,
 		 uint32_t size);
 bool session_is_migrated(const struct session *s);
+bool session_sweep(struct process *process, const struct session *except);
 void session_note_recall(struct process *process, struct session *s);
 
 #endif
