@@ -5,6 +5,16 @@
 #include "table.h"
 #include "tcp.h"
 
+/*
+ * A bare acknowledgment that a later one has passed, as happens when the peer
+ * sends from two CPUs. It is no sign of loss: RFC 9293, section 3.10.7.4.
+ */
+static bool ss_tcp_is_overtaken(const struct tcp_sock *tp, const struct ss_segment *seg)
+{
+	return unlikely(before(seg->ack, tp->snd_una)) && !seg->len && seg->seq == tp->rcv_nxt &&
+	       tp->snd_una - seg->ack <= min_t(u64, tp->max_window, tp->bytes_acked);
+}
+
 /* Says why a well-formed segment is for the kernel. Changes nothing that TCP sees. */
 enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segment *seg, u8 dsfield)
 {
@@ -16,6 +26,8 @@ enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segmen
 		return reason;
 	if (unlikely(INET_ECN_is_ce(dsfield)))
 		return SPLITSTACK_REASON_CONGESTION;
+	if (ss_tcp_is_overtaken(tp, seg))
+		return SPLITSTACK_REASON_NONE;
 	if (unlikely(seg->seq != tp->rcv_nxt || !between(seg->ack, tp->snd_una, tp->snd_nxt)))
 		return SPLITSTACK_REASON_LOSS;
 	/* RFC 7323, section 5.3. */
@@ -142,6 +154,8 @@ void ss_tcp_input(struct ss_session *s, struct sk_buff *skb, const struct ss_seg
 
 	s->active_at = jiffies;
 	this_cpu_inc(s->net->stats->rx_packets);
+	if (ss_tcp_is_overtaken(tcp_sk(s->sk), seg))
+		return;
 	ss_tcp_take_ack(s->sk, seg);
 	if (seg->len) {
 		ss_tcp_take_data(s, skb, seg);
