@@ -44,7 +44,7 @@ static bool migrates_afresh(int s, int peer)
 	return !close(dup(s)) && is_carried(s, peer);
 }
 
-TEST_F(any, send_after_close_range)
+TEST_F(any_pair, send_after_close_range)
 {
 	/* With the peer below it, the socket is the last descriptor left. */
 	int s = fcntl(self->s, F_DUPFD, self->peer + 1);
@@ -55,15 +55,16 @@ TEST_F(any, send_after_close_range)
 	EXPECT_TRUE(migrates_afresh(s, self->peer));
 }
 
-TEST_F(any, send_after_closefrom)
+TEST_F(any_pair, send_after_closefrom)
 {
 	closefrom(above(self->s, self->peer));
 	EXPECT_TRUE(migrates_afresh(self->s, self->peer));
 }
 
-TEST_F(any, send_after_close_range_that_no_hook_sees)
+TEST_F(any_pair, send_after_close_range_that_no_hook_sees)
 {
-	typeof(&close_range) real = dlsym(dlopen(LIBC_SO, RTLD_LAZY), "close_range");
+	void *libc = dlopen(LIBC_SO, RTLD_LAZY);
+	int (*real)(unsigned int first, unsigned int last, int flags) = dlsym(libc, "close_range");
 
 	ASSERT_NE(NULL, real);
 	ASSERT_EQ(0, real(above(self->s, self->peer), ~0U, 0));
@@ -71,14 +72,14 @@ TEST_F(any, send_after_close_range_that_no_hook_sees)
 	EXPECT_TRUE(migrates_afresh(self->s, self->peer));
 }
 
-TEST_F(any, closing_every_unused_number_gives_ebadf)
+TEST_F(any_pair, closing_every_unused_number_gives_ebadf)
 {
 	for (int fd = above(self->s, self->peer) + 1; fd < 2 * USUAL_LIMIT; fd++)
 		ASSERT_EQ(-EBADF, outcome(close(fd)));
 	EXPECT_TRUE(migrates_afresh(self->s, self->peer));
 }
 
-TEST_F(any, close_range_cloexec_closes_nothing)
+TEST_F(any_pair, close_range_cloexec_closes_nothing)
 {
 	ASSERT_TRUE(leaves_unread(self->s, self->peer, "kept"));
 	ASSERT_EQ(0, close_range(3, ~0U, CLOSE_RANGE_CLOEXEC));
@@ -104,18 +105,18 @@ static bool walks(int s, int peer, int first, int last)
 	return is_carried(s, peer);
 }
 
-TEST_F_TIMEOUT(tcp, dup2_onto_every_number, 120)
+TEST_F_TIMEOUT(tcp_pair, dup2_onto_every_number, 120)
 {
 	EXPECT_TRUE(walks(self->s, self->peer, 3, USUAL_LIMIT - 1));
 }
 
-TEST_F(any, dup2_past_a_raised_limit)
+TEST_F(any_pair, dup2_past_a_raised_limit)
 {
 	ASSERT_EQ(0, limit_set(2 * USUAL_LIMIT));
 	EXPECT_TRUE(walks(self->s, self->peer, USUAL_LIMIT - 4, USUAL_LIMIT + 8));
 }
 
-TEST_F(any, dup2_onto_itself_changes_nothing)
+TEST_F(any_pair, dup2_onto_itself_changes_nothing)
 {
 	ASSERT_TRUE(leaves_unread(self->s, self->peer, "kept"));
 	EXPECT_EQ(self->s, dup2(self->s, self->s));
@@ -125,7 +126,7 @@ TEST_F(any, dup2_onto_itself_changes_nothing)
 	EXPECT_TRUE(is_carried(self->s, self->peer));
 }
 
-TEST_F(any, copies_share_one_stream)
+TEST_F(any_pair, copies_share_one_stream)
 {
 	int copies[] = {
 		self->s, dup(self->s), dup3(self->s, 100, O_CLOEXEC), fcntl(self->s, F_DUPFD, 200),
@@ -141,7 +142,7 @@ TEST_F(any, copies_share_one_stream)
 	EXPECT_TRUE(never_recalled());
 }
 
-TEST_F(tcp, eof_comes_with_the_last_close)
+TEST_F(tcp_pair, eof_comes_with_the_last_close)
 {
 	int copy = dup(self->s);
 
@@ -155,7 +156,7 @@ TEST_F(tcp, eof_comes_with_the_last_close)
 	EXPECT_TRUE(hears(self->peer, "last") && hears_eof(self->peer));
 }
 
-TEST_F(any, socket_returns_the_lowest_free_number)
+TEST_F(any_pair, socket_returns_the_lowest_free_number)
 {
 	ASSERT_TRUE(is_carried(self->s, self->peer));
 	ASSERT_EQ(0, limit_set(USUAL_LIMIT));
@@ -173,7 +174,7 @@ TEST_F(any, socket_returns_the_lowest_free_number)
 	EXPECT_EQ(self->s, socket(AF_INET, SOCK_DGRAM, 0));
 }
 
-TEST_F(any, closed_number_gives_ebadf)
+TEST_F(any_pair, closed_number_gives_ebadf)
 {
 	ASSERT_TRUE(leaves_unread(self->s, self->peer, "lost"));
 	ASSERT_EQ(0, syscall(SYS_close, self->s));
@@ -182,7 +183,7 @@ TEST_F(any, closed_number_gives_ebadf)
 	EXPECT_EQ(-EBADF, outcome(close(self->s)));
 }
 
-TEST_F(any, number_reused_for_a_file_behind_the_hooks)
+TEST_F(any_pair, number_reused_for_a_file_behind_the_hooks)
 {
 	int file = memfd_create("file", 0), copy = dup(self->s);
 
@@ -195,7 +196,7 @@ TEST_F(any, number_reused_for_a_file_behind_the_hooks)
 	EXPECT_TRUE(hears(copy, "socket") && converses(copy, self->peer));
 }
 
-TEST_F(any, number_reused_for_another_socket_behind_the_hooks)
+TEST_F(any_pair, number_reused_for_another_socket_behind_the_hooks)
 {
 	int copy = dup(self->s), other, other_peer;
 
@@ -208,7 +209,7 @@ TEST_F(any, number_reused_for_another_socket_behind_the_hooks)
 	EXPECT_TRUE(hears(copy, "first"));
 }
 
-TEST_F(any, close_leaves_a_blocked_receive_waiting)
+TEST_F(any_pair, close_leaves_a_blocked_receive_waiting)
 {
 	struct task reader;
 
@@ -225,7 +226,7 @@ static long close_in_own_table(int fd)
 	return unshare(CLONE_FILES) ?: close(fd) ?: write(fd, &byte, 1);
 }
 
-TEST_F(any, thread_with_its_own_table_closes_only_there)
+TEST_F(any_pair, thread_with_its_own_table_closes_only_there)
 {
 	struct task other;
 
@@ -235,7 +236,7 @@ TEST_F(any, thread_with_its_own_table_closes_only_there)
 	EXPECT_TRUE(hears(self->s, "kept") && converses(self->s, self->peer));
 }
 
-TEST_F(any, socket_describes_itself)
+TEST_F(any_pair, socket_describes_itself)
 {
 	struct sockaddr_storage mine = { 0 }, seen = { 0 };
 	struct stat st;
@@ -252,7 +253,7 @@ TEST_F(any, socket_describes_itself)
 }
 
 /* stdio makes its system calls inside libc, where no hook sees them. */
-TEST_F(tcp, stdio_writes_keep_order)
+TEST_F(tcp_pair, stdio_writes_keep_order)
 {
 	FILE *out = fdopen(self->s, "w");
 
@@ -268,7 +269,7 @@ TEST_F(tcp, stdio_writes_keep_order)
 	EXPECT_TRUE(hears(self->peer, "123456") && hears_eof(self->peer));
 }
 
-TEST_F(tcp, stdio_reads_keep_order)
+TEST_F(tcp_pair, stdio_reads_keep_order)
 {
 	FILE *in = fdopen(self->s, "r");
 	char line[16];
@@ -282,7 +283,7 @@ TEST_F(tcp, stdio_reads_keep_order)
 	EXPECT_STREQ("four\n", fgets(line, sizeof(line), in));
 }
 
-TEST_F(tcp, fclose_frees_the_number)
+TEST_F(tcp_pair, fclose_frees_the_number)
 {
 	int file;
 
@@ -297,4 +298,8 @@ TEST_F(tcp, fclose_frees_the_number)
 	EXPECT_TRUE(hears(self->peer, "socket") && hears_eof(self->peer));
 }
 
-COMPAT_MAIN
+int main(int argc, char **argv)
+{
+	compat_start(argv);
+	return test_harness_run(argc, argv);
+}

@@ -50,17 +50,17 @@ static pid_t fork_without_libc(void)
 	return syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
 }
 
-TEST_F(any, fork_child_continues_the_stream)
+TEST_F(any_pair, fork_child_continues_the_stream)
 {
 	EXPECT_TRUE(child_takes_a_turn(fork, self->s, self->peer));
 }
 
-TEST_F(any, raw_clone_child_continues_the_stream)
+TEST_F(any_pair, raw_clone_child_continues_the_stream)
 {
 	EXPECT_TRUE(child_takes_a_turn(fork_without_libc, self->s, self->peer));
 }
 
-TEST_F(any, fork_child_that_closes_leaves_the_session_alone)
+TEST_F(any_pair, fork_child_that_closes_leaves_the_session_alone)
 {
 	pid_t child;
 
@@ -73,7 +73,7 @@ TEST_F(any, fork_child_that_closes_leaves_the_session_alone)
 	EXPECT_TRUE(never_recalled());
 }
 
-TEST_F(any, fork_child_takes_over_when_the_parent_closes)
+TEST_F(any_pair, fork_child_takes_over_when_the_parent_closes)
 {
 	int go[2];
 	pid_t child;
@@ -89,7 +89,7 @@ TEST_F(any, fork_child_takes_over_when_the_parent_closes)
 	EXPECT_TRUE(exits_well(child));
 }
 
-TEST_F(tcp, parent_reads_while_the_child_writes)
+TEST_F(tcp_pair, parent_reads_while_the_child_writes)
 {
 	const size_t len = 256 << 10;
 	pid_t writer = fork(), echo;
@@ -108,7 +108,7 @@ TEST_F(tcp, parent_reads_while_the_child_writes)
 	EXPECT_TRUE(exits_well(writer) && exits_well(echo));
 }
 
-TEST_F(any, fork_while_a_thread_is_blocked)
+TEST_F(any_pair, fork_while_a_thread_is_blocked)
 {
 	struct task reader;
 	pid_t child;
@@ -131,7 +131,7 @@ static pid_t vfork_and_write(int s, int replacement)
 	return child;
 }
 
-TEST_F(any, vfork_child_has_its_own_descriptors)
+TEST_F(any_pair, vfork_child_has_its_own_descriptors)
 {
 	int ends[2];
 
@@ -143,7 +143,7 @@ TEST_F(any, vfork_child_has_its_own_descriptors)
 	EXPECT_TRUE(hears(self->s, "kept") && is_carried(self->s, self->peer));
 }
 
-TEST_F(any, system_leaves_the_session_alone)
+TEST_F(any_pair, system_leaves_the_session_alone)
 {
 	ASSERT_TRUE(leaves_unread(self->s, self->peer, "kept"));
 	ASSERT_EQ(0, system("exit 0"));
@@ -166,7 +166,8 @@ static bool exec_echoes(const char *program, int s, int peer)
 		return false;
 	child = fork();
 	if (!child) {
-		if (leaves_unread(0, peer, "unread") && leaves_unsent(0, "unsent ") && dup2(0, 1) == 1)
+		if (leaves_unread(0, peer, "unread") && leaves_unsent(0, "unsent ") &&
+		    dup2(0, 1) == 1)
 			execl(program, program, NULL);
 		_exit(1);
 	}
@@ -176,7 +177,7 @@ static bool exec_echoes(const char *program, int s, int peer)
 /* The program gets the socket from a parent that keeps its session. */
 static bool spawn_echoes(const char *program, int s, int peer)
 {
-	char *argv[] = { (char *)program, NULL };
+	char *argv[2] = { (char *)program };
 	posix_spawn_file_actions_t actions;
 	pid_t child;
 
@@ -185,42 +186,43 @@ static bool spawn_echoes(const char *program, int s, int peer)
 	posix_spawn_file_actions_adddup2(&actions, s, STDOUT_FILENO);
 	return leaves_unread(s, peer, "unread") &&
 	       !posix_spawn(&child, program, &actions, NULL, argv, environ) &&
-	       echoes_to_the_end(child, peer, "unread") && says(s, "parent") && hears(peer, "parent");
+	       echoes_to_the_end(child, peer, "unread") &&
+	       says(s, "parent") && hears(peer, "parent");
 }
 
-TEST_F(tcp, exec_without_the_library)
+TEST_F(tcp_pair, exec_without_the_library)
 {
 	EXPECT_TRUE(exec_echoes(CAT, self->s, self->peer));
 }
 
-TEST_F(tcp, exec_with_the_library)
+TEST_F(tcp_pair, exec_with_the_library)
 {
 	ASSERT_EQ(0, setenv("LD_PRELOAD", built("../libsplitstack.so"), 1));
 	EXPECT_TRUE(exec_echoes(CAT, self->s, self->peer));
 	EXPECT_TRUE(has_carried(STDIN_FILENO, 0, strlen("more")));
 }
 
-TEST_F(tcp, exec_of_a_static_program)
+TEST_F(tcp_pair, exec_of_a_static_program)
 {
 	EXPECT_TRUE(exec_echoes(built("fixtures/static_echo"), self->s, self->peer));
 }
 
-TEST_F(tcp, exec_of_a_go_program)
+TEST_F(tcp_pair, exec_of_a_go_program)
 {
 	EXPECT_TRUE(exec_echoes(built("fixtures/go_echo"), self->s, self->peer));
 }
 
-TEST_F(tcp, spawn_of_a_static_program)
+TEST_F(tcp_pair, spawn_of_a_static_program)
 {
 	EXPECT_TRUE(spawn_echoes(built("fixtures/static_echo"), self->s, self->peer));
 }
 
-TEST_F(tcp, spawn_of_a_go_program)
+TEST_F(tcp_pair, spawn_of_a_go_program)
 {
 	EXPECT_TRUE(spawn_echoes(built("fixtures/go_echo"), self->s, self->peer));
 }
 
-TEST_F(any, failed_exec_changes_nothing)
+TEST_F(any_pair, failed_exec_changes_nothing)
 {
 	ASSERT_TRUE(leaves_unread(self->s, self->peer, "kept"));
 	EXPECT_EQ(-ENOENT, outcome(execl(built("missing"), "missing", NULL)));
@@ -240,7 +242,7 @@ static pid_t hand_to_child(int s, const char *unsent)
 	return 0;
 }
 
-TEST_F(tcp, close_on_exec_delivers_what_was_written)
+TEST_F(tcp_pair, close_on_exec_delivers_what_was_written)
 {
 	pid_t child;
 
@@ -254,7 +256,7 @@ TEST_F(tcp, close_on_exec_delivers_what_was_written)
 	kill(child, SIGKILL);
 }
 
-TEST_F(tcp, daemon_continues_the_stream)
+TEST_F(tcp_pair, daemon_continues_the_stream)
 {
 	pid_t child = hand_to_child(self->s, "before ");
 
@@ -286,7 +288,7 @@ static int pass_descriptor(int channel, int fd)
 	return fd;
 }
 
-TEST_F(any, scm_rights_to_another_process)
+TEST_F(any_pair, scm_rights_to_another_process)
 {
 	int channel[2], fd;
 	pid_t child;
@@ -304,7 +306,7 @@ TEST_F(any, scm_rights_to_another_process)
 	EXPECT_TRUE(is_carried(self->s, self->peer));
 }
 
-TEST_F(any, scm_rights_holds_the_only_reference)
+TEST_F(any_pair, scm_rights_holds_the_only_reference)
 {
 	int channel[2], fd;
 
@@ -349,37 +351,34 @@ static int enter_new_user_namespace(void)
 	return unshare(CLONE_NEWUSER);
 }
 
-TEST_F(any, setuid_after_start)
+TEST_F(any_pair, setuid_after_start)
 {
 	EXPECT_TRUE(survives(become_nobody, self->s, self->peer));
 }
 
-TEST_F(any, chroot_after_start)
+TEST_F(any_pair, chroot_after_start)
 {
 	EXPECT_TRUE(survives(enter_empty_root, self->s, self->peer));
 }
 
-TEST_F(any, setns_after_start)
+TEST_F(any_pair, setns_after_start)
 {
 	EXPECT_TRUE(survives(enter_other_network, self->s, self->peer));
 }
 
 /* The kernel refuses this to a process with a second thread. */
-TEST_F(any, new_user_namespace_after_start)
+TEST_F(any_pair, new_user_namespace_after_start)
 {
 	EXPECT_TRUE(survives(enter_new_user_namespace, self->s, self->peer));
 }
 
-#define ALLOW(call)						\
-	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),	\
-	BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
-
 static struct sock_filter only_read_and_write[] = {
 	BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-	ALLOW(SYS_read),
-	ALLOW(SYS_write),
-	ALLOW(SYS_exit),
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_read, 3, 0),
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_write, 2, 0),
+	BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit, 1, 0),
 	BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+	BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 };
 
 static struct sock_fprog filter = { ARRAY_SIZE(only_read_and_write), only_read_and_write };
@@ -418,19 +417,23 @@ static bool echoes_under(int (*confine)(void), int s, int peer)
 	return exits_well(child) && good && hears(peer, "ping");
 }
 
-TEST_F(any, seccomp_filter_by_prctl)
+TEST_F(any_pair, seccomp_filter_by_prctl)
 {
 	EXPECT_TRUE(echoes_under(filter_by_prctl, self->s, self->peer));
 }
 
-TEST_F(any, seccomp_filter_by_syscall)
+TEST_F(any_pair, seccomp_filter_by_syscall)
 {
 	EXPECT_TRUE(echoes_under(filter_by_syscall, self->s, self->peer));
 }
 
-TEST_F(any, seccomp_strict_mode)
+TEST_F(any_pair, seccomp_strict_mode)
 {
 	EXPECT_TRUE(echoes_under(strict_mode, self->s, self->peer));
 }
 
-COMPAT_MAIN
+int main(int argc, char **argv)
+{
+	compat_start(argv);
+	return test_harness_run(argc, argv);
+}

@@ -114,7 +114,7 @@ bool in_place(int fd)
 	return false;
 }
 
-/* A stalled host can make any acknowledgement late, and any session idle. */
+/* A stalled host can make any acknowledgment late, and any session idle. */
 static bool compat_reason_is_timer(int reason)
 {
 	return reason == SPLITSTACK_REASON_OVERDUE || reason == SPLITSTACK_REASON_IDLE ||
@@ -123,8 +123,11 @@ static bool compat_reason_is_timer(int reason)
 
 bool never_recalled(void)
 {
-	struct splitstack_stats now = case_is_migrated ? compat_stats() : stats_at_begin;
+	struct splitstack_stats now;
 
+	if (!case_is_migrated)
+		return true;
+	now = compat_stats();
 	for (int i = 0; i < SPLITSTACK_REASON_SLOTS; i++) {
 		if (now.recalled[i] != stats_at_begin.recalled[i] && !compat_reason_is_timer(i)) {
 			printf("# recalled: %s\n", splitstack_reason_text(i));

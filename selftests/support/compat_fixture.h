@@ -12,37 +12,33 @@
 #include "compat.h"
 #include "kselftest_harness.h"
 
-/* The parent does the teardown, as it keeps its privileges and its namespaces. */
+/* Makes NAME_pair. The parent does the teardown, as it keeps its privileges and namespaces. */
 #define COMPAT_FIXTURE(name)								\
-	FIXTURE(name) {									\
+	FIXTURE(name##_pair) {								\
 		int s, peer;								\
 		unsigned long long migrations;						\
 	};										\
-	FIXTURE_VARIANT(name) {								\
+	FIXTURE_VARIANT(name##_pair) {							\
 		bool migrated;								\
 		int family, type;							\
 	};										\
-	FIXTURE_SETUP(name)								\
+	FIXTURE_SETUP(name##_pair)							\
 	{										\
 		self->migrations = compat_migrations();					\
 		compat_begin(variant->migrated);					\
 		ASSERT_TRUE(compat_connect(&compat_network, variant->family,		\
 					   variant->type, &self->s, &self->peer));	\
 	}										\
-	FIXTURE_TEARDOWN_PARENT(name)							\
+	FIXTURE_TEARDOWN_PARENT(name##_pair)						\
 	{										\
 		EXPECT_EQ(variant->migrated, compat_migrations() > self->migrations);	\
-	}
+	}										\
+	struct compat_takes_semicolon
 
-#define COMPAT_VARIANTS(name, label, family, type)				\
-	FIXTURE_VARIANT_ADD(name, label##_plain) { false, family, type };	\
-	FIXTURE_VARIANT_ADD(name, label##_migrated) { true, family, type }
-
-#define COMPAT_MAIN					\
-	int main(int argc, char **argv)			\
-	{						\
-		compat_start(argv);			\
-		return test_harness_run(argc, argv);	\
-	}
+/* The last arguments are the family and the type. */
+#define COMPAT_VARIANTS(name, label, ...)						\
+	FIXTURE_VARIANT_ADD(name##_pair, label##_plain) { false, __VA_ARGS__ };		\
+	FIXTURE_VARIANT_ADD(name##_pair, label##_migrated) { true, __VA_ARGS__ };	\
+	struct compat_takes_semicolon
 
 #endif

@@ -31,8 +31,10 @@ static bool says_bytes(int fd, const void *buf, size_t len)
 static bool hears_bytes(int fd, char *buf, size_t len)
 {
 	for (size_t done = 0; done < len;) {
-		long got = becomes_ready(fd, POLLIN) ? outcome(read(fd, buf + done, len - done)) : 0;
+		long got = -EAGAIN;
 
+		if (becomes_ready(fd, POLLIN))
+			got = outcome(read(fd, buf + done, len - done));
 		if (got <= 0) {
 			printf("# after %zu of %zu bytes, a read gave %ld\n", done, len, got);
 			return false;
