@@ -206,12 +206,12 @@ static void check_outage(struct __test_metadata *_metadata, int end, const char 
 TEST_F_TIMEOUT(slow_pair, address_goes_away, 90)
 {
 	check_outage(_metadata, 0, "ip address del 10.0.0.1/24 dev veth0",
-		     ENETUNREACH, -ENETUNREACH);
+		     ETIMEDOUT, -ENETUNREACH);
 }
 
 TEST_F_TIMEOUT(slow_pair, device_goes_away, 90)
 {
-	check_outage(_metadata, 0, "ip link del veth0", ENETUNREACH, -ENETUNREACH);
+	check_outage(_metadata, 0, "ip link del veth0", ETIMEDOUT, -ENETUNREACH);
 }
 
 /* The peer's host becomes a router that refuses to reach the old address. */

@@ -132,13 +132,20 @@ TEST_F(any_pair, receive_timeout_set_before_and_after)
 TEST_F(tcp_pair, send_buffer_size_and_timeout)
 {
 	size_t queued = fills_buffers(self->s, self->peer);
+	long sent;
 
+	ASSERT_GT(queued, 0);
 	/* The kernel lets the last segment overrun the buffer. */
 	EXPECT_LE(queue_length(self->s, SIOCOUTQ),
 		  option_get(self->s, SOL_SOCKET, SO_SNDBUF) + 65536);
 	ASSERT_EQ(0, timeout_set(self->s, SO_SNDTIMEO, 50));
-	EXPECT_EQ(-EAGAIN, outcome(send(self->s, "x", 1, 0)));
-	EXPECT_TRUE(queued && hears_sequence(self->peer, 0, queued));
+	do {
+		sequence_fill(buf, queued, 4096);
+		sent = outcome(send(self->s, buf, 4096, 0));
+		queued += sent > 0 ? sent : 0;
+	} while (sent > 0);
+	EXPECT_EQ(-EAGAIN, sent);
+	EXPECT_TRUE(hears_sequence(self->peer, 0, queued));
 }
 
 TEST_F(any_pair, receive_buffer_size)

@@ -107,27 +107,38 @@ TEST_F(any_pair, spinning_receive_restarts_with_sa_restart)
 	EXPECT_TRUE(never_recalled());
 }
 
-static long send_byte(int fd)
+static size_t queued;
+
+/* Goes on until a signal has come, as TCP may still add bytes to its last segment. */
+static long send_bytes(int fd)
 {
-	return send(fd, "x", 1, 0);
+	char byte;
+
+	do {
+		sequence_fill(&byte, queued, 1);
+		if (send(fd, &byte, 1, 0) != 1)
+			return -1;
+		queued++;
+	} while (!handled);
+	return 1;
 }
 
 TEST_F(tcp_pair, blocked_send_restarts_with_sa_restart)
 {
-	size_t queued = fills_buffers(self->s, self->peer);
 	struct task writer;
 
-	ASSERT_TRUE(queued && interrupts(&writer, send_byte, self->s, count_signal, SA_RESTART));
-	EXPECT_TRUE(hears_sequence(self->peer, 0, queued) && hears(self->peer, "x"));
+	queued = fills_buffers(self->s, self->peer);
+	ASSERT_TRUE(queued && interrupts(&writer, send_bytes, self->s, count_signal, SA_RESTART));
+	EXPECT_TRUE(task_sleeps(&writer) && hears_sequence(self->peer, 0, queued + 1));
 	EXPECT_EQ(1, task_finish(&writer));
 }
 
 TEST_F(tcp_pair, blocked_send_gives_eintr_without)
 {
-	size_t queued = fills_buffers(self->s, self->peer);
 	struct task writer;
 
-	ASSERT_TRUE(queued && interrupts(&writer, send_byte, self->s, count_signal, 0));
+	queued = fills_buffers(self->s, self->peer);
+	ASSERT_TRUE(queued && interrupts(&writer, send_bytes, self->s, count_signal, 0));
 	EXPECT_EQ(-EINTR, task_finish(&writer));
 	EXPECT_TRUE(hears_sequence(self->peer, 0, queued) && converses(self->s, self->peer));
 }

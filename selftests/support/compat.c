@@ -76,7 +76,8 @@ void compat_start(char **argv)
 static void compat_hide_device(void)
 {
 	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
-	    mount(NULL, "/dev", NULL, MS_REMOUNT | MS_BIND | MS_NODEV, NULL))
+	    mount(SPLITSTACK_DEVICE, SPLITSTACK_DEVICE, NULL, MS_BIND, NULL) ||
+	    mount(NULL, SPLITSTACK_DEVICE, NULL, MS_REMOUNT | MS_BIND | MS_NODEV, NULL))
 		err(1, "hide the device");
 	syscall(SYS_close, library_descriptor);
 }
