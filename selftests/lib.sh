@@ -83,6 +83,16 @@ ends_create()
 	ends_choose "$@"
 }
 
+# Keep the rest of the case on one CPU. A busy host stalls a guest's CPUs one at a
+# time, and to a session on the other one that looks like a lossy network, from
+# which it backs off. On one CPU, a stall holds up both ends alike.
+share_one_cpu()
+{
+	local shell=$BASHPID
+
+	taskset --pid 1 "$shell" >/dev/null
+}
+
 server_ready()
 {
 	[ -d "/proc/$server_pid" ] || fail "the server has exited"
@@ -219,9 +229,14 @@ case_run()
 #
 # A case is the name of a function, with any arguments in the same word. It gets
 # a subshell and an empty directory, $tmp. Its output becomes TAP comments.
+# If $SPLITSTACK_CASES is set, only the cases that match that expression run.
 run_cases()
 {
-	local name words status output
+	local name words status output chosen
+
+	mapfile -t chosen < <(printf '%s\n' "$@" | grep -E -- "${SPLITSTACK_CASES-}")
+	[ ${#chosen[@]} -gt 0 ] || fail "Bail out! No case matches SPLITSTACK_CASES."
+	set -- "${chosen[@]}"
 
 	# "set -e" is ignored inside a condition, so a case cannot be run in one.
 	set +e

@@ -43,6 +43,7 @@ socat_transfer()
 redis_requests()
 {
 	ends_create "$1" "$2"
+	share_one_cpu
 	redis_run 1000
 	expect_carried 90 "$bytes"
 }
