@@ -27,6 +27,7 @@
 /* Fewer calls than this say little about the share. */
 #define SHARE_CALLS_MIN		2000
 #define SELF_CHECK_CALLS	1000
+#define PROGRESS_SEEDS		100
 
 static const struct named_kind {
 	const char *name;
@@ -99,6 +100,8 @@ static bool run_sequences(const struct plan *plan, const struct named_kind *name
 			failures++;
 			continue;
 		}
+		if (seed % PROGRESS_SEEDS == 0)
+			ksft_print_msg("%s: %" PRIu64 " calls so far\n", named->name, tally->calls);
 		tally->calls += trial.traces[1].tally.calls;
 		tally->watched += trial.traces[1].tally.watched;
 		tally->migrated += trial.traces[1].tally.migrated;

@@ -24,7 +24,8 @@ static bool transfer_begin(const struct act *act)
 	struct pollfd urgent = { .fd = act->fd, .events = POLLPRI };
 	ssize_t len;
 
-	if (act->stage->ending || act->self->astray || act->peer->astray)
+	/* Bytes short of the low-water mark wake nobody, even if they complete a read. */
+	if (act->stage->ending || act->self->astray || act->peer->astray || act->self->lowat > 1)
 		return false;
 	while ((len = recv(act->fd, received, BULK_MAX, MSG_DONTWAIT)) >= 0)
 		act->result->control = sequence_hash(act->result->control, received, len);
@@ -90,7 +91,7 @@ void act_bulk(const struct act *act)
 	bool cramped = act->step->parts % 2;
 	long len;
 
-	if (act->self->lowat > 1 || !transfer_begin(act))
+	if (!transfer_begin(act))
 		return;
 	if (cramped)
 		stage_set(act->peer->fds[0], SOL_SOCKET, SO_SNDBUF, SMALL_BUFFER);
