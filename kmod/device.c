@@ -54,7 +54,7 @@ static int ss_device_migrate(union ss_argument *arg)
 	struct socket *sock;
 	int err;
 
-	if (request->flags || request->reserved || request->spin_us > SPLITSTACK_SPIN_MAX)
+	if ((request->flags & ~SPLITSTACK_MIGRATE_QUEUED) || request->spin_us > SPLITSTACK_SPIN_MAX)
 		return -EINVAL;
 	sock = ss_device_socket(request->fd);
 	if (IS_ERR(sock))
@@ -146,7 +146,7 @@ struct ss_command {
 static const struct ss_command ss_commands[] = {
 	{ SPLITSTACK_IOC_LAYOUT, offsetofend(struct splitstack_layout, rx_offset),
 	  ss_device_layout },
-	{ SPLITSTACK_IOC_MIGRATE, offsetofend(struct splitstack_migrate, reserved),
+	{ SPLITSTACK_IOC_MIGRATE, offsetofend(struct splitstack_migrate, queued),
 	  ss_device_migrate },
 	{ SPLITSTACK_IOC_RETURN, offsetofend(struct splitstack_return, flags),
 	  ss_device_return },

@@ -143,7 +143,8 @@ static bool ss_migrate_is_session(const struct sock *sk)
 	return sk_is_tcp(sk) ? sk->sk_state == TCP_ESTABLISHED : inet_sk(sk)->inet_num;
 }
 
-static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_slot *slot)
+static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_slot *slot,
+						struct splitstack_migrate *request)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
 
@@ -159,7 +160,7 @@ static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_s
 	s = s ?: ss_migrate_set_traps(sock);
 	if (!s)
 		return SPLITSTACK_REASON_MEMORY;
-	return s->proto->refusal(sock->sk, slot) ?: ss_migrate_out(s, sock, slot);
+	return s->proto->refusal(s, slot, request) ?: ss_migrate_out(s, sock, slot);
 }
 
 int ss_migrate(struct socket *sock, struct splitstack_migrate *request)
@@ -179,7 +180,8 @@ int ss_migrate(struct socket *sock, struct splitstack_migrate *request)
 	}
 
 	lock_sock(sk);
-	request->reason = ss_migrate_locked(sock, slot);
+	request->queued = 0;
+	request->reason = ss_migrate_locked(sock, slot, request);
 	s = ss_table_find(sk);
 	if (!request->reason) {
 		request->generation = slot->generation;

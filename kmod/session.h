@@ -33,6 +33,7 @@ enum ss_place {
 struct ss_tcp {
 	u32 tx_base;			/* sequence number of position 0 */
 	u32 packets_out;
+	u32 recalled_una;		/* snd_una at the last import */
 	u32 segs_in;			/* TCP's count when the obstacles were last tested */
 	u32 rtt_end;			/* position whose acknowledgment ends a sample */
 	u32 lap_end;			/* position a window past the lap's start */
@@ -77,7 +78,8 @@ struct ss_session {
 /* All are called with the socket locked. Only import may sleep. */
 struct ss_proto {
 	/* Why the socket cannot move into @slot now. */
-	enum splitstack_reason (*refusal)(struct sock *sk, const struct ss_slot *slot);
+	enum splitstack_reason (*refusal)(struct ss_session *s, const struct ss_slot *slot,
+					  struct splitstack_migrate *request);
 	/* Takes over from the socket. */
 	void (*export)(struct ss_session *s);
 	/* Gives the socket what is in the frozen rings. */

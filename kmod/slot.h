@@ -64,6 +64,13 @@ static inline void ss_slot_deliver(struct ss_slot *slot, u32 len)
 	smp_store_release(&slot->rx.head, slot->rx.head + len);
 }
 
+/* Counts @len bytes in the TX ring as written, before the program knows the generation. */
+static inline void ss_slot_preload(struct ss_slot *slot, u32 len)
+{
+	WRITE_ONCE(slot->tx.head, slot->tx.head + len);
+	atomic64_add(len, (atomic64_t *)&slot->control->tx.produced);
+}
+
 /* These two need no lock. A program that lies misleads only its own socket. */
 static inline u32 ss_slot_unread(const struct ss_slot *slot)
 {

@@ -112,7 +112,8 @@ void ss_tcp_heed_echo(struct sock *sk, const struct tcphdr *th);
 void ss_tcp_flight_acked(struct ss_session *s, const struct ss_slot *slot, u32 acked);
 
 /* tcp_export.c, tcp_import.c */
-enum splitstack_reason ss_tcp_refusal(struct sock *sk, const struct ss_slot *slot);
+enum splitstack_reason ss_tcp_refusal(struct ss_session *s, const struct ss_slot *slot,
+				      struct splitstack_migrate *request);
 void ss_tcp_export(struct ss_session *s);
 void ss_tcp_import(struct ss_session *s);
 
@@ -137,6 +138,7 @@ bool ss_tcp_is_writable(const struct sock *sk, const struct ss_slot *slot);
 void ss_tcp_option_changed(struct ss_session *s, int name);
 __poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait);
 int ss_tcp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg);
+int ss_tcp_complete_info(struct sock *sk, struct tcp_info __user *info, const int __user *len);
 int ss_tcp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);
 int ss_tcp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags);
 

@@ -141,6 +141,7 @@ void ss_tcp_import(struct ss_session *s)
 	if (sock_flag(sk, SOCK_DEAD))	/* closed behind the traps: see stray.c */
 		return;
 
+	s->tcp.recalled_una = tp->snd_una;
 	tp->snd_up = tp->snd_una;
 	tp->pushed_seq = tp->snd_una;
 	if (sk->sk_state == TCP_ESTABLISHED && ss_tcp_owes_ack(tp))

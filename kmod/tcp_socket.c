@@ -141,6 +141,32 @@ int ss_tcp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 	return ret;
 }
 
+/* TCP has filled @info from its empty queues; add what is in the TX ring. */
+int ss_tcp_complete_info(struct sock *sk, struct tcp_info __user *info, const int __user *len)
+{
+	struct ss_session *s = ss_table_find(sk);
+	u32 unacked = 0, notsent = 0;
+	bool slow;
+	int size;
+
+	if (!s)
+		return 0;
+	slow = lock_sock_fast(sk);
+	if (ss_session_slot(s)) {
+		notsent = ss_tcp_queue_length(s, SIOCOUTQNSD);
+		unacked = s->tcp.packets_out;
+	}
+	unlock_sock_fast(sk, slow);
+
+	if (get_user(size, len) ||
+	    (unacked && size >= offsetofend(struct tcp_info, tcpi_unacked) &&
+	     put_user(unacked, &info->tcpi_unacked)) ||
+	    (notsent && size >= offsetofend(struct tcp_info, tcpi_notsent_bytes) &&
+	     put_user(notsent, &info->tcpi_notsent_bytes)))
+		return -EFAULT;
+	return 0;
+}
+
 /* Would a call that has moved some bytes stop here, short of an error? */
 static bool ss_tcp_rest_is_cut(const struct sock *sk)
 {

@@ -218,6 +218,8 @@ static int ss_trap_getsockopt(struct socket *sock, int level, int name, char __u
 		s = ss_trap_call(sock);
 	ret = ss_trap_base(sock)->getsockopt(sock, level, name, value, len);
 	ss_trap_leave(s);
+	if (!ret && level == SOL_TCP && name == TCP_INFO)
+		ret = ss_tcp_complete_info(sock->sk, (struct tcp_info __user *)value, len);
 	return ret;
 }
 

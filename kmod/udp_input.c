@@ -22,6 +22,9 @@ static bool ss_udp_release_read(struct ss_session *s, struct ss_slot *slot)
 			return false;
 		ss_session_count_rx(s, len);
 		ss_udp_count(s->sk, READ_ONCE(record->version) != 6, UDP_MIB_INDATAGRAMS);
+		/* SIOCGSTAMP fails until something has been read. */
+		if (unlikely(sock_read_timestamp(s->sk) == SK_DEFAULT_STAMP))
+			sock_write_timestamp(s->sk, 0);
 	}
 	return true;
 }

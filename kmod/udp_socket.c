@@ -44,8 +44,11 @@ static bool ss_udp_has_kernel_option(const struct sock *sk)
 	       (sk->sk_family == AF_INET6 && ss_udp_has_ipv6_option(sk));
 }
 
-static enum splitstack_reason ss_udp_refusal(struct sock *sk, const struct ss_slot *slot)
+static enum splitstack_reason ss_udp_refusal(struct ss_session *s, const struct ss_slot *slot,
+					     struct splitstack_migrate *request)
 {
+	const struct sock *sk = s->sk;
+
 	if (sk->sk_shutdown)
 		return SPLITSTACK_REASON_STATE;
 	if (ss_udp_has_kernel_option(sk))

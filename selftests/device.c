@@ -160,7 +160,6 @@ TEST_F(device, bad_field)
 	EXPECT_ERRNO(EINVAL, LAYOUT(.tx_size = RING, .rx_size = RING, .flags = 1U << 31));
 	EXPECT_ERRNO(EINVAL, LAYOUT(.tx_size = RING, .rx_size = RING, .reserved = 1));
 	EXPECT_ERRNO(EINVAL, MIGRATE(.fd = fd, .slot = slot, .flags = 1U << 31));
-	EXPECT_ERRNO(EINVAL, MIGRATE(.fd = fd, .slot = slot, .reserved = 1));
 	EXPECT_ERRNO(EINVAL, MIGRATE(.fd = fd, .slot = slot, .spin_us = SPLITSTACK_SPIN_MAX + 1));
 	EXPECT_ERRNO(ESTALE, MIGRATE(.fd = fd, .slot = slot, .cookie = -1ULL));
 	EXPECT_ERRNO(EINVAL, RETURN(.fd = self->fd[0], .flags = 1U << 31));

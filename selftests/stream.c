@@ -390,6 +390,51 @@ FIXTURE_TEARDOWN(veth)
 	network_destroy(&self->churn.net);
 }
 
+/* Writes to the kernel, and tries to migrate with that still queued. */
+static bool churn_migrate_busy(struct churn *c, struct end *e)
+{
+	churn_receive(c, e->peer, ROUTE_PLAIN, CHECKED_RUN_MAX);
+	churn_send(c, e, ROUTE_RAW, 5000);
+	return !splitstack_migrate(e->fd);
+}
+
+TEST_F_TIMEOUT(veth, sender_that_never_drains_migrates_with_its_queue, 120)
+{
+	struct churn *c = &self->churn;
+	struct end *e = &c->end[0];
+	int fd[2], queued = 0;
+
+	network_run(&c->net, 0, "tc qdisc add dev veth0 root netem delay 10ms");
+	pair_create(&c->net, AF_INET, SOCK_STREAM, fd);
+	churn_adopt(c, fd);
+	for (int round = 0; round < 20; round++) {
+		ASSERT_TRUE(EVENTUALLY(churn_migrate_busy(c, e)));
+		queued += observe_queue(e->fd, SIOCOUTQ) > 0;
+		churn_send(c, e, ROUTE_PLAIN, 5000);
+	}
+	EXPECT_GT(queued, 10);
+	churn_finish(c);
+}
+
+/* Each migration would put off the retransmission. */
+TEST_F_TIMEOUT(veth, sender_that_hears_nothing_stays_in_the_kernel, 120)
+{
+	struct churn *c = &self->churn;
+	struct end *e = &c->end[0];
+	int fd[2];
+
+	pair_create(&c->net, AF_INET, SOCK_STREAM, fd);
+	churn_adopt(c, fd);
+	network_run(&c->net, 0, "tc qdisc add dev veth0 root netem loss 100%");
+	churn_migrate(c, e);
+	churn_send(c, e, ROUTE_PLAIN, 100);
+	ASSERT_EQ(0, splitstack_return(e->fd));
+	for (int attempt = 0; attempt < 20; attempt++)
+		ASSERT_EQ(-1, splitstack_migrate(e->fd));
+	network_run(&c->net, 0, "tc qdisc del dev veth0 root");
+	churn_finish(c);
+}
+
 /* With a delay, what is in flight at a recall has really not arrived yet. */
 TEST_F_TIMEOUT(veth, survives_migrations_with_packets_on_the_wire, 120)
 {

@@ -232,6 +232,12 @@ struct splitstack_layout {
 #define SPLITSTACK_SPIN_MAX		1000000
 
 /*
+ * Move TCP's send queue into the TX ring too, rather than refuse with
+ * SPLITSTACK_REASON_QUEUED, if it fits and is being acknowledged without loss.
+ */
+#define SPLITSTACK_MIGRATE_QUEUED	(1U << 0)
+
+/*
  * SPLITSTACK_IOC_MIGRATE moves a session into a slot. If this process has
  * migrated it already, it moves to the new slot with its data and positions,
  * which is how rings grow; they cannot shrink. Closing any of the process's
@@ -245,13 +251,13 @@ struct splitstack_layout {
  */
 struct splitstack_migrate {
 	__s32 fd;			/* in */
-	__u32 flags;			/* in: none yet */
+	__u32 flags;			/* in: SPLITSTACK_MIGRATE_* */
 	__aligned_u64 slot;		/* in: address of the mapping */
 	__aligned_u64 cookie;		/* in: SO_COOKIE of the socket meant, or 0 */
 	__u32 spin_us;			/* in: longest poll before a wait sleeps */
 	__u32 reason;			/* out */
 	__u32 generation;		/* out: as in the commit words */
-	__u32 reserved;
+	__u32 queued;			/* out: bytes in the send queue, if refused */
 };
 
 /* SPLITSTACK_IOC_RETURN puts the session in the kernel, wherever it was. */

@@ -5,9 +5,13 @@
 #define PENALTY_MAX	16384
 #define RETRY_GAP_MAX	63
 
-/* The calls that repay a migration and its recall, and those that repay a late repair too. */
-#define CALLS_WORTHWHILE	32
-#define CALLS_WORTH_A_LOSS	4096
+/* A sender that is found busy this often in a row has a queue that will not drain. */
+#define RETRIES_UNTIL_BULK	4
+
+struct backoff_price {
+	uint32_t calls;
+	uint32_t factor;
+};
 
 static uint32_t backoff_raise(struct backoff *backoff, uint32_t factor)
 {
@@ -30,19 +34,34 @@ uint32_t backoff_refused(struct backoff *backoff, uint32_t reason)
 	}
 }
 
-static bool backoff_blames_network(uint32_t reason)
+bool backoff_wants_queue(const struct backoff *backoff)
 {
-	return reason == SPLITSTACK_REASON_LOSS || reason == SPLITSTACK_REASON_OVERDUE ||
-	       reason == SPLITSTACK_REASON_CONGESTION || reason == SPLITSTACK_REASON_TRANSMIT;
+	return backoff->retries >= RETRIES_UNTIL_BULK;
+}
+
+/* A recall is repaid by this many carried calls, and otherwise lengthens the wait by a factor. */
+static struct backoff_price backoff_price(uint32_t reason)
+{
+	switch (reason) {
+	case SPLITSTACK_REASON_OVERDUE:
+		/* The repair began later than the kernel's own would have. */
+		return (struct backoff_price) { 4096, 8 };
+	case SPLITSTACK_REASON_LOSS:
+	case SPLITSTACK_REASON_CONGESTION:
+	case SPLITSTACK_REASON_TRANSMIT:
+		return (struct backoff_price) { 256, 4 };
+	default:
+		return (struct backoff_price) { 32, 2 };
+	}
 }
 
 uint32_t backoff_recalled(struct backoff *backoff, uint32_t reason, uint32_t calls_carried)
 {
-	bool network = backoff_blames_network(reason);
+	struct backoff_price price = backoff_price(reason);
 
 	backoff->retries = 0;
-	if (calls_carried < (network ? CALLS_WORTH_A_LOSS : CALLS_WORTHWHILE))
-		return backoff_raise(backoff, network ? 8 : 2);
+	if (calls_carried < price.calls)
+		return backoff_raise(backoff, price.factor);
 	backoff->penalty = 0;
 	return BACKOFF_FIRST;
 }

@@ -17,4 +17,7 @@ struct backoff {
 uint32_t backoff_refused(struct backoff *backoff, uint32_t reason);
 uint32_t backoff_recalled(struct backoff *backoff, uint32_t reason, uint32_t calls_carried);
 
+/* Is it time to take the send queue along, rather than wait for it to empty? */
+bool backoff_wants_queue(const struct backoff *backoff);
+
 #endif

@@ -194,6 +194,7 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 {
 	struct splitstack_migrate request = {
 		.fd = fd,
+		.flags = backoff_wants_queue(&s->backoff) ? SPLITSTACK_MIGRATE_QUEUED : 0,
 		.cookie = s->cookie,
 		.spin_us = settings.spin_us,
 	};
@@ -215,6 +216,8 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	err = device_ioctl(SPLITSTACK_IOC_MIGRATE, &request);
 	*reason = request.reason;
 	slot.generation = request.generation;
+	if (err && request.flags && request.queued > s->tx_size)
+		s->tx_size = session_larger_size(s->tx_size, request.queued);
 	if (err)
 		slot_put(process, &slot);
 	else

@@ -18,6 +18,19 @@ TEST(backoff_refused_retries_soon_what_will_pass)
 	EXPECT_EQ(0U, backoff.penalty);
 }
 
+TEST(backoff_wants_queue_only_of_a_sender_that_stays_busy)
+{
+	struct backoff backoff = { 0 };
+
+	for (int i = 0; i < 4; i++) {
+		EXPECT_FALSE(backoff_wants_queue(&backoff));
+		backoff_refused(&backoff, SPLITSTACK_REASON_QUEUED);
+	}
+	EXPECT_TRUE(backoff_wants_queue(&backoff));
+	backoff_recalled(&backoff, SPLITSTACK_REASON_CALL, 0);
+	EXPECT_FALSE(backoff_wants_queue(&backoff));
+}
+
 TEST(backoff_refused_doubles_up_to_a_limit)
 {
 	struct backoff backoff = { 0 };
@@ -34,11 +47,12 @@ TEST(backoff_recalled_weighs_the_gain_against_the_cause)
 	static const struct {
 		uint32_t reason, calls, wait;
 	} cases[] = {
-		{ SPLITSTACK_REASON_CALL, CALLS_WORTHWHILE - 1, 200 },
-		{ SPLITSTACK_REASON_CALL, CALLS_WORTHWHILE, BACKOFF_FIRST },
-		{ SPLITSTACK_REASON_LOSS, CALLS_WORTH_A_LOSS - 1, 800 },
-		{ SPLITSTACK_REASON_OVERDUE, CALLS_WORTHWHILE, 800 },
-		{ SPLITSTACK_REASON_LOSS, CALLS_WORTH_A_LOSS, BACKOFF_FIRST },
+		{ SPLITSTACK_REASON_CALL, 31, 200 },
+		{ SPLITSTACK_REASON_CALL, 32, BACKOFF_FIRST },
+		{ SPLITSTACK_REASON_LOSS, 255, 400 },
+		{ SPLITSTACK_REASON_LOSS, 256, BACKOFF_FIRST },
+		{ SPLITSTACK_REASON_OVERDUE, 4095, 800 },
+		{ SPLITSTACK_REASON_OVERDUE, 4096, BACKOFF_FIRST },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
