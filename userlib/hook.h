@@ -4,6 +4,7 @@
 #define USERLIB_HOOK_H
 
 int hook_close_range(unsigned int first, unsigned int last, int flags);
+long hook_setsockopt(int fd, int level, int name, long value, long len);
 void hook_unshare_descriptors(void);
 
 #endif

@@ -105,13 +105,24 @@ PUBLIC void closefrom(int first)
 }
 
 /* The module cannot trap SOL_SOCKET, and would otherwise learn of it from the next packet. */
-PUBLIC int setsockopt(int fd, int level, int name, const void *value, socklen_t len)
+static int hook_option_set(int fd, int level, int ret)
 {
-	int ret = LIBC(setsockopt)(fd, level, name, value, len), saved = errno;
 	const struct descriptor *d = descriptor_find(fd);
+	int saved = errno;
 
 	if (!ret && level == SOL_SOCKET && d && load_relaxed(&d->session))
 		device_ioctl(SPLITSTACK_IOC_QUERY, &(struct splitstack_query) { .fd = fd });
 	errno = saved;
 	return ret;
+}
+
+PUBLIC int setsockopt(int fd, int level, int name, const void *value, socklen_t len)
+{
+	return hook_option_set(fd, level, LIBC(setsockopt)(fd, level, name, value, len));
+}
+
+long hook_setsockopt(int fd, int level, int name, long value, long len)
+{
+	return hook_option_set(fd, level,
+			       (int)LIBC(syscall)(SYS_setsockopt, fd, level, name, value, len));
 }

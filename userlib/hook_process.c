@@ -67,6 +67,8 @@ PUBLIC long syscall(long number, ...)
 
 	if (number == SYS_close_range)
 		return hook_close_range(arg[0], arg[1], (int)arg[2]);
+	if (number == SYS_setsockopt)
+		return hook_setsockopt((int)arg[0], (int)arg[1], (int)arg[2], arg[3], arg[4]);
 	if (number == SYS_seccomp)
 		hook_seccomp(arg[0], arg[1], arg[2]);
 	else if (number == SYS_prctl)
