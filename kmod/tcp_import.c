@@ -98,8 +98,19 @@ static bool ss_tcp_import_in_flight(struct sock *sk, const struct ss_slot *slot)
 	return done;
 }
 
-static bool ss_tcp_import_unacked(struct sock *sk, const struct ss_slot *slot)
+/* TCP has timed the flight from now, but the peer has been silent since @since. */
+static void ss_tcp_backdate_timer(struct sock *sk, unsigned long since)
 {
+	const struct inet_connection_sock *icsk = inet_csk(sk);
+	long left = icsk->icsk_timeout - jiffies - (jiffies - since);
+
+	if (icsk->icsk_pending == ICSK_TIME_RETRANS || icsk->icsk_pending == ICSK_TIME_LOSS_PROBE)
+		inet_csk_reset_xmit_timer(sk, icsk->icsk_pending, max(left, 1L), TCP_RTO_MAX);
+}
+
+static bool ss_tcp_import_unacked(struct ss_session *s, const struct ss_slot *slot)
+{
+	struct sock *sk = s->sk;
 	int sndbuf = sk->sk_sndbuf, needed = 4 * ss_ring_used(&slot->tx) + SKB_TRUESIZE(PAGE_SIZE);
 	struct tcp_sock *tp = tcp_sk(sk);
 	u32 notsent_lowat = tp->notsent_lowat;
@@ -116,6 +127,8 @@ static bool ss_tcp_import_unacked(struct sock *sk, const struct ss_slot *slot)
 	       ss_tcp_requeue(sk, &slot->tx, slot->sent, slot->tx.head, 0);
 	WRITE_ONCE(tp->notsent_lowat, notsent_lowat);
 	WRITE_ONCE(sk->sk_sndbuf, sndbuf);
+	if (ss_tcp_in_flight(slot))
+		ss_tcp_backdate_timer(sk, s->tcp.progress_at);
 	return done;
 }
 
@@ -148,6 +161,6 @@ void ss_tcp_import(struct ss_session *s)
 		ss_tcp_send_ack(s);
 	if (!ss_tcp_import_unread(sk, &slot->rx) ||
 	    (ss_ring_used(&slot->tx) && sk->sk_state != TCP_CLOSE &&
-	     !ss_tcp_import_unacked(sk, slot)))
+	     !ss_tcp_import_unacked(s, slot)))
 		ss_tcp_reset(s);
 }

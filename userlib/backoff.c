@@ -44,8 +44,6 @@ static struct backoff_price backoff_price(uint32_t reason)
 {
 	switch (reason) {
 	case SPLITSTACK_REASON_OVERDUE:
-		/* The repair began later than the kernel's own would have. */
-		return (struct backoff_price) { 4096, 8 };
 	case SPLITSTACK_REASON_LOSS:
 	case SPLITSTACK_REASON_CONGESTION:
 	case SPLITSTACK_REASON_TRANSMIT:
