@@ -104,13 +104,24 @@ PUBLIC void closefrom(int first)
 		LIBC(closefrom)(first);
 }
 
+/* These change what is read from the ring, even if set through an alias that we have not met. */
+static bool hook_option_affects_unread(int name)
+{
+	return name == SO_TIMESTAMP_OLD || name == SO_TIMESTAMP_NEW || name == SO_TIMESTAMPNS_OLD ||
+	       name == SO_TIMESTAMPNS_NEW || name == SO_TIMESTAMPING_OLD ||
+	       name == SO_TIMESTAMPING_NEW || name == SO_RXQ_OVFL || name == SO_RCVMARK ||
+	       name == SO_WIFI_STATUS;
+}
+
 /* The module cannot trap SOL_SOCKET, and would otherwise learn of it from the next packet. */
-static int hook_option_set(int fd, int level, int ret)
+static int hook_option_set(int fd, int level, int name, int ret)
 {
 	const struct descriptor *d = descriptor_find(fd);
 	int saved = errno;
 
-	if (!ret && level == SOL_SOCKET && d && load_relaxed(&d->session))
+	if (!ret && level == SOL_SOCKET &&
+	    ((d && load_relaxed(&d->session)) ||
+	     (load_relaxed(&this_process) && hook_option_affects_unread(name))))
 		device_ioctl(SPLITSTACK_IOC_QUERY, &(struct splitstack_query) { .fd = fd });
 	errno = saved;
 	return ret;
@@ -118,11 +129,11 @@ static int hook_option_set(int fd, int level, int ret)
 
 PUBLIC int setsockopt(int fd, int level, int name, const void *value, socklen_t len)
 {
-	return hook_option_set(fd, level, LIBC(setsockopt)(fd, level, name, value, len));
+	return hook_option_set(fd, level, name, LIBC(setsockopt)(fd, level, name, value, len));
 }
 
 long hook_setsockopt(int fd, int level, int name, long value, long len)
 {
-	return hook_option_set(fd, level,
+	return hook_option_set(fd, level, name,
 			       (int)LIBC(syscall)(SYS_setsockopt, fd, level, name, value, len));
 }
