@@ -10,6 +10,7 @@
 
 #include "kselftest_harness.h"
 #include "support/badnet_flow.h"
+#include "support/badnet_meter.h"
 
 #define FLOWS		4	/* CUBIC and BBR, over IPv4 and IPv6 */
 #define SECONDS		280
@@ -174,13 +175,6 @@ static void router_create(struct path *path)
 	"echo 0 >/proc/sys/net/ipv6/conf/veth0/accept_dad\n" \
 	IP("link set veth0 gso_max_segs 1 up\n" END_ADDRESSES "link show veth0\n")
 
-static void flow_choose_algorithm(const struct flow *flow, const char *name)
-{
-	for (int end = 0; end < 2; end++)
-		if (setsockopt(flow->fd[end], IPPROTO_TCP, TCP_CONGESTION, name, strlen(name)))
-			err(1, "choose %s", name);
-}
-
 FIXTURE_SETUP(path)
 {
 	struct path *path = &self->path;
@@ -317,4 +311,9 @@ TEST_F_TIMEOUT(path, is_exact, SECONDS)
 		EXPECT_EQ(0, recv(path->flows[i / 2].fd[i % 2], &byte, 1, 0));
 }
 
-TEST_HARNESS_MAIN
+int main(int argc, char **argv)
+{
+	if (argc > 1 && !strcmp(argv[1], "--meter"))
+		return meter_main(argc - 2, argv + 2);
+	return test_harness_run(argc, argv);
+}

@@ -49,6 +49,13 @@ void flow_open(struct flow *flow, const struct network *net, int family, int typ
 		fcntl(flow->fd[end], F_SETFD, FD_CLOEXEC);
 }
 
+void flow_choose_algorithm(const struct flow *flow, const char *name)
+{
+	for (int end = 0; end < 2; end++)
+		if (setsockopt(flow->fd[end], IPPROTO_TCP, TCP_CONGESTION, name, strlen(name)))
+			err(1, "choose %s", name);
+}
+
 void flow_close(struct flow *flow)
 {
 	close(flow->fd[0]);

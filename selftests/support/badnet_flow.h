@@ -24,6 +24,7 @@ struct flow {
 };
 
 void flow_open(struct flow *flow, const struct network *net, int family, int type);
+void flow_choose_algorithm(const struct flow *flow, const char *name);
 void flow_close(struct flow *flow);
 const char *flow_name(const struct flow *flow);
 

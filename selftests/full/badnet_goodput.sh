@@ -1,0 +1,99 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# A benchmark: goodput over bad paths, and shares of a bottleneck, as ratios to
+# the kernel's in the same boot. Only wrong bytes, or none, make a case fail.
+#
+# For figures that the host's load cannot bend, use virtual time:
+#   selftests/vm/run --icount --timeout 7200 -- selftests/full/badnet_goodput.sh [CASE...]
+# A case is, for one, "goodput cubic turns loss_1" or "fairness bbr bulk 64".
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+
+seconds=${SPLITSTACK_TEST_SECONDS:-15}
+rate=4mbit
+declare -A paths=(
+	[delay_1ms]="delay 1ms"
+	[delay_100ms]="delay 100ms"
+	[loss_0.1]="delay 20ms loss 0.1%"
+	[loss_1]="delay 20ms loss 1%"
+	[loss_10]="delay 20ms loss 10%"
+	[reorder]="delay 20ms reorder 2%"
+	[duplicate]="delay 20ms duplicate 2%"
+	[corrupt]="delay 20ms corrupt 1%"
+	[ecn]="delay 20ms loss 2% ecn"
+)
+
+# path_create NETEM...: the queue is at the receiver, out of the sender's sight.
+path_create()
+{
+	netns_create
+	ip -n "$client" -batch - <<-EOF
+		address add 10.0.0.1/24 dev veth0
+		link set veth0 gso_max_segs 1
+	EOF
+	ip -n "$server" -batch - <<-EOF
+		address add 10.0.0.2/24 dev veth0
+		link add ifb0 up type ifb
+	EOF
+	inside "$client" sysctl -qw net.ipv4.tcp_ecn=1 net.ipv4.tcp_no_metrics_save=1
+	tc -n "$server" -batch - <<-EOF
+		qdisc add dev ifb0 root netem rate $rate $*
+		qdisc add dev veth0 clsact
+		filter add dev veth0 ingress protocol ip matchall action mirred egress redirect dev ifb0
+	EOF
+}
+
+# measure EAGER ALGORITHM SHAPE PLAIN_FLOWS MIGRATED_FLOWS
+measure()
+{
+	SPLITSTACK_EAGER=$1 "$build/selftests/badnet" --meter "$client" "$server" "$2" "$3" \
+		"$seconds" "$4" "$5" >"$tmp/figures"
+	read -r plain migrated sent read <"$tmp/figures"
+}
+
+# report EAGER KERNEL_KBITS
+report()
+{
+	local modes=(default eager)
+
+	expect_at_least "the goodput" "$migrated" 1
+	printf '%-7s %d.%02d: %d kbit/s beside %d; the library sent %d%% and read %d%%\n' \
+		"${modes[$1]}" $((migrated / $2)) $((100 * migrated / $2 % 100)) "$migrated" "$2" \
+		"$sent" "$read"
+}
+
+# goodput ALGORITHM SHAPE PATH
+goodput()
+{
+	local eager kernel
+
+	path_create "limit 60 ${paths[$3]}"
+	measure 0 "$1" "$2" 1 0
+	kernel=$plain
+	for eager in 0 1; do
+		measure $eager "$1" "$2" 0 1
+		report $eager "$kernel"
+	done
+}
+
+# fairness ALGORITHM SHAPE FLOWS: half of the flows are the kernel's.
+fairness()
+{
+	local eager
+
+	path_create "limit $((20 + 4 * $3)) delay 20ms"
+	for eager in 0 1; do
+		measure $eager "$1" "$2" $(($3 / 2)) $(($3 / 2))
+		report $eager "$plain"
+	done
+}
+
+cases=()
+for traffic in {cubic,bbr}\ {bulk,turns}; do
+	for path in $(printf '%s\n' "${!paths[@]}" | sort); do
+		cases+=("goodput $traffic $path")
+	done
+	cases+=("fairness $traffic 2" "fairness $traffic 64")
+done
+[ $# -eq 0 ] || cases=("$@")
+run_cases "${cases[@]}"
