@@ -136,6 +136,19 @@ static int migrate_some_as(uid_t uid, const struct network *net, int count)
 	return WEXITSTATUS(status) - 100;
 }
 
+/* Also the traffic of limits.sh. It exits with sessions migrated and data unread. */
+TEST_F_TIMEOUT(limits, defaults, SECONDS)
+{
+	EXPECT_EQ(FLOWS, migrate_some(self->flows, FLOWS));
+	EXPECT_EQ(0, counters(self->device).refused[SPLITSTACK_REASON_LIMIT]);
+	EXPECT_LT(0, counters(self->device).tx_bytes);
+	EXPECT_LT(0, counters(self->device).rx_bytes);
+	for (int i = 0; i < FLOWS; i++) {
+		self->flows[i].goal[1] += MESSAGE;
+		EXPECT_EQ(MESSAGE, flow_send(&self->flows[i], 1));
+	}
+}
+
 TEST_F_TIMEOUT(limits, process_sessions, SECONDS)
 {
 	struct flow *last = &self->flows[FLOWS - 1];
