@@ -11,7 +11,9 @@ suite_start()
 	ip netns add "$1"
 	ip -n "$1" link set lo up
 	mkdir "$tmp/$2"
-	spawn "$1" env --chdir "$tmp/$2" "${@:4}" /usr/bin/python3 "$fixtures/python_results.py" \
+	# A run that hangs ends with a traceback, which names the test.
+	spawn "$1" env --chdir "$tmp/$2" timeout --signal ABRT 1200 "${@:4}" \
+		/usr/bin/python3 -X faulthandler "$fixtures/python_results.py" \
 		"$3" "$tmp/$2.outcomes" >"$tmp/$2.log" 2>&1
 }
 
