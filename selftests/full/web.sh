@@ -25,7 +25,7 @@ nginx_reloads_under_wrk()
 	ends_create "$1" "$2"
 	share_one_cpu
 	nginx_start
-	spawn_client wrk --threads 2 --connections 8 --duration 1h --timeout 10m \
+	spawn_client wrk --threads 2 --connections 8 --duration 1h \
 		--script "$fixtures/check_body.lua" "$3://$host/small" -- "$tmp/www/small" \
 		>"$tmp/report" 2>&1
 	wrk_pid=$!
