@@ -41,6 +41,9 @@ class Machine:
                  "-display", "none", "-m", self.memory, "-smp", str(self.cpus),
                  "-kernel", str(self.kernel), "-initrd", str(self.initramfs),
                  "-append", " ".join(KERNEL_ARGUMENTS)]
+        if self.kernel.parent.name.endswith("-debug"):
+            # The default board routes interrupts by an ACPI loop that takes this kernel a minute.
+            words += ["-machine", "q35"]
         if self.icount:
             # With fast strings, a copy would count one instruction for each byte.
             words += ["-accel", "tcg", "-icount", "shift=0,sleep=off", "-cpu", "max,-erms,-fsrm"]
