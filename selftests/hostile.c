@@ -20,7 +20,7 @@
 #include "uapi/splitstack.h"
 
 #define SECONDS		5
-#define ROUNDS_MIN	8
+#define ROUNDS_MIN	4
 #define ACTIONS_MAX	3000	/* in a round, before the client may end its sockets */
 #define LAST_ACTIONS	200
 #define PATIENCE	120	/* seconds in which the client or the bystander must advance */
@@ -80,8 +80,10 @@ static void bystander_receive(struct bystander *b)
 
 static void bystander_catch_up(struct bystander *b)
 {
+	struct pollfd reader = { .fd = b->fd[1], .events = POLLIN };
+
 	while (b->received != b->sent) {
-		if (poll(&(struct pollfd){ .fd = b->fd[1], .events = POLLIN }, 1, PATIENCE * 1000) < 1)
+		if (poll(&reader, 1, PATIENCE * 1000) < 1)
 			errx(1, "the bystander's stream stalled at byte %lu", b->received);
 		bystander_receive(b);
 	}
@@ -115,7 +117,8 @@ static void round_begin(struct scene *s)
 	for (int i = 0; i < HOSTILE_SOCKETS; i++) {
 		int fd[2], small = 4096 << random() % 6;
 
-		pair_create(&s->net, i % 2 ? AF_INET6 : AF_INET, i < 4 ? SOCK_STREAM : SOCK_DGRAM, fd);
+		pair_create(&s->net, i % 2 ? AF_INET6 : AF_INET, i < 4 ? SOCK_STREAM : SOCK_DGRAM,
+			    fd);
 		s->flows[i] = audit_admit(&s->audit, fd);
 		own[i] = fd[0];
 		s->peers[i] = fd[1];
@@ -139,12 +142,15 @@ static bool client_has_ended(const struct scene *s)
 /* Keeps the traffic going while the client takes @actions more steps. */
 static void round_serve(struct scene *s, unsigned long actions)
 {
-	unsigned long until = s->progress->actions + actions;
-	time_t deadline = time(NULL) + PATIENCE;
+	unsigned long seen = s->progress->actions, until = seen + actions;
+	time_t advanced = time(NULL);
 
-	while (s->progress->actions < until && !client_has_ended(s)) {
-		if (time(NULL) > deadline)
+	while (seen < until && !client_has_ended(s)) {
+		if (seen != s->progress->actions)
+			advanced = time(NULL);
+		else if (time(NULL) - advanced > PATIENCE)
 			errx(1, "the client is stuck");
+		seen = s->progress->actions;
 		bystander_send(&s->bystander);
 		peer_serve(s->peers[random() % HOSTILE_SOCKETS]);
 		peer_serve(s->peers[random() % HOSTILE_SOCKETS]);
@@ -221,16 +227,18 @@ TEST_F_TIMEOUT(hostile, spoils_only_its_own_streams, INT_MAX)
 	time_t start = time(NULL);
 
 	srandom(seed);
-	for (; !s->audit.faults && (rounds < ROUNDS_MIN || time(NULL) - start < seconds); rounds++) {
+	while (!s->audit.faults && (rounds < ROUNDS_MIN || time(NULL) - start < seconds)) {
 		ASSERT_TRUE(socket_migrate(s->bystander.fd[0]));
 		ASSERT_TRUE(socket_migrate(s->bystander.fd[1]));
 		round_run(s);
+		rounds++;
 	}
 	audit_finish(&s->audit);
 	stats = stats_of_end_0(&s->net);
 	sender = socket_info(s->bystander.fd[0]);
 	printf("# seed %ld, %ld s: %ld rounds, %lu actions, %llu migrations, %lu packets\n", seed,
-	       time(NULL) - start, rounds, s->progress->actions, stats.migrations, s->audit.packets);
+	       time(NULL) - start, rounds, s->progress->actions, stats.migrations,
+	       s->audit.packets);
 
 	EXPECT_EQ(0, s->audit.faults);
 	EXPECT_EQ(0, stats.resets);

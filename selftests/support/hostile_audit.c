@@ -132,7 +132,7 @@ static const char *judge_segment(struct audit_flow *flow, const struct packet *p
 	    (flags & ~(TH_PUSH | (flow->may_end ? TH_FIN : 0))) != TH_ACK)
 		return "a flag that is not the session's";
 	if (seq_after(ntohl(p->th->ack_seq), flow->next[1]))
-		return "an acknowledgement of unsent data";
+		return "an acknowledgment of unsent data";
 	if (seq_after(seq, flow->next[0]))
 		return "a gap in the sequence numbers";
 	flow->next[0] = seq_max(flow->next[0], end + p->th->fin);

@@ -139,8 +139,9 @@ static void abuse_mapping(const struct target *t)
 		remap_file_pages(at, len, 0, any_size(1024), 0);
 		break;
 	default:
-		mmap(at, len, ONE_OF(PROT_READ, PROT_WRITE), MAP_FIXED | ONE_OF(MAP_SHARED, MAP_PRIVATE),
-		     device, ONE_OF(t->layout.mmap_offset, (long)PAGE * odd_number()));
+		mmap(at, len, ONE_OF(PROT_READ, PROT_WRITE),
+		     MAP_FIXED | ONE_OF(MAP_SHARED, MAP_PRIVATE), device,
+		     ONE_OF(t->layout.mmap_offset, (long)PAGE * odd_number()));
 	}
 }
 
@@ -160,7 +161,8 @@ static void migrate(const struct target *t)
 static void random_ioctl(const struct target *t)
 {
 	unsigned long cmd = ONE_OF(SPLITSTACK_IOC_LAYOUT, SPLITSTACK_IOC_MIGRATE,
-				   SPLITSTACK_IOC_RETURN, SPLITSTACK_IOC_QUERY, SPLITSTACK_IOC_STATS);
+				   SPLITSTACK_IOC_RETURN, SPLITSTACK_IOC_QUERY,
+				   SPLITSTACK_IOC_STATS);
 	struct splitstack_migrate *request = memset(buffer, 0, _IOC_SIZEMASK);
 
 	request->fd = t->fd;
@@ -250,10 +252,11 @@ static void spoil_rings(const struct target *t)
 {
 	uint32_t next = t->control->rx.consumed & (t->layout.rx_size - 1) & ~3U;
 	uint32_t *record = (void *)t->control + t->layout.rx_offset + next;
+	uint32_t *rings = (void *)t->control + PAGE;
 
 	record[any_size(sizeof(struct splitstack_datagram) / 4)] = odd_number();
 	for (int i = any_size(1024); i; i--)
-		((uint32_t *)t->control)[(PAGE + below(t->layout.length - PAGE)) / 4] = odd_number();
+		rings[below(t->layout.length - PAGE) / 4] = odd_number();
 }
 
 static void set_option(const struct target *t)
@@ -353,7 +356,7 @@ static size_t choose_action(void)
 static void act(void)
 {
 	int index = below(HOSTILE_SOCKETS), slot = slot_of[index];
-	const struct target t = { index, sockets[index], (void *)slot_address(slot), layouts[slot] };
+	struct target t = { index, sockets[index], (void *)slot_address(slot), layouts[slot] };
 
 	if (!sigsetjmp(next_action, 0))
 		actions[choose_action()].run(&t);
@@ -397,13 +400,16 @@ static void keep_sockets(const int fd[HOSTILE_SOCKETS])
 
 static void prepare(const int fd[HOSTILE_SOCKETS])
 {
-	struct sigaction action = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_NODEFER };
+	struct sigaction action = {
+		.sa_sigaction = on_signal,
+		.sa_flags = SA_SIGINFO | SA_NODEFER,
+	};
 
 	keep_sockets(fd);
 	device = open(SPLITSTACK_DEVICE, O_RDWR);
 	arena = reserve(NULL, SLOTS * SLOT_SPACE);
 	if (device < 0 || arena == MAP_FAILED || setuid(NOBODY) || prctl(PR_SET_PDEATHSIG, SIGKILL))
-		err(1, "prepare the client");
+		err(1, "set up the client");
 	sigaction(SIGSEGV, &action, NULL);
 	sigaction(SIGBUS, &action, NULL);
 	sigaction(SIGALRM, &action, NULL);
