@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Streams stay exact over a bad path, and the library carries some of each.
- * Sessions migrate by themselves here; badnet.sh repeats this in eager mode.
+ * Sessions migrate by themselves here; badnet.sh repeats some cases in eager mode.
  * A router lies between the ends, so that neither hears of a loss from its own queue.
  */
 #include <err.h>
@@ -17,6 +17,7 @@
 #define ROUNDS		12
 #define SHORT_TURN_MAX	1000
 #define LONG_TURN_MAX	(48 << 10)
+#define DUPLEX_PER_ROUND (4 << 10)
 
 struct path {
 	struct network net;
@@ -265,6 +266,9 @@ static void converse_enough(struct path *path, bool (*felt)(const struct tcp_inf
 			converse(path);
 		}
 	}
+	/* Both ends at once, so that sessions move with data queued each way. */
+	for (int i = 0; i < 2 * FLOWS; i++)
+		path->flows[i / 2].goal[i % 2] += rounds * DUPLEX_PER_ROUND;
 	flows_deliver(path->flows, FLOWS);
 }
 

@@ -1,5 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Longer conversations over the paths of badnet.c, in eager mode: hundreds of recalls each.
+# Every case of badnet.c in eager mode, with longer conversations.
+# shellcheck source=scripts/netns.sh
+. "$(dirname "$0")/../../scripts/netns.sh"
 
-SPLITSTACK_TEST_ROUNDS=200 exec "$(dirname "$0")/../badnet.sh"
+SPLITSTACK_TEST_ROUNDS=100 exec "$splitstack" run --eager -- "$build/selftests/badnet"
