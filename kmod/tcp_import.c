@@ -79,6 +79,20 @@ static bool ss_tcp_requeue(struct sock *sk, const struct ss_ring *ring, u32 pos,
 	return true;
 }
 
+/*
+ * Loss detection ignores the SACK of a repaired buffer that seems to have left
+ * less than a round trip ago (RFC 8985, section 6.2), and repair stamps it now.
+ */
+static void ss_tcp_backdate_flight(struct sock *sk)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+	u64 age_us = max(tp->srtt_us >> 3, min(tcp_min_rtt(tp), tp->srtt_us));
+	struct sk_buff *skb;
+
+	skb_rbtree_walk(skb, &sk->tcp_rtx_queue)
+		skb->skb_mstamp_ns -= min(skb->skb_mstamp_ns, age_us * NSEC_PER_USEC);
+}
+
 /* Repair mode queues bytes as sent; MSG_EOR keeps autocorking from holding the last. */
 static bool ss_tcp_import_in_flight(struct sock *sk, const struct ss_slot *slot)
 {
@@ -95,6 +109,7 @@ static bool ss_tcp_import_in_flight(struct sock *sk, const struct ss_slot *slot)
 	tp->repair = 0;
 	done = done && (tp->snd_nxt == snd_nxt || sk->sk_state == TCP_CLOSE);
 	WRITE_ONCE(tp->snd_nxt, snd_nxt);
+	ss_tcp_backdate_flight(sk);
 	return done;
 }
 
