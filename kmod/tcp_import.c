@@ -50,10 +50,12 @@ static int ss_tcp_write(struct sock *sk, void *data, u32 len, int flags)
 {
 	struct msghdr msg = { .msg_flags = flags | MSG_DONTWAIT | MSG_NOSIGNAL };
 	struct kvec vec = { .iov_base = data, .iov_len = len };
-	int pending = xchg(&sk->sk_err, 0), ret;
+	int pending = xchg(&sk->sk_err, 0), sndbuf = sk->sk_sndbuf, ret;
 
 	iov_iter_kvec(&msg.msg_iter, ITER_SOURCE, &vec, 1, len);
 	ret = tcp_sendmsg_locked(sk, &msg, len);
+	/* A failed allocation shrinks the send buffer, which would refuse every retry. */
+	WRITE_ONCE(sk->sk_sndbuf, sndbuf);
 	if (ret < 0 && sk->sk_state == TCP_CLOSE)
 		pending = -ret;		/* a reset in the backlog, which the call took in */
 	if (pending && !cmpxchg(&sk->sk_err, 0, pending))
