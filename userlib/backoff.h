@@ -8,6 +8,9 @@
 /* More calls than a connection with one request makes. */
 #define BACKOFF_FIRST	8
 
+/* A long buffer counts as one more call for each this many bytes. */
+#define BACKOFF_CALL_BYTES	8192
+
 struct backoff {
 	uint32_t penalty;
 	uint32_t retries;

@@ -100,6 +100,16 @@ static bool descriptor_is_due(struct descriptor *d)
 	return !wait && !load_relaxed(&s->returned);
 }
 
+/* Brings the next attempt to migrate nearer by @calls. */
+void descriptor_hasten(const struct descriptor *d, uint32_t calls)
+{
+	struct session *s = load_relaxed(&d->session);
+	uint32_t wait = s ? load_relaxed(&s->wait) : 0;
+
+	if (wait)
+		store_relaxed(&s->wait, wait - size_min(wait, calls));
+}
+
 struct session *descriptor_enter_slowly(int fd, enum half half)
 {
 	struct descriptor *d = descriptor_find(fd);

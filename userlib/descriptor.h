@@ -18,6 +18,7 @@ struct descriptor {
 };
 
 struct session *descriptor_enter_slowly(int fd, enum half half);
+void descriptor_hasten(const struct descriptor *d, uint32_t calls);
 void descriptor_recalled(int fd);
 bool descriptor_grow(int fd, enum half half, uint32_t size);
 void descriptor_forget(int fd);

@@ -44,6 +44,8 @@ static inline ssize_t hook_receive(int fd, void *buf, size_t len, int flags, str
 		ret = call_receive_quickly(d, fd, buf, len, flags);
 	if (ret != CALL_DECLINED || descriptor_is_ignored(d))
 		return ret;
+	if (d && len > BACKOFF_CALL_BYTES)
+		descriptor_hasten(d, len / BACKOFF_CALL_BYTES);
 	return hook_receive_message(fd, buf, len, flags, from, from_len);
 }
 
@@ -57,6 +59,8 @@ static inline ssize_t hook_send(int fd, const void *buf, size_t len, int flags,
 		ret = call_send_quickly(d, fd, buf, len, flags, to, to_len);
 	if (ret != CALL_DECLINED || descriptor_is_ignored(d))
 		return ret;
+	if (d && len > BACKOFF_CALL_BYTES)
+		descriptor_hasten(d, len / BACKOFF_CALL_BYTES);
 	return hook_send_message(fd, buf, len, flags, to, to_len);
 }
 

@@ -132,6 +132,14 @@ static void session_learn(struct session *s, uint32_t reason, uint32_t wait)
 	store_relaxed(&s->wait, settings.eager ? 0 : wait);
 }
 
+/* What has passed through a ring, as calls, less the cost of copying it out and back full. */
+static uint32_t session_bulk_calls(const __u64 *word, const struct ring *ring)
+{
+	uint32_t bytes = (uint32_t)load_relaxed(word);
+
+	return (bytes - size_min(bytes, 4UL * ring->size)) / BACKOFF_CALL_BYTES;
+}
+
 /* If the module has recalled the session, takes back its slot and backs off. */
 void session_note_recall(struct process *process, struct session *s)
 {
@@ -140,7 +148,9 @@ void session_note_recall(struct process *process, struct session *s)
 	if (!s->epoch || session_is_migrated(s) || !session_lock_halves(s))
 		return;
 	reason = load_relaxed(&s->slot.control->reason);
-	calls = s->half[HALF_TX].calls + s->half[HALF_RX].calls;
+	calls = s->half[HALF_TX].calls + s->half[HALF_RX].calls +
+		session_bulk_calls(&s->slot.control->tx.produced, &s->slot.tx) +
+		session_bulk_calls(&s->slot.control->rx.consumed, &s->slot.rx);
 	session_learn(s, reason, backoff_recalled(&s->backoff, reason, calls));
 	session_drop_slot(process, s);
 	session_unlock_halves(s);
