@@ -33,6 +33,7 @@ enum ss_place {
 struct ss_tcp {
 	u32 tx_base;			/* sequence number of position 0 */
 	u32 packets_out;
+	int cpu;			/* that last sent data */
 	u32 recalled_una;		/* snd_una at the last import */
 	u32 segs_in;			/* TCP's count when the obstacles were last tested */
 	u32 rtt_end;			/* position whose acknowledgment ends a sample */

@@ -249,6 +249,7 @@ static bool ss_tcp_send_data(struct ss_session *s, struct ss_slot *slot, u32 len
 	tp->bytes_sent += len;
 	tp->data_segs_out += packets;
 	s->tcp.packets_out += packets;
+	s->tcp.cpu = smp_processor_id();
 	NET_ADD_STATS(sock_net(s->sk), LINUX_MIB_TCPORIGDATASENT, packets);
 	ss_tcp_note_flight(s, tp);
 	return true;
@@ -273,6 +274,22 @@ static bool ss_tcp_queue_is_long(const struct sock *sk)
 					     READ_ONCE(sk->sk_pacing_shift));
 }
 
+/*
+ * Loopback and veth queue packets for the CPU that sent them, so ours would pass
+ * those that another CPU has yet to deliver, and the peer would take that for loss.
+ * More than two segments are sure to bring a prompt acknowledgment to go on from.
+ */
+static bool ss_tcp_would_overtake(const struct ss_session *s, const struct ss_slot *slot)
+{
+	const struct dst_entry *dst;
+
+	if (s->tcp.cpu == smp_processor_id() || !sk_wmem_alloc_get(s->sk) ||
+	    ss_tcp_in_flight(slot) <= 2 * tcp_sk(s->sk)->mss_cache)
+		return false;
+	dst = __sk_dst_get(s->sk);
+	return dst && ((dst->dev->flags & IFF_LOOPBACK) || dst->dev->netdev_ops->ndo_get_peer_dev);
+}
+
 /* How much of what waits should leave in one buffer now. */
 static u32 ss_tcp_next_len(const struct ss_session *s, const struct ss_slot *slot, int flags)
 {
@@ -280,7 +297,7 @@ static u32 ss_tcp_next_len(const struct ss_session *s, const struct ss_slot *slo
 	u32 len = min(waiting, ss_tcp_send_room(s, slot));
 	const struct sock *sk = s->sk;
 
-	if (ss_tcp_in_flight(slot) && ss_tcp_queue_is_long(sk))
+	if (ss_tcp_in_flight(slot) && (ss_tcp_queue_is_long(sk) || ss_tcp_would_overtake(s, slot)))
 		return 0;
 	if (len > mss)
 		len = min(len, max(mss, min3(sk->sk_gso_max_size, sk->sk_gso_max_segs * mss,
