@@ -129,6 +129,9 @@ static unsigned int ss_filter_segment(struct ss_session *s, struct sk_buff *skb,
 	if (!reason && ss_filter_has_raw_reader(state))
 		reason = SPLITSTACK_REASON_POLICY;
 	if (unlikely(reason)) {
+		/* TCP delays its answer to a FIN; with our debt on top, the peer would probe. */
+		if (th->fin && ss_tcp_owes_ack(tcp_sk(s->sk)))
+			ss_tcp_send_ack(s);
 		ss_session_freeze(s, reason);
 		return NF_ACCEPT;
 	}
