@@ -18,6 +18,7 @@ sockperf_ping_pong()
 iperf3_stream()
 {
 	ends_create "$1" "$2"
+	share_one_cpu
 	iperf3_run 5201 $((32 << 20)) "${@:3}"
 	expect_carried 50 "$bytes"
 }
@@ -35,6 +36,8 @@ iperf3_datagrams()
 socat_transfer()
 {
 	ends_create "$1" "$2"
+	# A kernel sender reorders its own stream when veth has two CPUs.
+	[ "$1" = both ] || share_one_cpu
 	socat_run "$3" 7000 $((32 << 20))
 	expect_carried 50 "$bytes"
 }

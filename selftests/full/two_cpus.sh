@@ -1,0 +1,16 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# A migrated bulk sender does not reorder its own stream, which would recall it.
+# This needs a host with two idle cores.
+
+# shellcheck source=selftests/workloads.sh
+. "$(dirname "$0")/../workloads.sh"
+
+stream_stays_migrated()
+{
+	ends_create both veth4
+	iperf3_run 5201 $((32 << 20))
+	expect_carried 50 "$bytes"
+}
+
+run_cases stream_stays_migrated
