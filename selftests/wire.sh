@@ -44,7 +44,8 @@ capture_dissect()
 		-e frame.number -e ip.checksum.status -e tcp.checksum.status -e udp.checksum.status \
 		-e tcp.analysis.retransmission -e tcp.analysis.spurious_retransmission \
 		-e tcp.options.sack.dsack_le -e frame.time_relative -e tcp.srcport -e tcp.dstport \
-		-e tcp.seq -e tcp.len >"$tmp/packets" 2>"$tmp/tshark" || fail "$(<"$tmp/tshark")"
+		-e tcp.seq -e tcp.len -e tcp.checksum -e tcp.checksum_calculated \
+		>"$tmp/packets" 2>"$tmp/tshark" || fail "$(<"$tmp/tshark")"
 }
 
 # expect_no_packet WHAT CONDITION, in awk
@@ -85,7 +86,10 @@ capture_is_clean()
 
 	capture_dissect
 	expect_at_least "the number of packets" "$(wc -l <"$tmp/packets")" 2500
-	expect_no_packet "have a bad checksum" '($2 != "" && $2 != 1) || $3 $4 != 1'
+	# Linux writes a sum of zero as 0xffff. That is the same number to every
+	# receiver (RFC 1624, section 5), but tshark calls it bad in TCP.
+	expect_no_packet "have a bad checksum" \
+		'($2 != "" && $2 != 1) || ($3 $4 != 1 && $13 $14 != "0xffff0x0000")'
 	# The link loses nothing, so no retransmission is needed.
 	expect_no_packet "repeat data, or report a repeat" '$5 $6 $7 != ""'
 }
