@@ -135,10 +135,7 @@ int ss_tcp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 	if (ret >= 0)
 		return put_user(ret, (int __user *)arg);
 
-	ss_trap_enter(s, SPLITSTACK_REASON_CALL);
-	ret = ss_trap_base(sock)->ioctl(sock, cmd, arg);
-	ss_trap_leave(s);
-	return ret;
+	return ss_trap_ioctl(s, sock, cmd, arg);
 }
 
 /* TCP has filled @info from its empty queues; add what is in the TX ring. */

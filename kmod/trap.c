@@ -59,6 +59,16 @@ int ss_trap_recvmsg(struct ss_session *s, struct socket *sock, struct msghdr *ms
 	return ret;
 }
 
+int ss_trap_ioctl(struct ss_session *s, struct socket *sock, unsigned int cmd, unsigned long arg)
+{
+	int ret;
+
+	ss_trap_enter(s, SPLITSTACK_REASON_CALL);
+	ret = ss_trap_base(sock)->ioctl(sock, cmd, arg);
+	ss_trap_leave(s);
+	return ret;
+}
+
 static int ss_trap_release(struct socket *sock)
 {
 	struct ss_session *s = ss_table_find(sock->sk);

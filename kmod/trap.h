@@ -17,6 +17,7 @@ struct ss_session *ss_trap_call(struct socket *sock);
 void ss_trap_leave(struct ss_session *s);
 int ss_trap_recvmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len,
 		    int flags);
+int ss_trap_ioctl(struct ss_session *s, struct socket *sock, unsigned int cmd, unsigned long arg);
 const struct proto_ops *ss_trap_spare_child(struct socket *sock, struct socket *child);
 void ss_trap_build(struct proto_ops *traps, const struct socket *sample);
 

@@ -105,10 +105,7 @@ int ss_udp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 	ret = ss_udp_next_len(s);
 	if (ret >= 0)
 		return put_user(ret, (int __user *)arg);
-	ss_trap_enter(s, SPLITSTACK_REASON_CALL);
-	ret = ss_trap_base(sock)->ioctl(sock, cmd, arg);
-	ss_trap_leave(s);
-	return ret;
+	return ss_trap_ioctl(s, sock, cmd, arg);
 }
 
 /* Sending keeps no state in the slot, so the kernel can do it without a recall. */
