@@ -37,6 +37,8 @@ objects = $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(1)/*.c))
 programs = $(patsubst %.c,$(O)/%,$(wildcard $(1)/*.c))
 LIB_OBJS := $(call objects,userlib)
 TOOL_OBJS := $(call objects,tools)
+# The parts of the library that the command has too.
+SHARED_OBJS := $(addprefix $(O)/obj/userlib/,selection.o settings.o)
 SUPPORT_OBJS := $(call objects,selftests/support)
 TEST_OBJS := $(call objects,selftests) $(call objects,selftests/debug) \
 	$(call objects,selftests/unit) $(SUPPORT_OBJS)
@@ -105,9 +107,9 @@ $(O)/$(SONAME): $(LIB_OBJS) $(LIB_MAP) userlib
 $(LIB): $(O)/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@
 
-$(O)/splitstack: $(TOOL_OBJS) tools
+$(O)/splitstack: $(TOOL_OBJS) $(SHARED_OBJS) tools
 	$(call step,LD)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(TOOL_OBJS) $(LDLIBS)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(TOOL_OBJS) $(SHARED_OBJS) $(LDLIBS)
 
 $(EXAMPLES): $(O)/%: $(O)/obj/%.o $(LIB)
 	$(call step,LD)

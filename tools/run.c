@@ -2,7 +2,6 @@
 /* splitstack run: executes a program with the library preloaded. */
 #include <errno.h>
 #include <getopt.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,24 +21,9 @@
 /* Inherited by nested launchers, which then do not repeat the warning. */
 #define WARNED_VARIABLE "SPLITSTACK_WARNED"
 
-enum {
-	OPTION_EAGER = UCHAR_MAX + 1,
-	OPTION_SPIN,
-};
-
-static const struct option run_options[] = {
-	{ "eager", no_argument, NULL, OPTION_EAGER },
-	{ "spin", required_argument, NULL, OPTION_SPIN },
-	{ "help", no_argument, NULL, 'h' },
-	{}
-};
-
 static const char run_usage[] =
-	"Usage: splitstack run [--eager] [--spin USEC] [--] COMMAND [ARGUMENT]...\n"
-	"Run COMMAND with its TCP and UDP sockets on the library's fast path.\n\n"
-	"  --eager      migrate at the first chance and never back off (SPLITSTACK_EAGER=1)\n"
-	"  --spin USEC  poll for at most USEC microseconds before sleeping, from 0 (never)\n"
-	"               to 1000000 (SPLITSTACK_SPIN=USEC)\n";
+	"Usage: splitstack run [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+	"Run COMMAND with its TCP and UDP sockets on the library's fast path.\n";
 
 static void run_check_device(void)
 {
@@ -65,23 +49,19 @@ static int run_execute(char **command)
 
 int run_main(int argc, char **argv)
 {
+	const struct option *options;
 	int option;
 
 	die_set_status(EXIT_LAUNCHER);
-	while ((option = getopt_long(argc, argv, "+:h", run_options, NULL)) != -1) {
-		switch (option) {
-		case OPTION_EAGER:
-			settings_set(SETTING_EAGER, "1");
-			break;
-		case OPTION_SPIN:
-			settings_set(SETTING_SPIN, optarg);
-			break;
-		case 'h':
-			fputs(run_usage, stdout);
+	options = settings_options();
+	while ((option = getopt_long(argc, argv, "+:h", options, NULL)) != -1) {
+		if (option == 'h') {
+			puts(run_usage);
+			settings_print_help();
 			return EXIT_SUCCESS;
-		default:
-			die_option("run", option, argv);
 		}
+		if (!settings_take(option, optarg))
+			die_option("run", option, argv);
 	}
 	if (optind == argc)
 		die_usage("run needs a command; see 'splitstack run --help'");

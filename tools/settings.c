@@ -1,41 +1,98 @@
 // SPDX-License-Identifier: MIT
 /* Each setting of the library is both a flag and an environment variable. */
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "settings.h"
 #include "util.h"
 
-static const struct {
-	const char *flag;
-	const char *variable;
-	unsigned int max;
-} settings[] = {
-	[SETTING_EAGER] = { "--eager", "SPLITSTACK_EAGER", 1 },
-	[SETTING_SPIN] = { "--spin", "SPLITSTACK_SPIN", 1000000 },
-};
+#define OPTION_SET	(UCHAR_MAX + 1)
+#define OPTION_CLEAR	(OPTION_SET + SETTING_COUNT)
 
-/* Stores the plain decimal form, so that the library cannot read "010" another way. */
-static void settings_store(enum setting setting, const char *source, const char *value)
+static void settings_store(const struct setting *s, bool is_flag, const char *value)
 {
-	char *text = xasprintf("%u", parse_number(source, value, 0, settings[setting].max));
+	char *text;
 
-	xsetenv(settings[setting].variable, text);
+	if (!s->type->parse(value, s->value))
+		die_usage("%s%s must be %s, not '%s'", is_flag ? "--" : "",
+			  is_flag ? s->flag : s->variable, s->type->valid, value);
+	if (s->type == &setting_microseconds)
+		text = xasprintf("%u", *(uint32_t *)s->value);
+	else
+		text = xasprintf("%s", value);
+	xsetenv(s->variable, text);
 	free(text);
 }
 
-void settings_set(enum setting setting, const char *value)
+void settings_set(enum setting_id id, const char *value)
 {
-	settings_store(setting, settings[setting].flag, value);
+	settings_store(&setting_table[id], true, value);
 }
 
 void settings_check(void)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
-		const char *value = getenv(settings[i].variable);
+	for (const struct setting *s = setting_table; s < setting_table + SETTING_COUNT; s++) {
+		const char *value = getenv(s->variable);
 
 		if (value && *value)
-			settings_store(i, settings[i].variable, value);
+			settings_store(s, false, value);
 		else
-			unsetenv(settings[i].variable);
+			unsetenv(s->variable);
 	}
+}
+
+const struct option *settings_options(void)
+{
+	static struct option options[2 * SETTING_COUNT + 2];
+	struct option *next = options;
+
+	*next++ = (struct option) { "help", no_argument, NULL, 'h' };
+	for (int id = 0; id < SETTING_COUNT; id++) {
+		const struct setting *s = &setting_table[id];
+
+		*next++ = (struct option) { s->flag, !!s->type->argument, NULL, OPTION_SET + id };
+		if (!s->type->argument)
+			*next++ = (struct option) { xasprintf("no-%s", s->flag), no_argument, NULL,
+						    OPTION_CLEAR + id };
+	}
+	return options;
+}
+
+/* The first flag for a list replaces its variable, and each further one adds to it. */
+static void settings_extend(enum setting_id id, const char *value)
+{
+	const struct setting *s = &setting_table[id];
+	const struct selection *so_far = s->value;
+	char *list = so_far->count ? xasprintf("%s,%s", getenv(s->variable), value) : NULL;
+
+	settings_set(id, list ?: value);
+	free(list);
+}
+
+bool settings_take(int option, const char *argument)
+{
+	if (option < OPTION_SET)
+		return false;
+	if (option >= OPTION_CLEAR)
+		settings_set(option - OPTION_CLEAR, "0");
+	else if (setting_table[option - OPTION_SET].type == &setting_sockets)
+		settings_extend(option - OPTION_SET, argument);
+	else
+		settings_set(option - OPTION_SET, argument ?: "1");
+	return true;
+}
+
+void settings_print_help(void)
+{
+	for (const struct setting *s = setting_table; s < setting_table + SETTING_COUNT; s++) {
+		const char *argument = s->type->argument;
+
+		if (argument)
+			printf("  --%s %s, %s=%s\n", s->flag, argument, s->variable, argument);
+		else
+			printf("  --%s, --no-%s, %s=1|0\n", s->flag, s->flag, s->variable);
+		printf("      %s\n", s->help);
+	}
+	printf("\n%s is %s.\n", setting_sockets.argument, setting_sockets.valid);
 }

@@ -2,6 +2,7 @@
 /* The SPLITSTACK_ variables, read once at start. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "settings.h"
@@ -10,26 +11,86 @@
 /* Longer than a round trip on a local network, and shorter than most servers think. */
 #define DEFAULT_SPIN_US	200
 
-struct settings settings;
+#define EXAMPLE_SOCKETS	"80,8000-8099,192.0.2.0/24,[::1]:53"
 
-static uint32_t settings_number(const char *name, uint32_t most, uint32_t otherwise)
+#define QUOTE(text)	#text
+#define TEXT(macro)	QUOTE(macro)
+
+struct settings settings = { .direct = true, .spin_us = DEFAULT_SPIN_US };
+
+static bool settings_parse_switch(const char *text, void *value)
 {
-	const char *text = secure_getenv(name);
-	unsigned long value;
-	char *end;
+	static const char *const words[] = { "0", "1", "no", "yes", "off", "on", "false", "true" };
 
-	if (!text || !*text)
-		return otherwise;
-	value = strtoul(text, &end, 10);
-	if (!*end && value <= most)
-		return value;
-	dprintf(STDERR_FILENO, "splitstack: %s must be a whole number from 0 to %u; using %u\n",
-		name, most, otherwise);
-	return otherwise;
+	for (size_t i = 0; i < sizeof(words) / sizeof(*words); i++) {
+		if (!strcasecmp(text, words[i])) {
+			*(bool *)value = i % 2;
+			return true;
+		}
+	}
+	return false;
 }
+
+static bool settings_parse_microseconds(const char *text, void *value)
+{
+	return selection_parse_number(text, SPLITSTACK_SPIN_MAX, value);
+}
+
+static bool settings_parse_sockets(const char *text, void *value)
+{
+	return selection_parse(text, value);
+}
+
+const struct setting_type setting_switch = {
+	NULL, "1 or 0 (or yes or no, on or off, true or false)", settings_parse_switch
+};
+
+const struct setting_type setting_microseconds = {
+	"USEC", "a whole number from 0 to " TEXT(SPLITSTACK_SPIN_MAX), settings_parse_microseconds
+};
+
+const struct setting_type setting_sockets = {
+	"LIST",
+	"up to " TEXT(SELECTION_RULES) " numeric ports or addresses, as in " EXAMPLE_SOCKETS,
+	settings_parse_sockets
+};
+
+const struct setting setting_table[SETTING_COUNT] = {
+	[SETTING_ONLY] = {
+		"only", "SPLITSTACK_ONLY", &setting_sockets, &settings.only,
+		"migrate only sockets with one of these ports or addresses at either end"
+	},
+	[SETTING_EXCEPT] = {
+		"except", "SPLITSTACK_EXCEPT", &setting_sockets, &settings.except,
+		"leave such sockets in the kernel"
+	},
+	[SETTING_SPIN] = {
+		"spin", "SPLITSTACK_SPIN", &setting_microseconds, &settings.spin_us,
+		"poll for at most this long before sleeping (default " TEXT(DEFAULT_SPIN_US) ")"
+	},
+	[SETTING_DIRECT] = {
+		"direct", "SPLITSTACK_DIRECT", &setting_switch, &settings.direct,
+		"skip the IP layer where the host's policy allows (default on)"
+	},
+	[SETTING_EAGER] = {
+		"eager", "SPLITSTACK_EAGER", &setting_switch, &settings.eager,
+		"migrate at the first chance and never back off; for tests (default off)"
+	},
+};
 
 void settings_init(void)
 {
-	settings.eager = settings_number("SPLITSTACK_EAGER", 1, 0);
-	settings.spin_us = settings_number("SPLITSTACK_SPIN", SPLITSTACK_SPIN_MAX, DEFAULT_SPIN_US);
+	for (const struct setting *s = setting_table; s < setting_table + SETTING_COUNT; s++) {
+		const char *text = secure_getenv(s->variable);
+
+		if (text && *text && !s->type->parse(text, s->value))
+			dprintf(STDERR_FILENO, "splitstack: %s must be %s; ignoring it\n",
+				s->variable, s->type->valid);
+	}
+}
+
+bool settings_choose(int fd)
+{
+	return (!settings.only.count || selection_has_socket(&settings.only, fd)) &&
+	       (!settings.except.count || !selection_has_socket(&settings.except, fd));
 }

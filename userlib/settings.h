@@ -1,16 +1,49 @@
 /* SPDX-License-Identifier: MIT */
+/* The settings. One table serves the library's variables and the command's flags. */
 #ifndef USERLIB_SETTINGS_H
 #define USERLIB_SETTINGS_H
 
-#include "compiler.h"
+#include "selection.h"
 
 struct settings {
 	bool eager;
+	bool direct;
 	uint32_t spin_us;
+	struct selection only;
+	struct selection except;
+};
+
+enum setting_id {
+	SETTING_ONLY,
+	SETTING_EXCEPT,
+	SETTING_SPIN,
+	SETTING_DIRECT,
+	SETTING_EAGER,
+	SETTING_COUNT
+};
+
+struct setting_type {
+	const char *argument;	/* NULL for a switch, whose flags are --NAME and --no-NAME */
+	const char *valid;	/* completes "... must be" */
+	bool (*parse)(const char *text, void *value);
+};
+
+struct setting {
+	const char *flag;
+	const char *variable;
+	const struct setting_type *type;
+	void *value;		/* in @settings */
+	const char *help;
 };
 
 extern struct settings settings;
+extern const struct setting setting_table[SETTING_COUNT];
+extern const struct setting_type setting_switch, setting_microseconds, setting_sockets;
 
+/* Reads the variables. A wrong one is reported, and its setting keeps the default. */
 void settings_init(void);
+
+/* May this socket migrate by itself? It may change errno. */
+bool settings_choose(int fd);
 
 #endif
