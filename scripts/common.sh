@@ -54,6 +54,15 @@ apt_download()
 	(cd "$directory" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@" >&2)
 }
 
+# private_apt ARGUMENT...: apt-get with the host's settings, but with lists of its
+# own in $stage, and as if nothing were installed.
+private_apt()
+{
+	mkdir -p "$stage"/{lists,archives}/partial
+	apt-get -qq -o Dir::State="$stage" -o Dir::State::status=/dev/null -o Dir::Cache="$stage" \
+		-o APT::Sandbox::User="$(id -un)" -o Acquire::Languages=none "$@" >&2
+}
+
 # cache_lock NAME: wait until no other process is filling the entry NAME.
 # The lock lasts until this script exits.
 cache_lock()
@@ -87,4 +96,26 @@ unpack_source()
 	say "unpacking $source_package"
 	dpkg-deb --fsys-tarfile "$stage"/*.deb | tar -xO "./usr/src/$source_package.tar.xz" |
 		xz -dc -T0 | tar -x --no-same-owner -C "$stage" "$@"
+}
+
+# read_field FILE OFFSET SIZE: print an unsigned integer.
+read_field()
+{
+	echo $(($(od -An -tu"$3" -j $(($2)) -N "$3" "$1")))
+}
+
+# An emulated CPU takes seconds to decompress a kernel, so do it once, here.
+# The fields are those of Documentation/arch/x86/boot.rst; the payload ends
+# with four bytes of length that are not part of the compressed stream.
+decompress_kernel()
+{
+	local image=$1 config=$2 start length tool=xz
+
+	start=$((($(read_field "$image" 0x1f1 1) + 1) * 512 + $(read_field "$image" 0x248 4)))
+	length=$(($(read_field "$image" 0x24c 4) - 4))
+	if grep -qx CONFIG_KERNEL_ZSTD=y "$config"; then
+		tool=zstd
+	fi
+	dd if="$image" bs=1M iflag=skip_bytes,count_bytes skip="$start" count="$length" \
+		status=none | "$tool" -dc
 }

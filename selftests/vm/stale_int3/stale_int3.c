@@ -85,7 +85,7 @@ static int __init precede_kprobes(void)
 
 static int __init stale_int3_init(void)
 {
-	if (!hypervisor_cpuid_base("TCGTCGTCGTCG", 0))
+	if (!strstr(boot_cpu_data.x86_model_id, "QEMU TCG"))
 		return -ENODEV;
 	return precede_kprobes() ?: register_die_notifier(&notifier);
 }
