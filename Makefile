@@ -26,6 +26,7 @@ LIB_CFLAGS := -fPIC -fvisibility=hidden -flto -ftls-model=initial-exec -U_FORTIF
 TEST_CFLAGS := -pthread -isystem $(KSELFTEST)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
+VERSION := $(shell sed -n 's/.*COMMAND_VERSION "\(.*\)"/\1/p' tools/commands.h)
 SONAME := libsplitstack.so.0
 LIB := $(O)/libsplitstack.so
 LIB_MAP := userlib/libsplitstack.map
@@ -37,8 +38,10 @@ objects = $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(1)/*.c))
 programs = $(patsubst %.c,$(O)/%,$(wildcard $(1)/*.c))
 LIB_OBJS := $(call objects,userlib)
 TOOL_OBJS := $(call objects,tools)
-# The parts of the library that the command has too.
-SHARED_OBJS := $(addprefix $(O)/obj/userlib/,selection.o settings.o)
+BENCH_OBJS := $(filter $(O)/obj/tools/bench% %/main_bench.o,$(TOOL_OBJS))
+COMMON_OBJS := $(addprefix $(O)/obj/tools/,address.o device.o preload.o settings.o util.o) \
+	$(addprefix $(O)/obj/userlib/,selection.o settings.o)
+TOOLS := $(O)/splitstack $(O)/splitstack-bench
 SUPPORT_OBJS := $(call objects,selftests/support)
 TEST_OBJS := $(call objects,selftests) $(call objects,selftests/debug) \
 	$(call objects,selftests/unit) $(SUPPORT_OBJS)
@@ -59,11 +62,11 @@ endif
 
 .DELETE_ON_ERROR:
 .PHONY: all user module modules tests kernels harness check check-full check-debug \
-	demo lint clean help
+	demo lint html clean help
 
 all: user module
 
-user: $(LIB) $(O)/splitstack $(EXAMPLES)
+user: $(LIB) $(TOOLS) $(EXAMPLES)
 
 tests: $(filter $(or $(addprefix %/,$(TESTS)),%),$(GUEST_TESTS) $(UNIT_TESTS)) $(FUZZERS)
 
@@ -107,9 +110,14 @@ $(O)/$(SONAME): $(LIB_OBJS) $(LIB_MAP) userlib
 $(LIB): $(O)/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@
 
-$(O)/splitstack: $(TOOL_OBJS) $(SHARED_OBJS) tools
+$(O)/splitstack: $(filter-out $(BENCH_OBJS),$(TOOL_OBJS))
+$(O)/splitstack: private TOOL_LIBS := -lsmartcols -lelf
+$(O)/splitstack-bench: $(BENCH_OBJS)
+$(O)/splitstack-bench: private TOOL_LIBS := -luring -lxdp -lbpf
+
+$(TOOLS): $(COMMON_OBJS) tools
 	$(call step,LD)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(TOOL_OBJS) $(SHARED_OBJS) $(LDLIBS)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) -Wl,--as-needed $(TOOL_LIBS) $(LDLIBS)
 
 $(EXAMPLES): $(O)/%: $(O)/obj/%.o $(LIB)
 	$(call step,LD)
@@ -142,7 +150,7 @@ check-debug:
 	$(Q)$(MAKE) O=$(O) check KERNELS=debug
 
 check check-full:
-	$(Q)scripts/install-packages build guest check $(if $(filter check-full,$@),full) \
+	$(Q)scripts/install-packages build guest check $(if $(filter check-full,$@),full deb) \
 		$(filter debug,$(KERNELS))
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) kernels harness
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user tests modules
@@ -160,14 +168,22 @@ lint:
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) kernels harness
 	$(Q)scripts/lint $(abspath $(LINUX_SOURCE)) "$(KERNELS)" $(LINTERS)
 
+html:
+	$(Q)sphinx-build -q -W --keep-going -d $(O)/obj/doctrees -D version=$(VERSION) \
+		-D release=$(VERSION) Documentation $(O)/html
+
 clean:
-	$(Q)rm -rf $(addprefix $(O)/,obj examples selftests lint logs splitstack splitstack.ko) \
-		$(LIB) $(O)/$(SONAME) $(dir $(wildcard $(O)/*/.lock))
+	$(Q)rm -rf $(addprefix $(O)/,obj examples selftests lint logs html deb splitstack.ko) \
+		$(TOOLS) $(LIB) $(O)/$(SONAME) $(dir $(wildcard $(O)/*/.lock))
 
 help:
 	@echo 'all         the module, the library, the command and the examples, in $(O)/'
 	@echo 'user        all but the module'
 	@echo 'module      the module, for KVER=RELEASE (default: the running kernel) or KDIR=TREE'
+	@echo 'install     both, below DESTDIR and PREFIX=$(PREFIX); or install-user, install-module'
+	@echo 'uninstall   remove what install put there'
+	@echo 'deb         Debian packages, in $(O)/deb/'
+	@echo 'html        the manual, in $(O)/html/'
 	@echo 'kernels     download the guest kernels, KERNELS="$(KERNELS)", into $(CACHE)'
 	@echo 'modules     the module, for each guest kernel'
 	@echo 'tests       the test programs'
@@ -179,5 +195,7 @@ help:
 	@echo 'clean       remove what was built'
 	@echo
 	@echo 'O=DIRECTORY builds elsewhere. V=1 shows the commands.'
+
+include dist/install.mk
 
 -include $(OBJS:.o=.d) $(FUZZERS:=.d)

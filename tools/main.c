@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "commands.h"
 #include "util.h"
@@ -10,14 +11,21 @@
 struct command {
 	const char *name;
 	int (*main)(int argc, char **argv);
-	const char *summary;	/* NULL for one that only splitstack itself runs */
+	const char *summary;
 };
+
+static int bench_execute(int argc, char **argv)
+{
+	(void)argc;
+	argv[0] = xasprintf("%s/splitstack-bench", own_directory());
+	execv(argv[0], argv);
+	die("cannot run %s: %m", argv[0]);
+}
 
 static const struct command commands[] = {
 	{ "run", run_main, "run a program with its sockets on the library's fast path" },
 	{ "stat", stat_main, "print the counters of this network namespace" },
-	{ "bench", bench_main, "measure the library beside kernel sockets" },
-	{ "bench-worker", bench_worker_main, NULL },
+	{ "bench", bench_execute, "measure the library beside kernel sockets" },
 };
 
 static void print_usage(FILE *out)
@@ -27,8 +35,7 @@ static void print_usage(FILE *out)
 	      "       splitstack --version\n\n"
 	      "Commands:\n", out);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i].summary)
-			fprintf(out, "  %-7s %s\n", commands[i].name, commands[i].summary);
+		fprintf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
 }
 
 static const struct command *command_find(const char *name)
@@ -66,14 +73,9 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	int status;
-
 	if (argc < 2) {
 		print_usage(stderr);
 		return EXIT_USAGE;
 	}
-	status = dispatch(argc - 1, argv + 1);
-	if (fflush(stdout) || ferror(stdout))
-		die("cannot write to standard output: %m");
-	return status;
+	return finish(dispatch(argc - 1, argv + 1));
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Finding the library, and its entry in LD_PRELOAD. */
-#include <libgen.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,45 +9,38 @@
 #include "util.h"
 
 #define LIBRARY "libsplitstack.so"
+/* From the executable's directory. The Makefile defines it by BINDIR and LIBDIR. */
+#ifndef INSTALLED_LIBRARY
+#define INSTALLED_LIBRARY "../lib/" LIBRARY ".0"
+#endif
 #define SEPARATORS " :"
 
-static bool directory_has_library(const char *directory)
-{
-	char *path = xasprintf("%s/%s", directory, LIBRARY);
-	bool found = !access(path, R_OK);
-
-	free(path);
-	return found;
-}
-
 /* The dynamic loader has no quoting: it would split or expand such a name. */
-static bool directory_is_loadable(const char *directory)
+static bool path_is_loadable(const char *path)
 {
 	static const char *const special[] = { ":", "$ORIGIN", "$LIB", "$PLATFORM", "${" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(special); i++)
-		if (strstr(directory, special[i]))
+		if (strstr(path, special[i]))
 			return false;
-	return !strchr(directory, ' ') || !strchr(directory, ';');
+	return !strchr(path, ' ') || !strchr(path, ';');
 }
 
-static char *library_directory(void)
+char *preload_find(void)
 {
-	char *self = realpath("/proc/self/exe", NULL);
-	char *beside, *directory;
+	const char *here = own_directory();
+	char *path = xasprintf("%s/" LIBRARY, here);
 
-	if (!self)
-		die("cannot find this executable through /proc/self/exe: %m");
-	beside = xasprintf("%s", dirname(self));
-	free(self);
-	directory = xasprintf(directory_has_library(beside) ? "%s" : "%s/../lib", beside);
-	if (!directory_has_library(directory))
-		die("no readable %s in %s or %s; build or install it", LIBRARY, beside, directory);
-	if (!directory_is_loadable(directory))
+	if (access(path, R_OK)) {
+		free(path);
+		path = xasprintf("%s/" INSTALLED_LIBRARY, here);
+	}
+	if (access(path, R_OK))
+		die("cannot read %s/" LIBRARY " or %s; build or install the library", here, path);
+	if (!path_is_loadable(path))
 		die("LD_PRELOAD cannot hold '%s'; move splitstack to a path without : ; or $",
-		    directory);
-	free(beside);
-	return directory;
+		    path);
+	return path;
 }
 
 /* Any directory and any version count: two copies in a process would hook each other. */
@@ -90,21 +82,22 @@ static void list_append(const char *variable, const char *entry)
 /* The library goes last, because a sanitizer's runtime insists on being first. */
 void preload_add(void)
 {
-	char *directory, *path;
+	char *path;
 
 	if (preload_has_library())
 		return;
-	directory = library_directory();
-	path = xasprintf("%s/%s", directory, LIBRARY);
-	if (strchr(directory, ' ')) {
+	path = preload_find();
+	if (strchr(path, ' ')) {
+		char *name = strrchr(path, '/');
+
+		*name++ = '\0';
 		/* A space separates entries in LD_PRELOAD, but not in the search path. */
-		list_append("LD_LIBRARY_PATH", directory);
-		list_append("LD_PRELOAD", LIBRARY);
+		list_append("LD_LIBRARY_PATH", path);
+		list_append("LD_PRELOAD", name);
 	} else {
 		list_append("LD_PRELOAD", path);
 	}
 	free(path);
-	free(directory);
 }
 
 void preload_remove(void)
@@ -123,5 +116,5 @@ void preload_remove(void)
 
 void preload_check(void)
 {
-	free(library_directory());
+	free(preload_find());
 }

@@ -2,6 +2,9 @@
 #ifndef TOOLS_PRELOAD_H
 #define TOOLS_PRELOAD_H
 
+/* The library's path, to be freed: beside this executable, or where it is installed. */
+char *preload_find(void);
+
 /* Has the programs that this process executes load the library, unless they already would. */
 void preload_add(void);
 

@@ -2,6 +2,7 @@
 /* Messages, and the checked calls that end in one. */
 #include <ctype.h>
 #include <getopt.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -66,6 +67,22 @@ void die_set_status(int status)
 {
 	failure_status = status;
 	usage_status = status;
+}
+
+int finish(int status)
+{
+	if (fflush(stdout) || ferror(stdout))
+		die("cannot write to standard output: %m");
+	return status;
+}
+
+const char *own_directory(void)
+{
+	static char path[PATH_MAX];
+
+	if (!realpath("/proc/self/exe", path))
+		die("cannot find this executable through /proc/self/exe: %m");
+	return dirname(path);
 }
 
 void die_option(const char *command, int result, char **argv)

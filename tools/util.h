@@ -24,6 +24,12 @@ __printf(1, 2) __noreturn void die_usage(const char *format, ...);
 /* Makes both exit with @status, for a command whose other statuses are spoken for. */
 void die_set_status(int status);
 
+/* Gives @status, for main() to return, unless standard output could not be written. */
+int finish(int status);
+
+/* Where this executable is. */
+const char *own_directory(void);
+
 /* Explains the '?' or ':' of a getopt_long() whose option string starts with "+:". */
 __noreturn void die_option(const char *command, int result, char **argv);
 
