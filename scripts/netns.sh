@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash disable=SC2034 # the variables are for those who source this
-# Two throwaway network namespaces joined by veth, for the tests and the demo.
+# Two throwaway network namespaces joined by veth, for the tests, the demo and
+# the benchmarks.
 
 checkout=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 build=${SPLITSTACK_BUILD:-$checkout/build}
@@ -29,10 +30,11 @@ netns_ready()
 }
 
 # Make the namespaces $client and $server. Each calls its end of the link veth0.
+# A shell that needs several pairs at once gives each a $netns_tag.
 netns_create()
 {
-	client=client-$BASHPID
-	server=server-$BASHPID
+	client=client-$BASHPID${netns_tag-}
+	server=server-$BASHPID${netns_tag-}
 	ip netns add "$client"
 	ip netns add "$server"
 	ip link add veth0 netns "$client" type veth peer name veth0 netns "$server"

@@ -1,0 +1,313 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2154 # "measure" sets $kind and $tmp
+# Unmodified programs, run plain and under "splitstack run" by turns.
+#
+# A program is two functions. NAME_serve starts its servers. NAME_load runs its
+# clients once, for a length in proportion to $scale, and prints the nanoseconds
+# that an operation took.
+
+# shellcheck source=scripts/netns.sh
+. "$(dirname "${BASH_SOURCE[0]}")/../netns.sh"
+
+stacks=(kernel library)
+declare -A clients servers
+
+fail()
+{
+	echo "measure: $*" >&2
+	exit 1
+}
+
+# stack_choose kernel|library: its namespaces, and what starts a program in each.
+stack_choose()
+{
+	local launcher=() last_cpu=$(($(nproc) - 1))
+
+	[ "$1" = kernel ] || launcher=("$splitstack" run --)
+	client=${clients[$1]}
+	server=${servers[$1]}
+	at_client=(ip netns exec "$client" taskset -c "${cpus-0}" "${launcher[@]}")
+	at_server=(ip netns exec "$server" taskset -c "${cpus-$last_cpu}" "${launcher[@]}")
+}
+
+# Each stack has its own pair of namespaces, so the kernel's never meets a session.
+stacks_create()
+{
+	local netns_tag
+
+	trap stacks_destroy EXIT
+	for netns_tag in "${stacks[@]}"; do
+		netns_create
+		clients[$netns_tag]=$client
+		servers[$netns_tag]=$server
+	done
+}
+
+stacks_destroy()
+{
+	local stack
+
+	disown -a
+	for stack in "${!clients[@]}"; do
+		stack_choose "$stack"
+		netns_destroy
+	done
+}
+
+# serve PORT COMMAND...
+serve()
+{
+	"${at_server[@]}" "${@:2}" >>"$tmp/server.log" 2>&1 &
+	wait_for 120 listening "$server" tcp "$1" || fail "$(<"$tmp/server.log")"
+}
+
+# load AWK_PROGRAM COMMAND...: run a client, and find the cost in what it prints.
+load()
+{
+	local report
+
+	report=$("${at_client[@]}" "${@:2}" 2>&1) || fail "$2 failed: $report"
+	awk "$1"' END { if (!cost || errors) exit 1; printf "%.2f\n", cost }' <<<"$report" ||
+		fail "$2 measured nothing, or met errors: $report"
+}
+
+# The share of the TCP payload on the library's link that it carried, at both ends.
+share_carried()
+{
+	local headers=$((14 + 20 + 32)) total=0 namespace name
+
+	stack_choose library
+	for namespace in "$client" "$server"; do
+		for name in tx_bytes rx_bytes; do
+			total=$((total + $(counter "$namespace" $name)))
+		done
+	done
+	inside "$server" cat /sys/class/net/veth0/statistics/{r,t}x_{bytes,packets} |
+		awk -v headers=$headers -v total=$total '
+			{ payload += NR % 2 ? $1 : -headers * $1 }
+			END { printf "%.4f", total / 2 / payload }'
+}
+
+# compare PROGRAM TITLE OPERATION: the first turn only warms up, and is not recorded.
+compare()
+{
+	local turns=3 turn order stack cost carried
+	local -A costs
+
+	[ "$kind" = time ] || turns=1
+	stacks_create
+	for stack in "${stacks[@]}"; do
+		stack_choose "$stack"
+		"$1_serve"
+		scale=1 "$1_load" >/dev/null
+	done
+	for ((turn = 0; turn < turns; turn++)); do
+		for order in 0 1; do
+			stack=${stacks[(turn + order) % 2]}
+			stack_choose "$stack"
+			cost=$(scale=10 "$1_load")
+			costs[$stack]+=${costs[$stack]+, }$cost
+		done
+	done
+	carried=$(share_carried)
+	record "\"title\": \"$2\", \"operation\": \"$3\", \"carried\": $carried, \
+\"kernel\": [${costs[kernel]}], \"library\": [${costs[library]}]"
+}
+
+redis_serve()
+{
+	serve 6379 redis-server --bind "$server_ip4" --protected-mode no --save "" --dir "$tmp"
+	inside "$client" redis-cli -h "$server_ip4" set key:__rand_int__ abc >/dev/null
+}
+
+# redis_get REQUESTS OPTION...
+redis_get()
+{
+	# shellcheck disable=SC2016 # for awk
+	load '/^"GET"/ { split($0, fields, "\""); cost = 1e9 / fields[4] }' \
+		redis-benchmark -h "$server_ip4" -t get --csv -n "$@"
+}
+
+redis_load()
+{
+	redis_get $((2000 * scale)) -c 50
+}
+
+row_redis()
+{
+	compare redis "redis GET, 50 clients" request
+}
+
+connections_serve()
+{
+	redis_serve
+}
+
+connections_load()
+{
+	redis_get $((200 * scale)) -c 10 -k 0
+}
+
+row_connections()
+{
+	compare connections "redis GET, one for each connection" request
+}
+
+memcached_serve()
+{
+	serve 11211 memcached --user memcache --threads 1 --listen "$server_ip4"
+}
+
+memcached_load()
+{
+	# shellcheck disable=SC2016 # for awk
+	load '/^Run time/ { cost = 1e9 / $7 } /ERROR/ { errors++ }' \
+		memcaslap --servers "$server_ip4:11211" --threads 1 --concurrency 50 \
+		--win_size 1k --fixed_size 64 --execute_number $((2000 * scale))
+}
+
+row_memcached()
+{
+	compare memcached "memcached, 50 clients" request
+}
+
+# Debian's settings for sending files, with no log.
+nginx_serve()
+{
+	seq 200 >"$tmp/small"
+	cat >"$tmp/nginx.conf" <<-EOF
+		daemon off;
+		user www-data;
+		pid $tmp/$server.pid;
+		events {}
+		http {
+			sendfile on;
+			tcp_nopush on;
+			access_log off;
+			server {
+				listen $server_ip4:80;
+				root $tmp;
+			}
+		}
+	EOF
+	serve 80 nginx -e stderr -c "$tmp/nginx.conf"
+}
+
+nginx_load()
+{
+	# shellcheck disable=SC2016 # for awk
+	load '/^Requests per second/ { cost = 1e9 / $4 } /^(Failed|Non-2xx)/ { errors += $3 }' \
+		ab -k -c 20 -n $((1000 * scale)) "http://$server_ip4/small"
+}
+
+row_nginx()
+{
+	compare nginx "nginx keep-alive, 20 clients" request
+}
+
+iperf3_serve()
+{
+	serve 5201 iperf3 --server --interval 0
+}
+
+iperf3_load()
+{
+	# The server closes its listener between tests.
+	wait_for 120 listening "$server" tcp 5201
+	# shellcheck disable=SC2016 # for awk
+	load '/receiver$/ { cost = 1e9 / $7 }' \
+		iperf3 --client "$server_ip4" --interval 0 --format K --bytes $((32 * scale))M
+}
+
+row_iperf3()
+{
+	compare iperf3 iperf3 KiB
+}
+
+# There are $pairs of sockperf, whose ends block in recvfrom.
+sockperf_serve()
+{
+	local port
+
+	for port in $(seq 11111 $((11110 + pairs))); do
+		serve "$port" sockperf server --tcp --ip "$server_ip4" --port "$port"
+	done
+}
+
+# sockperf_ping PORT: the mean time from one request to the next.
+sockperf_ping()
+{
+	# shellcheck disable=SC2016 # for awk
+	load '/\[Valid Duration\]/ { split($0, part, /[=;]/); cost = 1e9 * part[2] / part[6] }' \
+		sockperf ping-pong --tcp --ip "$server_ip4" --port "$1" --time 2
+}
+
+sockperf_load()
+{
+	local port pids=() pid
+
+	# It warms up by itself.
+	((scale > 1)) || return 0
+	: >"$tmp/costs"
+	for port in $(seq 11111 $((11110 + pairs))); do
+		sockperf_ping "$port" >>"$tmp/costs" &
+		pids+=($!)
+	done
+	for pid in "${pids[@]}"; do
+		wait "$pid"
+	done
+	awk '{ rate += 1 / $1 } END { printf "%.2f\n", 1 / rate }' "$tmp/costs"
+}
+
+row_blocking()
+{
+	pairs=1 compare sockperf "sockperf, a CPU for each end" "round trip"
+}
+
+row_crowded()
+{
+	cpus=0-$(($(nproc) - 1))
+	pairs=$((2 * $(nproc))) compare sockperf "sockperf, four ends for each CPU" "round trip"
+}
+
+hogs_serve()
+{
+	sockperf_serve
+}
+
+hogs_load()
+{
+	local hogs=()
+
+	for _ in $(seq $((4 * $(nproc)))); do
+		while :; do :; done >/dev/null &
+		hogs+=($!)
+	done
+	sockperf_load
+	kill "${hogs[@]}"
+}
+
+row_hogs()
+{
+	pairs=1 compare hogs "sockperf, beside four busy loops for each CPU" "round trip"
+}
+
+# file_copy [LAUNCHER...]: the nanoseconds for one read and one write of 512 bytes.
+file_copy()
+{
+	local blocks=20000
+
+	"$@" dd if=/dev/zero of="$tmp/file" count=$blocks conv=notrunc 2>&1 |
+		awk -F ', ' -v blocks=$blocks '/copied/ { printf "%.2f", 1e9 * $(NF - 1) / blocks }'
+}
+
+row_files()
+{
+	local plain preloaded
+
+	file_copy "$splitstack" run -- >/dev/null
+	plain=$(file_copy)
+	preloaded=$(file_copy "$splitstack" run --)
+	record "\"title\": \"dd, preloaded: a read and a write of 512 bytes\", \
+\"kernel\": [$plain], \"library\": [$preloaded]"
+}

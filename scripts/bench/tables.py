@@ -1,0 +1,126 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The tables of Documentation/performance.rst, made from the records of "measure"."""
+
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+Record = dict[str, Any]
+
+PROTOCOLS = ("tcp", "udp")
+STACKS = ("kernel", "busy-poll", "io-uring", "af-xdp", "library", "one-packet", "batched",
+          "direct")
+
+
+@dataclass
+class Table:
+    title: str
+    heading: list[str]
+    rows: list[list[str]]
+    labels: int = 1  # columns of words, before those of figures
+
+    def text(self) -> str:
+        """Return a section of reStructuredText."""
+        widths = [max(map(len, column)) for column in zip(self.heading, *self.rows)]
+        rule = ["=" * width for width in widths]
+        lines = ["  ".join(cell.ljust(width) if i < self.labels else cell.rjust(width)
+                           for i, (cell, width) in enumerate(zip(row, widths))).rstrip()
+                 for row in (rule, self.heading, rule, *self.rows, rule)]
+        return "\n".join([self.title, "-" * len(self.title), "", *lines, ""])
+
+
+def select(records: list[Record], kind: str, row: str) -> list[Record]:
+    return [record for record in records if (record["kind"], record["row"]) == (kind, row)]
+
+
+def cases(records: list[Record], kind: str, row: str) -> list[Record]:
+    """Return the results of "splitstack bench" in a row."""
+    return [case for record in select(records, kind, row) for case in record["bench"]["results"]]
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def comparison(kernel: float, library: float, carried: float) -> list[str]:
+    return [figure(kernel), figure(library), f"{kernel / library:.2f}", f"{carried:.1%}"]
+
+
+def round_trips(records: list[Record]) -> Table:
+    rows = []
+    for record in select(records, "instructions", "round-trip"):
+        run = record["bench"]
+        rules = "conntrack" if run["conntrack"] else "firewall" if run["firewall"] else "none"
+        rows += [[case["protocol"].upper(), rules,
+                  *comparison(case["kernel"]["median_ns"], case["library"]["median_ns"],
+                              case["carried"])] for case in run["results"]]
+    return Table("Instructions for a 1-byte round trip",
+                 ["protocol", "rules", "kernel", "library", "ratio", "carried"],
+                 sorted(rows, key=lambda row: row[0]), labels=2)
+
+
+def peers(records: list[Record], kind: str, row: str, title: str) -> Table:
+    """One line for each way of waiting and each stack, at the smallest size."""
+    found = cases(records, kind, row)
+    smallest = {(case["mode"], case["protocol"]): case
+                for case in sorted(found, key=lambda case: -case["size"])}
+    names = ["", "ratio"] if kind == "instructions" else ["", "p99", "ratio"]
+    rows = []
+    for mode in dict.fromkeys(case["mode"] for case in found):
+        for stack in STACKS:
+            cells = []
+            for protocol in PROTOCOLS:
+                case = smallest[mode, protocol]
+                if stack not in case:
+                    cells += [""] * len(names)
+                    continue
+                times = case[stack]
+                cells += [figure(times["median_ns"])] if kind == "instructions" else [
+                    figure(times[key] / 1000) for key in ("median_ns", "p99_ns")]
+                cells.append(f"{case['kernel']['median_ns'] / times['median_ns']:.2f}")
+            if any(cells):
+                rows.append([mode, stack, *cells])
+    heading = [name or protocol.upper() for protocol in PROTOCOLS for name in names]
+    return Table(title, ["mode", "stack", *heading], rows, labels=2)
+
+
+def programs(records: list[Record], kind: str, title: str, unit: int) -> Table:
+    rows = []
+    for case in cases(records, kind, "bulk"):
+        costs = [case[stack]["median_ns"] / unit / (case["bytes"] / 1024)
+                 for stack in ("kernel", "library")]
+        rows.append([f"16 MiB in 8 KiB writes, {case['mode']}", "KiB",
+                     *comparison(*costs, case["carried"])])
+    rows += [[record["title"], record["operation"],
+              *comparison(median(record["kernel"]) / unit, median(record["library"]) / unit,
+                          record["carried"])]
+             for record in records if record["kind"] == kind and "operation" in record]
+    return Table(title, ["work", "for each", "kernel", "library", "ratio", "carried"], rows,
+                 labels=2)
+
+
+def overheads(records: list[Record]) -> Table:
+    costs = [(record["title"], median(record["kernel"]), median(record["library"]))
+             for record in select(records, "instructions", "files")]
+    return Table("Instructions for work that gains nothing", ["work", "without", "with", "more"],
+                 [[title, figure(plain), figure(cost), f"{cost / plain - 1:.1%}"]
+                  for title, plain, cost in costs])
+
+
+def idle(records: list[Record]) -> Table:
+    return Table("An idle connection, at both ends",
+                 ["stack and period", "instructions", "wake-ups", "module's timers and work"],
+                 [[record["title"], *(f"{record[key]:,}"
+                                      for key in ("cpu_ns", "wake_ups", "callbacks"))]
+                  for record in select(records, "instructions", "idle")])
+
+
+def make(records: list[Record]) -> list[Table]:
+    return [
+        round_trips(records),
+        programs(records, "instructions", "Instructions for programs", 1),
+        overheads(records),
+        idle(records),
+        peers(records, "time", "peers", "Microseconds for a 1-byte round trip"),
+        programs(records, "time", "Microseconds for programs", 1000),
+    ]
