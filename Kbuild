@@ -13,12 +13,20 @@ splitstack-y := $(addprefix kmod/, \
 probe = $(if $(shell grep -lsF '$(2)' $(srctree)/include/$(3)),-D$(1))
 
 ccflags-y := -I$(src) \
+	$(call probe,HAVE_ACCURATE_ECN,tcp_ecn_mode_accecn,net/tcp.h) \
 	$(call probe,HAVE_FILELOCK_H,struct file_lock,linux/filelock.h) \
 	$(call probe,HAVE_FILE_LOCK_CORE,struct file_lock_core,linux/filelock.h) \
+	$(call probe,HAVE_ICSK_TIMEOUT,@icsk_timeout:,net/inet_connection_sock.h) \
 	$(call probe,HAVE_INET_FLAGS,inet_cmsg_flags,net/inet_sock.h) \
 	$(call probe,HAVE_INET6_FLAGS,inet6_test_bit,linux/ipv6.h) \
+	$(call probe,HAVE_LOOKUP_HASHINFO,struct inet_hashinfo *hashinfo,net/inet6_hashtables.h) \
 	$(call probe,HAVE_PROTO_ACCEPT_ARG,struct proto_accept_arg,net/sock.h) \
+	$(call probe,HAVE_RCV_MWND_SEQ,tcp_update_max_rcv_wnd_seq,net/tcp.h) \
 	$(call probe,HAVE_RPS_H,sock_rps_record_flow,net/rps.h) \
 	$(call probe,HAVE_SENDPAGE,sendpage_locked,linux/net.h) \
+	$(call probe,HAVE_SK_DROPS_INC,sk_drops_inc,net/sock.h) \
+	$(call probe,HAVE_SOCKADDR_UNSIZED,sockaddr_unsized,linux/net.h) \
+	$(call probe,HAVE_TCP_TIMEOUT_EXPIRES,tcp_timeout_expires,net/inet_connection_sock.h) \
 	$(call probe,HAVE_TCP_TIME_STAMP_TS,tcp_time_stamp_ts,net/tcp.h) \
-	$(call probe,HAVE_VM_FLAGS_SET,vm_flags_set,linux/mm.h)
+	$(call probe,HAVE_VM_FLAGS_SET,vm_flags_set,linux/mm.h) \
+	$(call probe,HAVE_WQ_PERCPU,WQ_PERCPU,linux/workqueue.h)

@@ -15,12 +15,23 @@
 
 #include "trap.h"
 
+#ifndef HAVE_ACCURATE_ECN
+#define tcp_ecn_mode_any(tp)	((tp)->ecn_flags & TCP_ECN_OK)
+#define tcp_ecn_mode_accecn(tp)	((void)(tp), false)
+#endif
+
 #ifdef HAVE_FILE_LOCK_CORE
 #define ss_flock(fl, field)	((fl)->c.flc_##field)
 #define ss_flock_entry(node)	container_of(node, struct file_lock, c.flc_list)
 #else
 #define ss_flock(fl, field)	((fl)->fl_##field)
 #define ss_flock_entry(node)	container_of(node, struct file_lock, fl_list)
+#endif
+
+#if defined(HAVE_ICSK_TIMEOUT)
+#define tcp_timeout_expires(sk)	(inet_csk(sk)->icsk_timeout)
+#elif !defined(HAVE_TCP_TIMEOUT_EXPIRES)
+#define tcp_timeout_expires(sk)	(inet_csk(sk)->icsk_retransmit_timer.expires)
 #endif
 
 #ifndef HAVE_INET_FLAGS
@@ -36,6 +47,16 @@
 #define ss_inet6_recverr(sk)	inet6_test_bit(RECVERR6, sk)
 #endif
 
+/* Calls either family's lookup of an established TCP socket. */
+#ifdef HAVE_LOOKUP_HASHINFO
+#define ss_lookup(lookup, ns, ...) ({						\
+	struct net *__net = (ns);						\
+	lookup(__net, __net->ipv4.tcp_death_row.hashinfo, __VA_ARGS__);		\
+})
+#else
+#define ss_lookup(lookup, ns, ...)	lookup(ns, __VA_ARGS__)
+#endif
+
 #ifdef HAVE_PROTO_ACCEPT_ARG
 static inline int ss_trap_accept(struct socket *sock, struct socket *child,
 				 struct proto_accept_arg *arg)
@@ -47,6 +68,10 @@ static inline int ss_trap_accept(struct socket *sock, struct socket *child, int 
 {
 	return ss_trap_spare_child(sock, child)->accept(sock, child, flags, kern);
 }
+#endif
+
+#ifndef HAVE_RCV_MWND_SEQ
+#define tcp_update_max_rcv_wnd_seq(tp)	((void)(tp))
 #endif
 
 #ifdef HAVE_SENDPAGE
@@ -65,6 +90,15 @@ static inline ssize_t ss_trap_sendpage(struct socket *sock, struct page *page, i
 #define ss_trap_set_sendpage(traps)	((void)(traps))
 #endif
 
+#ifndef HAVE_SK_DROPS_INC
+#define sk_drops_inc(sk)	atomic_inc(&(sk)->sk_drops)
+#define sk_drops_skbadd		sk_drops_add
+#endif
+
+#ifndef HAVE_SOCKADDR_UNSIZED
+#define sockaddr_unsized	sockaddr
+#endif
+
 #ifndef HAVE_TCP_TIME_STAMP_TS
 #define tcp_time_stamp_ts(tp)	tcp_time_stamp(tp)
 #endif
@@ -74,6 +108,10 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 {
 	vma->vm_flags |= flags;
 }
+#endif
+
+#ifndef HAVE_WQ_PERCPU
+#define WQ_PERCPU	0
 #endif
 
 static inline bool ss_tcp_is_signed(const struct tcp_sock *tp)
@@ -87,6 +125,15 @@ static inline bool ss_tcp_is_signed(const struct tcp_sock *tp)
 		return true;
 #endif
 	return false;
+}
+
+static inline bool ss_sock_has_psp(const struct sock *sk)
+{
+#ifdef CONFIG_INET_PSP
+	return rcu_access_pointer(sk->psp_assoc);
+#else
+	return false;
+#endif
 }
 
 #endif

@@ -39,19 +39,18 @@ static unsigned int ss_filter_header_len(const struct sk_buff *skb,
 static struct sock *ss_filter_socket(struct sk_buff *skb, const struct nf_hook_state *state,
 				     const struct tcphdr *th)
 {
-	struct inet_hashinfo *table = state->net->ipv4.tcp_death_row.hashinfo;
 	struct sock *sk;
 
 	if (skb->sk)
 		return skb->sk;
 	if (ss_filter_is_ipv4(state))
-		sk = __inet_lookup_established(state->net, table, ip_hdr(skb)->saddr, th->source,
-					       ip_hdr(skb)->daddr, ntohs(th->dest),
-					       inet_iif(skb), inet_sdif(skb));
+		sk = ss_lookup(__inet_lookup_established, state->net, ip_hdr(skb)->saddr,
+			       th->source, ip_hdr(skb)->daddr, ntohs(th->dest),
+			       inet_iif(skb), inet_sdif(skb));
 	else
-		sk = __inet6_lookup_established(state->net, table, &ipv6_hdr(skb)->saddr,
-						th->source, &ipv6_hdr(skb)->daddr, ntohs(th->dest),
-						inet6_iif(skb), inet6_sdif(skb));
+		sk = ss_lookup(__inet6_lookup_established, state->net, &ipv6_hdr(skb)->saddr,
+			       th->source, &ipv6_hdr(skb)->daddr, ntohs(th->dest),
+			       inet6_iif(skb), inet6_sdif(skb));
 	if (sk) {
 		skb->sk = sk;
 		skb->destructor = sock_edemux;
@@ -140,7 +139,7 @@ static unsigned int ss_filter_segment(struct ss_session *s, struct sk_buff *skb,
 	skb_set_transport_header(skb, 0);
 	/* Cgroup programs and security modules. */
 	if (unlikely(sk_filter(s->sk, skb))) {
-		sk_drops_add(s->sk, skb);
+		sk_drops_skbadd(s->sk, skb);
 		return NF_DROP;
 	}
 	ss_filter_note_arrival(s, skb, state);

@@ -2,6 +2,7 @@
 /* Loading and unloading. Every session and every mapping holds the module. */
 #include <linux/module.h>
 
+#include "compat.h"
 #include "device.h"
 #include "kind.h"
 #include "main.h"
@@ -18,7 +19,7 @@ static int __init ss_init(void)
 	err = ss_kind_init();
 	if (err)
 		return err;
-	ss_workqueue = alloc_workqueue(KBUILD_MODNAME, WQ_HIGHPRI, 0);
+	ss_workqueue = alloc_workqueue(KBUILD_MODNAME, WQ_HIGHPRI | WQ_PERCPU, 0);
 	if (!ss_workqueue)
 		return -ENOMEM;
 	err = ss_table_init();

@@ -16,6 +16,7 @@
 
 #include <net/tcp.h>
 
+#include "compat.h"
 #include "segment.h"
 #include "session.h"
 
@@ -27,7 +28,7 @@ enum splitstack_reason ss_tcp_obstacle(const struct sock *sk);
 static inline bool ss_tcp_has_socket_option(const struct sock *sk)
 {
 	return unlikely(ss_sock_wants_kernel(sk) || rcu_access_pointer(sk->sk_filter) ||
-			READ_ONCE(sk->sk_max_pacing_rate) != ~0UL);
+			READ_ONCE(sk->sk_max_pacing_rate) != ~0UL || ss_sock_has_psp(sk));
 }
 
 /*

@@ -41,7 +41,7 @@ void ss_tcp_heed_echo(struct sock *sk, const struct tcphdr *th)
 {
 	const struct tcp_sock *tp = tcp_sk(sk);
 
-	if (!th->ack || th->syn || th->rst || !(tp->ecn_flags & TCP_ECN_OK))
+	if (!th->ack || th->syn || th->rst || !tcp_ecn_mode_any(tp))
 		return;
 	if (tp->snd_una != tp->snd_nxt && between(ntohl(th->ack_seq), tp->snd_una, tp->snd_nxt) &&
 	    between(ntohl(th->seq), tp->rcv_wup, tp->rcv_nxt + tcp_receive_window(tp)))

@@ -84,7 +84,8 @@ enum splitstack_reason ss_tcp_refusal(struct ss_session *s, const struct ss_slot
 		return reason;
 	if (inet_csk(sk)->icsk_ulp_ops || tp->bpf_sock_ops_cb_flags)
 		return SPLITSTACK_REASON_POLICY;
-	if (ss_tcp_has_kernel_option(sk))
+	/* Accurate ECN puts counters in every header. */
+	if (ss_tcp_has_kernel_option(sk) || tcp_ecn_mode_accecn(tp))
 		return SPLITSTACK_REASON_OPTION;
 	if (request->queued && !((request->flags & SPLITSTACK_MIGRATE_QUEUED) &&
 				 ss_tcp_queue_can_move(s, slot) && ss_tcp_buffers_can_move(sk)))

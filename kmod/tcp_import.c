@@ -119,7 +119,7 @@ static bool ss_tcp_import_in_flight(struct sock *sk, const struct ss_slot *slot)
 static void ss_tcp_backdate_timer(struct sock *sk, unsigned long since)
 {
 	const struct inet_connection_sock *icsk = inet_csk(sk);
-	long left = icsk->icsk_timeout - jiffies - (jiffies - since);
+	long left = tcp_timeout_expires(sk) - jiffies - (jiffies - since);
 
 	if (icsk->icsk_pending == ICSK_TIME_RETRANS || icsk->icsk_pending == ICSK_TIME_LOSS_PROBE)
 		inet_csk_reset_xmit_timer(sk, icsk->icsk_pending, max(left, 1L), TCP_RTO_MAX);

@@ -5,6 +5,7 @@
  */
 #include <net/busy_poll.h>
 #include <net/inet_ecn.h>
+#include <net/ip6_checksum.h>
 
 #include "compat.h"
 #include "packet.h"
@@ -150,15 +151,17 @@ static int ss_tcp_give_to_ip(struct sock *sk, struct sk_buff *skb, u32 packets)
 	struct dst_entry *dst = NULL;
 	int err;
 
-	if (sk->sk_family == AF_INET && !rcu_access_pointer(inet->inet_opt))
-		dst = __sk_dst_get(sk);
-	if (!dst || !dst_check(dst, 0)) {
-		inet_csk(sk)->icsk_af_ops->send_check(sk, skb);
+	if (sk->sk_family == AF_INET6 && !ipv6_addr_v4mapped(&sk->sk_v6_daddr)) {
+		__tcp_v6_send_check(skb, &sk->sk_v6_rcv_saddr, &sk->sk_v6_daddr);
 		return inet_csk(sk)->icsk_af_ops->queue_xmit(sk, skb, &inet->cork.fl);
 	}
 	tcp_hdr(skb)->check = ~tcp_v4_check(skb->len, inet->inet_saddr, inet->inet_daddr, 0);
 	skb->csum_start = skb->transport_header;
 	skb->csum_offset = offsetof(struct tcphdr, check);
+	if (sk->sk_family == AF_INET && !rcu_access_pointer(inet->inet_opt))
+		dst = __sk_dst_get(sk);
+	if (!dst || !dst_check(dst, 0))
+		return inet_csk(sk)->icsk_af_ops->queue_xmit(sk, skb, &inet->cork.fl);
 	rcu_read_lock();
 	skb_dst_set_noref(skb, dst);
 	err = ss_packet_send_ipv4(sk, skb, &inet->cork.fl.u.ip4, packets);
@@ -190,15 +193,16 @@ static bool ss_tcp_transmit(struct ss_session *s, struct ss_slot *slot, u32 len,
 	skb_set_dst_pending_confirm(skb, READ_ONCE(sk->sk_dst_pending_confirm));
 	skb_set_owner_w(skb, sk);
 	/* RFC 3168, section 6.1.4. */
-	if ((tp->ecn_flags & TCP_ECN_OK) && (len || tcp_ca_needs_ecn(sk)))
+	if (tcp_ecn_mode_any(tp) && (len || tcp_ca_needs_ecn(sk)))
 		INET_ECN_xmit(sk);
-	else if (tp->ecn_flags & TCP_ECN_OK)
+	else if (tcp_ecn_mode_any(tp))
 		INET_ECN_dontxmit(sk);
 
 	/* No answer is taken before the socket is unlocked, so the records can follow. */
 	err = ss_tcp_give_to_ip(sk, skb, packets);
 	tp->rcv_wup = tp->rcv_nxt;
 	tp->rcv_wnd = window;
+	tcp_update_max_rcv_wnd_seq(tp);
 	ss_tcp_publish_window(sk, slot);
 	tp->segs_out += packets;
 	TCP_ADD_STATS(sock_net(sk), TCP_MIB_OUTSEGS, packets);

@@ -86,7 +86,7 @@ static int ss_trap_release(struct socket *sock)
 	return ret;
 }
 
-static int ss_trap_connect(struct socket *sock, struct sockaddr *addr, int len, int flags)
+static int ss_trap_connect(struct socket *sock, struct sockaddr_unsized *addr, int len, int flags)
 {
 	struct ss_session *s = ss_trap_call(sock);
 	int ret = ss_trap_base(sock)->connect(sock, addr, len, flags);

@@ -9,6 +9,7 @@
 
 #include <net/udp.h>
 
+#include "compat.h"
 #include "session.h"
 
 extern const struct ss_proto ss_udp_proto;

@@ -107,7 +107,7 @@ static struct sk_buff *ss_udp_rebuild(struct sock *sk, const struct ss_ring *rin
 
 static void ss_udp_count_drop(struct ss_session *s)
 {
-	atomic_inc(&s->sk->sk_drops);
+	sk_drops_inc(s->sk);
 	ss_udp_count(s->sk, s->sk->sk_family == AF_INET, UDP_MIB_MEMERRORS);
 	ss_udp_count(s->sk, s->sk->sk_family == AF_INET, UDP_MIB_INERRORS);
 	this_cpu_inc(s->net->stats->drops);

@@ -76,7 +76,7 @@ static void ss_udp_deliver(struct ss_session *s, struct ss_slot *slot, struct sk
 	if (unlikely(udp_lib_checksum_complete(skb))) {
 		ss_udp_count(s->sk, ipv4, UDP_MIB_CSUMERRORS);
 		ss_udp_count(s->sk, ipv4, UDP_MIB_INERRORS);
-		atomic_inc(&s->sk->sk_drops);
+		sk_drops_inc(s->sk);
 		return;
 	}
 	ss_udp_describe(record, skb);
@@ -98,6 +98,20 @@ static struct sk_buff *ss_udp_queue_head(struct sock *sk)
 	return skb_peek(queue);
 }
 
+/* The same lock is held. Settles what the kernel's reads left owing too, and keeps a page. */
+static void ss_udp_uncharge(struct sock *sk, const struct sk_buff *skb)
+{
+	int size = skb->truesize + udp_sk(sk)->forward_deficit;
+
+	udp_sk(sk)->forward_deficit = 0;
+	spin_lock(&sk->sk_receive_queue.lock);
+	sk_forward_alloc_add(sk, size);
+	if (sk->sk_forward_alloc > PAGE_SIZE)
+		__sk_mem_reclaim(sk, sk->sk_forward_alloc - 1);
+	atomic_sub(size, &sk->sk_rmem_alloc);
+	spin_unlock(&sk->sk_receive_queue.lock);
+}
+
 /* Each datagram is in the ring before it leaves the queue, so poll always sees it. */
 static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_slot *slot)
 {
@@ -113,8 +127,8 @@ static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_
 	       ss_ring_used(&slot->rx) + ss_udp_record_size(skb->len) <= capacity) {
 		ss_udp_deliver(s, slot, skb);
 		__skb_unlink(skb, queue);
-		udp_skb_destructor(s->sk, skb);
-		skb_consume_udp(s->sk, skb, 0);
+		ss_udp_uncharge(s->sk, skb);
+		consume_skb(skb);
 	}
 	left = skb;
 	spin_unlock(&queue->lock);

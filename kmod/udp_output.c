@@ -29,7 +29,6 @@ static bool ss_udp_route_ipv4(struct sock *sk, struct ss_udp_route *route, __be3
 			      __be16 dport)
 {
 	struct inet_sock *inet = inet_sk(sk);
-	struct ipcm_cookie ipc = { .tos = -1 };
 	struct rtable *rt = NULL;
 
 	if (!dport || !daddr || ipv4_is_multicast(daddr) || ipv4_is_lbcast(daddr) ||
@@ -44,7 +43,7 @@ static bool ss_udp_route_ipv4(struct sock *sk, struct ss_udp_route *route, __be3
 	} else {
 		rt = ip_route_output_ports(sock_net(sk), &route->fl4, sk, daddr, inet->inet_saddr,
 					   dport, inet->inet_sport, IPPROTO_UDP,
-					   get_rttos(&ipc, inet), READ_ONCE(sk->sk_bound_dev_if));
+					   ip_sock_rt_tos(sk), READ_ONCE(sk->sk_bound_dev_if));
 	}
 	if (IS_ERR_OR_NULL(rt))
 		return false;
@@ -80,11 +79,14 @@ static bool ss_udp_route_ipv6(struct sock *sk, struct ss_udp_route *route,
 	fl6->fl6_sport = inet_sk(sk)->inet_sport;
 	fl6->fl6_dport = dport;
 	security_sk_classify_flow(sk, flowi6_to_flowi_common(fl6));
-	dst = ip6_sk_dst_lookup_flow(sk, fl6, NULL, route->connected);
-	if (IS_ERR(dst))
+	if (route->connected)
+		dst = sk_dst_check(sk, np->dst_cookie);
+	else
+		dst = ip6_dst_lookup_flow(sock_net(sk), sk, fl6, NULL);
+	if (IS_ERR_OR_NULL(dst))
 		return false;
 	route->dst = dst;
-	return true;
+	return dst->ops->family == AF_INET6;
 }
 
 /* May leave a reference in route->dst even if it fails. */

@@ -70,11 +70,11 @@ __poll_t ss_udp_poll(struct file *file, struct socket *sock, poll_table *wait)
 	bool unread;
 
 	if (!s)
-		return udp_poll(file, sock, wait);
+		return ss_trap_base(sock)->poll(file, sock, wait);
 	sock_poll_wait(file, sock, wait);
 	unread = ss_session_unread(s);
 	smp_rmb(); /* the ring, then the queue */
-	mask = udp_poll(file, sock, NULL);
+	mask = ss_trap_base(sock)->poll(file, sock, NULL);
 	smp_rmb(); /* the queue, then the ring */
 	return unread || ss_session_unread(s) ? mask | EPOLLIN | EPOLLRDNORM : mask;
 }
