@@ -62,7 +62,7 @@ endif
 
 .DELETE_ON_ERROR:
 .PHONY: all user module modules tests kernels harness check check-full check-debug \
-	demo lint html clean help
+	demo bench lint html clean help
 
 all: user module
 
@@ -163,6 +163,12 @@ demo:
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user module-6.12
 	$(Q)selftests/vm/run --kernel 6.12 --timeout 240 -- scripts/demo.sh
 
+bench:
+	$(Q)scripts/install-packages build guest bench
+	$(Q)scripts/fetch-kernel 6.12
+	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user module-6.12
+	$(Q)scripts/bench/run $(ROWS)
+
 lint:
 	$(Q)scripts/install-packages build lint
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) kernels harness
@@ -173,7 +179,7 @@ html:
 		-D release=$(VERSION) Documentation $(O)/html
 
 clean:
-	$(Q)rm -rf $(addprefix $(O)/,obj examples selftests lint logs html deb splitstack.ko) \
+	$(Q)rm -rf $(addprefix $(O)/,obj examples selftests lint logs html deb bench splitstack.ko) \
 		$(TOOLS) $(LIB) $(O)/$(SONAME) $(dir $(wildcard $(O)/*/.lock))
 
 help:
@@ -188,6 +194,7 @@ help:
 	@echo 'modules     the module, for each guest kernel'
 	@echo 'tests       the test programs'
 	@echo 'demo        compare sockperf with and without splitstack, in a guest'
+	@echo 'bench       measure the figures of the manual, or those in ROWS="NAME..."'
 	@echo 'check       run the tests, or those in TESTS="NAME..."'
 	@echo 'check-full  the same, with the long tests'
 	@echo 'check-debug the guest tests, on a kernel built with KASAN, lockdep and kmemleak'
