@@ -1,0 +1,39 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The two ways to install. Each compiles the module in a guest, which takes minutes.
+
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../../lib.sh"
+
+read -ra kernels <<<"${RUNNER_KERNELS:-6.12}"
+
+in_guest()
+{
+	"$checkout/selftests/vm/run" --kernel "$1" --no-module --timeout 3000 -- \
+		"$fixtures/installed.sh" "${@:2}"
+}
+
+make_packages()
+{
+	env -u MAKEFLAGS make -C "$checkout" O="$tmp" deb >"$tmp/log" 2>&1 || fail "$(<"$tmp/log")"
+}
+
+packages_pass_lintian()
+{
+	make_packages
+	lintian --pedantic --display-info --fail-on error,warning "$tmp"/deb/*.changes
+}
+
+from_packages()
+{
+	make_packages
+	in_guest "$1" packages "$tmp/deb"
+}
+
+# What is committed, so this also finds a file that was never added.
+from_a_clone()
+{
+	in_guest "$1" clone "file://$checkout"
+}
+
+run_cases packages_pass_lintian "from_packages ${kernels[-1]}" "from_a_clone ${kernels[0]}"
