@@ -5,7 +5,7 @@ O := $(or $(SPLITSTACK_BUILD),build)
 # One spelling for each directory, since the dependency files repeat it.
 override O := $(patsubst $(CURDIR)/%,%,$(abspath $(O)))
 KVER ?= $(shell uname -r)
-KERNELS ?= 6.1 6.12
+KERNELS ?= 6.1 6.12 $(if $(filter check-full,$(MAKECMDGOALS)),newest)
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/splitstack
 CACHED_SOURCE := $(CACHE)/linux-source-6.12
 LINUX_SOURCE ?= $(CACHED_SOURCE)
@@ -18,7 +18,7 @@ export SPLITSTACK_KSELFTEST := $(KSELFTEST)
 # To kbuild, O= means the kernel's own output directory.
 MAKEOVERRIDES := $(filter-out O=%,$(MAKEOVERRIDES))
 MAKEFLAGS += --no-builtin-rules --no-print-directory
-SUBMAKE_FLAGS = O=$(O) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+SUBMAKE_FLAGS = O=$(O) KERNELS="$(KERNELS)" $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 CFLAGS ?= -O2 -g
 BASE_CFLAGS := -I. -D_GNU_SOURCE -Wall -Wextra $(if $(WERROR),-Werror)
@@ -68,7 +68,10 @@ all: user module
 
 user: $(LIB) $(TOOLS) $(EXAMPLES)
 
-tests: $(filter $(or $(addprefix %/,$(TESTS)),%),$(GUEST_TESTS) $(UNIT_TESTS)) $(FUZZERS)
+# A script among TESTS may run any of the programs.
+TEST_PROGRAMS := $(GUEST_TESTS) $(UNIT_TESTS)
+NAMED_SCRIPTS := $(filter-out $(TEST_PROGRAMS:$(O)/selftests/%=%) $(notdir $(TEST_PROGRAMS)),$(TESTS))
+tests: $(filter $(or $(if $(NAMED_SCRIPTS),,$(addprefix %/,$(TESTS))),%),$(TEST_PROGRAMS)) $(FUZZERS)
 
 module:
 	+$(Q)scripts/build-module --select $(O) $(or $(abspath $(KDIR)),$(KVER))
@@ -196,7 +199,7 @@ help:
 	@echo 'demo        compare sockperf with and without splitstack, in a guest'
 	@echo 'bench       measure the figures of the manual, or those in ROWS="NAME..."'
 	@echo 'check       run the tests, or those in TESTS="NAME..."'
-	@echo 'check-full  the same, with the long tests'
+	@echo 'check-full  the same, with the long tests and the newest kernel'
 	@echo 'check-debug the guest tests, on a kernel built with KASAN, lockdep and kmemleak'
 	@echo 'lint        run the static checks, or those in LINTERS="NAME..."'
 	@echo 'clean       remove what was built'
