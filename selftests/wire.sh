@@ -13,6 +13,10 @@ link_like_a_wire()
 	# veth queues a packet on the CPU that sent it, so two CPUs reorder a stream,
 	# and tshark takes a late packet for a repeated one. Use one queue.
 	echo 1 | inside "$1" tee /sys/class/net/veth0/queues/rx-0/rps_cpus >/dev/null
+	# A kernel socket probes for loss after two round trips and 2 ms, which is less than
+	# an emulated reader may take to be scheduled: iperf3's control connection does it
+	# before either end has migrated. acknowledge.c tests that the library invites no probe.
+	inside "$1" sysctl -qw net.ipv4.tcp_early_retrans=0
 }
 
 capture_start()
