@@ -4,7 +4,7 @@ obj-m := splitstack.o
 splitstack-y := $(addprefix kmod/, \
 	main.o device.o net.o quota.o slot.o ring.o \
 	table.o session.o migrate.o descriptor.o stray.o watchdog.o \
-	kind.o trap.o wait.o filter.o \
+	admin.o kind.o trap.o wait.o filter.o direct.o flow.o ingress.o port.o \
 	tcp_socket.o tcp_export.o tcp_import.o tcp_input.o tcp_output.o tcp_congestion.o \
 	tcp_timer.o udp_socket.o udp_import.o udp_input.o udp_output.o)
 
@@ -20,6 +20,7 @@ ccflags-y := -I$(src) \
 	$(call probe,HAVE_INET_FLAGS,inet_cmsg_flags,net/inet_sock.h) \
 	$(call probe,HAVE_INET6_FLAGS,inet6_test_bit,linux/ipv6.h) \
 	$(call probe,HAVE_LOOKUP_HASHINFO,struct inet_hashinfo *hashinfo,net/inet6_hashtables.h) \
+	$(call probe,HAVE_OUTREQUESTS,IPSTATS_MIB_OUTREQUESTS,uapi/linux/snmp.h) \
 	$(call probe,HAVE_PROTO_ACCEPT_ARG,struct proto_accept_arg,net/sock.h) \
 	$(call probe,HAVE_RCV_MWND_SEQ,tcp_update_max_rcv_wnd_seq,net/tcp.h) \
 	$(call probe,HAVE_RPS_H,sock_rps_record_flow,net/rps.h) \

@@ -43,8 +43,20 @@
 
 #ifndef HAVE_INET6_FLAGS
 #define ss_inet6_recverr(sk)	(inet6_sk(sk)->recverr)
+#define ss_inet6_label_is_set(sk)	(inet6_sk(sk)->autoflowlabel_set)
+#define ss_inet6_label(sk)	(inet6_sk(sk)->autoflowlabel)
 #else
 #define ss_inet6_recverr(sk)	inet6_test_bit(RECVERR6, sk)
+#define ss_inet6_label_is_set(sk)	inet6_test_bit(AUTOFLOWLABEL_SET, sk)
+#define ss_inet6_label(sk)	inet6_test_bit(AUTOFLOWLABEL, sk)
+#endif
+
+#ifdef HAVE_OUTREQUESTS
+#define ss_ip_count_request(net)	__IP_INC_STATS(net, IPSTATS_MIB_OUTREQUESTS)
+#define ss_ip6_count_request(net, idev)	__IP6_INC_STATS(net, idev, IPSTATS_MIB_OUTREQUESTS)
+#else
+#define ss_ip_count_request(net)	((void)(net))
+#define ss_ip6_count_request(net, idev)	((void)(idev))
 #endif
 
 /* Calls either family's lookup of an established TCP socket. */
@@ -92,6 +104,7 @@ static inline ssize_t ss_trap_sendpage(struct socket *sock, struct page *page, i
 
 #ifndef HAVE_SK_DROPS_INC
 #define sk_drops_inc(sk)	atomic_inc(&(sk)->sk_drops)
+#define sk_drops_read(sk)	atomic_read(&(sk)->sk_drops)
 #define sk_drops_skbadd		sk_drops_add
 #endif
 

@@ -4,17 +4,25 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/nsproxy.h>
-#include <linux/sock_diag.h>
 
+#include "admin.h"
 #include "device.h"
 #include "migrate.h"
 #include "table.h"
+
+#define SS_FEATURES	(SPLITSTACK_FEATURE_TCP | SPLITSTACK_FEATURE_UDP | \
+			 SPLITSTACK_FEATURE_DIRECT | SPLITSTACK_FEATURE_ADMIN)
+#define SS_MIGRATE_FLAGS	(SPLITSTACK_MIGRATE_QUEUED | SPLITSTACK_MIGRATE_INDIRECT)
+#define SS_LIST_SIZE_MAX	4096
 
 union ss_argument {
 	struct splitstack_layout layout;
 	struct splitstack_migrate migrate;
 	struct splitstack_return ret;
 	struct splitstack_query query;
+	struct splitstack_list list;
+	struct splitstack_recall recall;
+	struct splitstack_host host;
 };
 
 /* Release with sockfd_put(). */
@@ -32,19 +40,11 @@ static struct socket *ss_device_socket(int fd)
 	return ERR_PTR(-EPROTONOSUPPORT);
 }
 
-static u64 ss_device_cookie(struct sock *sk)
-{
-	u32 cookie[2];
-
-	sock_diag_save_cookie(sk, cookie);
-	return (u64)cookie[1] << 32 | cookie[0];
-}
-
 static int ss_device_layout(union ss_argument *arg)
 {
 	if (arg->layout.flags || arg->layout.reserved)
 		return -EINVAL;
-	arg->layout.features = SPLITSTACK_FEATURE_TCP | SPLITSTACK_FEATURE_UDP;
+	arg->layout.features = SS_FEATURES;
 	return ss_slot_layout(&arg->layout);
 }
 
@@ -54,12 +54,12 @@ static int ss_device_migrate(union ss_argument *arg)
 	struct socket *sock;
 	int err;
 
-	if ((request->flags & ~SPLITSTACK_MIGRATE_QUEUED) || request->spin_us > SPLITSTACK_SPIN_MAX)
+	if ((request->flags & ~SS_MIGRATE_FLAGS) || request->spin_us > SPLITSTACK_SPIN_MAX)
 		return -EINVAL;
 	sock = ss_device_socket(request->fd);
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
-	if (request->cookie && request->cookie != ss_device_cookie(sock->sk))
+	if (request->cookie && request->cookie != ss_sock_cookie(sock->sk))
 		err = -ESTALE;
 	else
 		err = ss_migrate(sock, request);
@@ -98,7 +98,7 @@ static int ss_device_query(union ss_argument *arg)
 
 	*query = (struct splitstack_query) {
 		.fd = query->fd,
-		.cookie = ss_device_cookie(sock->sk),
+		.cookie = ss_sock_cookie(sock->sk),
 		.family = sock->sk->sk_family,
 		.protocol = sock->sk->sk_protocol,
 	};
@@ -137,6 +137,50 @@ static int ss_device_stats(void __user *to, size_t size)
 	return err;
 }
 
+static int ss_device_list(union ss_argument *arg)
+{
+	struct splitstack_list *list = &arg->list;
+	void __user *to = u64_to_user_ptr(list->sessions);
+	struct splitstack_session *sessions;
+	int err = 0;
+	u32 i;
+
+	if (list->size < offsetofend(struct splitstack_session, rx_total) ||
+	    list->size > SS_LIST_SIZE_MAX)
+		return -EINVAL;
+	sessions = ss_admin_list(list);
+	if (IS_ERR(sessions))
+		return PTR_ERR(sessions);
+	for (i = 0; i < list->count && !err; i++, to += list->size) {
+		err = ss_device_copy_out(to, list->size, &sessions[i], sizeof(*sessions));
+		cond_resched();
+	}
+	kvfree(sessions);
+	return err;
+}
+
+static int ss_device_recall(union ss_argument *arg)
+{
+	if ((arg->recall.flags & ~SPLITSTACK_RECALL_KEEP) || arg->recall.reserved)
+		return -EINVAL;
+	return ss_admin_recall(&arg->recall);
+}
+
+static int ss_device_host(union ss_argument *arg)
+{
+	struct splitstack_host *host = &arg->host;
+
+	if (host->flags && host->flags != SPLITSTACK_HOST_ENABLE &&
+	    host->flags != SPLITSTACK_HOST_DISABLE)
+		return -EINVAL;
+	if (host->flags && !capable(CAP_NET_ADMIN))
+		return -EPERM;
+	if (host->flags)
+		ss_admin_switch(host->flags == SPLITSTACK_HOST_ENABLE);
+	ss_admin_describe_host(host);
+	return 0;
+}
+
 struct ss_command {
 	unsigned int cmd;
 	size_t min_size;	/* of the structure when it was first released */
@@ -152,6 +196,10 @@ static const struct ss_command ss_commands[] = {
 	  ss_device_return },
 	{ SPLITSTACK_IOC_QUERY, offsetofend(struct splitstack_query, rx_bytes),
 	  ss_device_query },
+	{ SPLITSTACK_IOC_LIST, offsetofend(struct splitstack_list, total), ss_device_list },
+	{ SPLITSTACK_IOC_RECALL, offsetofend(struct splitstack_recall, reserved),
+	  ss_device_recall },
+	{ SPLITSTACK_IOC_HOST, offsetofend(struct splitstack_host, rx_detours), ss_device_host },
 };
 
 static int ss_device_run(const struct ss_command *command, void __user *user, size_t size)

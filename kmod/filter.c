@@ -6,18 +6,14 @@
  */
 #include <linux/netfilter_ipv4.h>
 #include <linux/netfilter_ipv6.h>
-#include <net/busy_poll.h>
 #include <net/inet6_hashtables.h>
-#include <net/raw.h>
-#include <net/rawv6.h>
-#include <net/xfrm.h>
 
+#include "direct.h"
 #include "filter.h"
+#include "ingress.h"
 #include "table.h"
 #include "tcp.h"
 #include "watchdog.h"
-
-static nf_hookfn ss_filter;
 
 static bool ss_filter_is_ipv4(const struct nf_hook_state *state)
 {
@@ -58,18 +54,6 @@ static struct sock *ss_filter_socket(struct sk_buff *skb, const struct nf_hook_s
 	return sk;
 }
 
-/* A raw TCP socket is owed a copy of each segment, which only IP can make. */
-static bool ss_filter_has_raw_reader(const struct nf_hook_state *state)
-{
-	struct raw_hashinfo *table = ss_filter_is_ipv4(state) ? &raw_v4_hashinfo : &raw_v6_hashinfo;
-	struct sock *sk;
-
-	sk_for_each_rcu(sk, &table->ht[raw_hashfunc(state->net, IPPROTO_TCP)])
-		if (net_eq(sock_net(sk), state->net) && inet_sk(sk)->inet_num == IPPROTO_TCP)
-			return true;
-	return false;
-}
-
 /* What TCP tests before it looks at the connection. */
 static bool ss_filter_is_sound(struct sock *sk, struct sk_buff *skb,
 			       const struct nf_hook_state *state, unsigned int offset)
@@ -85,7 +69,7 @@ static bool ss_filter_is_sound(struct sock *sk, struct sk_buff *skb,
 	       xfrm6_policy_check(sk, XFRM_POLICY_IN, skb);
 }
 
-/* What IP and TCP note of each segment; the route spares the next one its lookup. */
+/* What IP notes of each segment; the route spares the next one its lookup. */
 static void ss_filter_note_arrival(struct ss_session *s, struct sk_buff *skb,
 				   const struct nf_hook_state *state)
 {
@@ -96,13 +80,8 @@ static void ss_filter_note_arrival(struct ss_session *s, struct sk_buff *skb,
 		__IP_INC_STATS(state->net, IPSTATS_MIB_INDELIVERS);
 	else
 		__IP6_INC_STATS(state->net, ip6_dst_idev(skb_dst(skb)), IPSTATS_MIB_INDELIVERS);
-	__TCP_INC_STATS(state->net, TCP_MIB_INSEGS);
-	tcp_segs_in(tcp_sk(sk), skb);
-	s->tcp.segs_in = tcp_sk(sk)->segs_in;
-	sk_incoming_cpu_update(sk);
-	sk_mark_napi_id(sk, skb);
-	sock_rps_save_rxhash(sk, skb);
-	if (unlikely(dst != skb_dst(skb))) {
+	ss_ingress_missed(s, skb->skb_iif, ss_filter_is_ipv4(state));
+	if (unlikely(dst != skb_dst(skb) || sk->sk_rx_dst_ifindex != skb->skb_iif)) {
 		RCU_INIT_POINTER(sk->sk_rx_dst, NULL);
 		dst_release(dst);
 		inet_csk(sk)->icsk_af_ops->sk_rx_dst_set(sk, skb);
@@ -125,7 +104,7 @@ static unsigned int ss_filter_segment(struct ss_session *s, struct sk_buff *skb,
 		return ss_tcp_must_drop(s, th) ? NF_DROP : NF_ACCEPT;
 	reason = ss_segment_parse(&seg, th, skb->len - offset, tcp_sk(s->sk)->rx_opt.tstamp_ok) ?:
 		 ss_tcp_judge(s, &seg, dsfield);
-	if (!reason && ss_filter_has_raw_reader(state))
+	if (!reason && ss_direct_has_raw_reader(state->net, ss_filter_is_ipv4(state), IPPROTO_TCP))
 		reason = SPLITSTACK_REASON_POLICY;
 	if (unlikely(reason)) {
 		/* TCP delays its answer to a FIN; with our debt on top, the peer would probe. */
@@ -137,14 +116,8 @@ static unsigned int ss_filter_segment(struct ss_session *s, struct sk_buff *skb,
 
 	__skb_pull(skb, offset);
 	skb_set_transport_header(skb, 0);
-	/* Cgroup programs and security modules. */
-	if (unlikely(sk_filter(s->sk, skb))) {
-		sk_drops_skbadd(s->sk, skb);
-		return NF_DROP;
-	}
 	ss_filter_note_arrival(s, skb, state);
-	ss_tcp_input(s, skb, &seg);
-	return NF_STOLEN;
+	return ss_tcp_arrive(s, skb, &seg) ? NF_STOLEN : NF_DROP;
 }
 
 /* The session that the packet is for, if that is out of the kernel. */
@@ -210,7 +183,7 @@ static bool ss_filter_is_still_whole(struct sk_buff *skb, const struct ss_sessio
 	       skb_headlen(skb) >= offset + th->doff * 4;
 }
 
-static unsigned int ss_filter(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
+unsigned int ss_filter(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
 {
 	unsigned int offset, next, verdict = NF_ACCEPT;
 	const struct nf_hook_entries *hooks;

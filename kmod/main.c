@@ -4,11 +4,16 @@
 
 #include "compat.h"
 #include "device.h"
+#include "flow.h"
 #include "kind.h"
 #include "main.h"
 #include "net.h"
+#include "port.h"
 #include "stray.h"
 #include "table.h"
+
+#define CREATE_TRACE_POINTS
+#include "trace.h"
 
 struct workqueue_struct *ss_workqueue;
 
@@ -22,21 +27,36 @@ static int __init ss_init(void)
 	ss_workqueue = alloc_workqueue(KBUILD_MODNAME, WQ_HIGHPRI | WQ_PERCPU, 0);
 	if (!ss_workqueue)
 		return -ENOMEM;
-	err = ss_table_init();
+	err = ss_session_init();
 	if (err)
 		goto destroy_workqueue;
-	err = ss_net_init();
+	err = ss_table_init();
+	if (err)
+		goto exit_session;
+	err = ss_flow_init();
 	if (err)
 		goto exit_table;
-	err = ss_device_init();
+	err = ss_net_init();
+	if (err)
+		goto exit_flow;
+	err = ss_port_init();
 	if (err)
 		goto exit_net;
+	err = ss_device_init();
+	if (err)
+		goto exit_port;
 	return 0;
 
+exit_port:
+	ss_port_exit();
 exit_net:
 	ss_net_exit();
+exit_flow:
+	ss_flow_exit();
 exit_table:
 	ss_table_exit();
+exit_session:
+	ss_session_exit();
 destroy_workqueue:
 	destroy_workqueue(ss_workqueue);
 	return err;
@@ -46,12 +66,15 @@ static void __exit ss_exit(void)
 {
 	ss_device_exit();
 	ss_stray_exit();
+	ss_port_exit();
 	ss_net_exit();
 	/* Whoever dropped the last reference did so from our own text. */
 	synchronize_rcu_tasks();
 	rcu_barrier();
 	destroy_workqueue(ss_workqueue);
+	ss_flow_exit();
 	ss_table_exit();
+	ss_session_exit();
 }
 
 module_init(ss_init);

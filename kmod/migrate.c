@@ -2,11 +2,14 @@
 /* A session's way out of the kernel, and from one slot into a larger one. */
 #include <net/inet_sock.h>
 
+#include "admin.h"
 #include "descriptor.h"
 #include "filter.h"
+#include "flow.h"
 #include "migrate.h"
 #include "stray.h"
 #include "table.h"
+#include "trace.h"
 #include "watchdog.h"
 
 /* One descriptor and the ioctl's own reference: no other call can be under way. */
@@ -103,10 +106,19 @@ static enum splitstack_reason ss_migrate_grow(struct ss_session *s, struct ss_sl
 	return SPLITSTACK_REASON_NONE;
 }
 
+static enum splitstack_reason ss_migrate_last_objection(struct ss_session *s)
+{
+	if (!ss_admin_is_enabled() || READ_ONCE(s->kept))
+		return SPLITSTACK_REASON_ADMIN;
+	if (atomic_read(&s->callers) || (s->grace && ss_stray_has_sleeper(s->sk)))
+		return SPLITSTACK_REASON_CALLER;
+	return SPLITSTACK_REASON_NONE;
+}
+
 static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket *sock,
 					     struct ss_slot *slot)
 {
-	enum splitstack_reason last = s->reason;
+	enum splitstack_reason last = s->reason, reason;
 
 	if (s->retired)
 		return SPLITSTACK_REASON_POLICY;
@@ -114,11 +126,12 @@ static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket
 		return SPLITSTACK_REASON_SHARED;
 
 	ss_migrate_begin(s);
-	/* Pairs with ss_trap_enter(): we see the caller, or it sees the state. */
+	/* Pairs with ss_trap_enter() and ss_admin_recall_one(): we see them, or they the state. */
 	smp_mb();
-	if (atomic_read(&s->callers) || (s->grace && ss_stray_has_sleeper(s->sk))) {
+	reason = ss_migrate_last_objection(s);
+	if (reason) {
 		ss_migrate_set_state(s, SS_IN_KERNEL);
-		return SPLITSTACK_REASON_CALLER;
+		return reason;
 	}
 
 	WRITE_ONCE(s->owner, current->files);
@@ -130,7 +143,9 @@ static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket
 	ss_migrate_set_slot(s, slot);
 	ss_session_take_callbacks(s);
 	s->proto->export(s);
+	ss_flow_add(s);
 
+	trace_splitstack_migrate(s->sk, last);
 	s->migrations++;
 	this_cpu_inc(s->net->stats->migrations);
 	this_cpu_inc(s->net->stats->sessions);
@@ -141,6 +156,20 @@ static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket
 static bool ss_migrate_is_session(const struct sock *sk)
 {
 	return sk_is_tcp(sk) ? sk->sk_state == TCP_ESTABLISHED : inet_sk(sk)->inet_num;
+}
+
+static void ss_migrate_note_attempt(struct ss_session *s, const struct splitstack_migrate *request)
+{
+	struct pid *pid = get_pid(task_tgid(current));
+
+	spin_lock_bh(&s->lock);
+	swap(s->pid, pid);
+	s->uid = current_euid();
+	spin_unlock_bh(&s->lock);
+	put_pid(pid);
+	WRITE_ONCE(s->indirect, request->flags & SPLITSTACK_MIGRATE_INDIRECT);
+	WRITE_ONCE(s->tx_detour, SPLITSTACK_DETOUR_UNTRIED);
+	WRITE_ONCE(s->rx_detour, SPLITSTACK_DETOUR_UNTRIED);
 }
 
 static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_slot *slot,
@@ -156,10 +185,14 @@ static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_s
 		return SPLITSTACK_REASON_STATE;
 	if (!ss_kind_is_plain(sock))
 		return SPLITSTACK_REASON_POLICY;
+	/* A session would hold the module, which its administrator may want to unload. */
+	if (!s && !ss_admin_is_enabled())
+		return SPLITSTACK_REASON_ADMIN;
 
 	s = s ?: ss_migrate_set_traps(sock);
 	if (!s)
 		return SPLITSTACK_REASON_MEMORY;
+	ss_migrate_note_attempt(s, request);
 	return s->proto->refusal(s, slot, request) ?: ss_migrate_out(s, sock, slot);
 }
 
@@ -193,6 +226,7 @@ int ss_migrate(struct socket *sock, struct splitstack_migrate *request)
 	release_sock(sk);
 
 	if (request->reason) {
+		trace_splitstack_refuse(sk, request->reason);
 		ss_net_count_refusal(ss_net(sock_net(sk)), request->reason);
 		ss_slot_release(slot);
 		return -EAGAIN;

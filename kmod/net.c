@@ -20,13 +20,9 @@ void ss_net_count_refusal(struct ss_net *sn, enum splitstack_reason reason)
 	this_cpu_inc(sn->stats->refused[reason]);
 }
 
-/* Reading from a ring tells the module nothing, so look before counting. */
 static void ss_net_catch_up(struct ss_session *s, void *unused)
 {
-	spin_lock_bh(&s->sk->sk_lock.slock);
-	if (!sock_owned_by_user_nocheck(s->sk) && ss_session_is_live(s))
-		s->proto->reclaim(s);
-	spin_unlock_bh(&s->sk->sk_lock.slock);
+	ss_session_catch_up(s);
 }
 
 void ss_net_read_stats(struct net *net, struct splitstack_stats *sum)

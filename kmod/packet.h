@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Making a packet and handing it to IPv4, as both protocols do for every send. */
+/* What both protocols do for every packet. */
 #ifndef SS_PACKET_H
 #define SS_PACKET_H
 
 #include <net/ip.h>
+#include <net/route.h>
 
 /* For any device, either IP header, and TCP's with a timestamp. */
 #define SS_PACKET_HEADROOM	(MAX_HEADER + sizeof(struct ipv6hdr) + 32)
@@ -27,28 +28,13 @@ static __always_inline struct sk_buff *ss_packet_alloc_short(u32 len)
 	return skb;
 }
 
-/*
- * Gives a routed packet the socket's header, which has no options, and sends it
- * through netfilter and the rest of the IP layer.
- */
-static __always_inline int ss_packet_send_ipv4(struct sock *sk, struct sk_buff *skb,
-					       const struct flowi4 *fl4, int segments)
+/* dst_check(), without the calls for a plain IPv4 route. Under RCU. */
+static __always_inline bool ss_dst_holds(struct dst_entry *dst, bool ipv4, u32 cookie)
 {
-	struct iphdr *ip = __skb_push(skb, sizeof(*ip));
-	const struct inet_sock *inet = inet_sk(sk);
-	int ttl = READ_ONCE(inet->uc_ttl);
-
-	skb_reset_network_header(skb);
-	*(__be16 *)ip = htons(IPVERSION << 12 | sizeof(*ip) / 4 << 8 | READ_ONCE(inet->tos));
-	ip->frag_off = ip_dont_fragment(sk, skb_dst(skb)) ? htons(IP_DF) : 0;
-	ip->ttl = ttl < 0 ? ip4_dst_hoplimit(skb_dst(skb)) : ttl;
-	ip->protocol = sk->sk_protocol;
-	ip->saddr = fl4->saddr;
-	ip->daddr = fl4->daddr;
-	ip_select_ident_segs(sock_net(sk), skb, sk, segments);
-	skb->priority = READ_ONCE(sk->sk_priority);
-	skb->mark = READ_ONCE(sk->sk_mark);
-	return ip_local_out(sock_net(sk), sk, skb);
+	if (!ipv4 || unlikely(dst_xfrm(dst)))
+		return dst_check(dst, cookie);
+	return READ_ONCE(dst->obsolete) == DST_OBSOLETE_FORCE_CHK &&
+	       ((struct rtable *)dst)->rt_genid == rt_genid_ipv4(dev_net(dst->dev));
 }
 
 #endif

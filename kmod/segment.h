@@ -11,6 +11,7 @@
 /* The one layout of options on the main path: RFC 7323, appendix A. */
 #define SS_TIMESTAMP_PREFIX	0x0101080aU
 #define SS_TIMESTAMP_LEN	12
+#define SS_HEADER_MAX		(20 + SS_TIMESTAMP_LEN)
 
 struct ss_segment {
 	u32 seq;
@@ -23,7 +24,7 @@ struct ss_segment {
 
 /*
  * @th starts a segment of @len bytes. Its first 20 bytes are readable, and so
- * is the whole header if @len covers it. Says why it is off the main path.
+ * are SS_HEADER_MAX if its header has them. Says why it is off the main path.
  */
 static inline enum splitstack_reason ss_segment_parse(struct ss_segment *seg,
 						      const struct tcphdr *th, u32 len,

@@ -3,17 +3,21 @@
 #include <linux/delay.h>
 #include <linux/module.h>
 
+#include "flow.h"
 #include "main.h"
 #include "session.h"
 #include "stray.h"
 #include "table.h"
 #include "tcp.h"
+#include "trace.h"
 #include "udp.h"
 #include "watchdog.h"
 
 /* An import that finds no memory tries for three seconds in all. */
 #define SS_IMPORT_ATTEMPTS	150
 #define SS_IMPORT_PAUSE_MS	20
+
+static struct kmem_cache *ss_session_cache __ro_after_init;
 
 static void ss_session_import(struct ss_session *s)
 {
@@ -31,13 +35,14 @@ static void ss_session_import_work(struct work_struct *work)
 /* The socket is locked. */
 struct ss_session *ss_session_create(struct sock *sk)
 {
-	struct ss_session *s = kzalloc(sizeof(*s), GFP_KERNEL_ACCOUNT);
+	struct ss_session *s = kmem_cache_zalloc(ss_session_cache, GFP_KERNEL);
 
 	if (!s)
 		return NULL;
 	s->sk = sk;
 	s->proto = sk->sk_type == SOCK_STREAM ? &ss_tcp_proto : &ss_udp_proto;
 	s->net = ss_net(sock_net(sk));
+	s->uid = current_euid();
 	spin_lock_init(&s->lock);
 	INIT_LIST_HEAD(&s->stray);
 	INIT_WORK(&s->import_work, ss_session_import_work);
@@ -53,7 +58,8 @@ static void ss_session_free(struct rcu_head *rcu)
 	struct ss_session *s = container_of(rcu, struct ss_session, rcu);
 
 	sock_put(s->sk);
-	kfree(s);
+	put_pid(s->pid);
+	kmem_cache_free(ss_session_cache, s);
 }
 
 /* The socket's file has gone. The caller drops the session's hold on the module. */
@@ -82,7 +88,7 @@ static bool ss_session_stop_commits(struct ss_session *s, enum splitstack_reason
 
 /*
  * The program's next call imports, and it usually comes at once. So wake a
- * worker only if the peer is waiting for data, and otherwise allow a tick.
+ * worker only if the peer or an administrator is waiting, and otherwise allow a tick.
  */
 void ss_session_freeze(struct ss_session *s, enum splitstack_reason reason)
 {
@@ -90,8 +96,9 @@ void ss_session_freeze(struct ss_session *s, enum splitstack_reason reason)
 	if (ss_session_stop_commits(s, reason)) {
 		struct ss_slot *slot = ss_session_slot(s);
 
-		if (reason != SPLITSTACK_REASON_CLOSED &&
-		    ss_slot_written_since(slot, READ_ONCE(slot->tx.tail)))
+		if (reason == SPLITSTACK_REASON_ADMIN ||
+		    (reason != SPLITSTACK_REASON_CLOSED &&
+		     ss_slot_written_since(slot, READ_ONCE(slot->tx.tail))))
 			queue_work(ss_workqueue, &s->import_work);
 		else
 			ss_watchdog_arm(s, jiffies + 1);
@@ -162,8 +169,10 @@ static void ss_session_count_recall(struct ss_session *s)
 	this_cpu_dec(stats->sessions);
 	if (s->reason == SPLITSTACK_REASON_RETURNED) {
 		this_cpu_inc(stats->returns);
+		trace_splitstack_return(s->sk, s->reason);
 		return;
 	}
+	trace_splitstack_recall(s->sk, s->reason);
 	s->recalls++;
 	this_cpu_inc(stats->recalls);
 	this_cpu_inc(stats->recalled[s->reason]);
@@ -196,6 +205,7 @@ void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reaso
 	ss_session_stop_commits(s, reason);
 	spin_unlock_bh(&s->lock);
 
+	ss_flow_remove(s);
 	ss_session_restore_callbacks(s);
 	s->proto->reclaim(s);
 	s->proto->import(s);
@@ -229,6 +239,15 @@ void ss_session_service(struct ss_session *s)
 		ss_session_import(s);
 }
 
+/* Reading from a ring tells the module nothing, so look before reporting its counters. */
+void ss_session_catch_up(struct ss_session *s)
+{
+	spin_lock_bh(&s->sk->sk_lock.slock);
+	if (!sock_owned_by_user_nocheck(s->sk) && ss_session_is_live(s))
+		s->proto->reclaim(s);
+	spin_unlock_bh(&s->sk->sk_lock.slock);
+}
+
 /* An import found no memory. Waits a little, or says to give up. */
 bool ss_session_may_retry(unsigned int *attempts)
 {
@@ -236,4 +255,15 @@ bool ss_session_may_retry(unsigned int *attempts)
 		return false;
 	msleep(SS_IMPORT_PAUSE_MS);
 	return true;
+}
+
+int __init ss_session_init(void)
+{
+	ss_session_cache = KMEM_CACHE(ss_session, SLAB_HWCACHE_ALIGN | SLAB_ACCOUNT);
+	return ss_session_cache ? 0 : -ENOMEM;
+}
+
+void ss_session_exit(void)
+{
+	kmem_cache_destroy(ss_session_cache);
 }

@@ -18,6 +18,9 @@
 #ifndef SS_SESSION_H
 #define SS_SESSION_H
 
+#include <linux/sock_diag.h>
+#include <net/ipv6.h>
+
 #include "kind.h"
 #include "net.h"
 #include "slot.h"
@@ -44,6 +47,7 @@ struct ss_tcp {
 	unsigned long progress_at;	/* when the oldest wait for the peer began */
 	unsigned long owed_at;		/* when an acknowledgment became owed */
 	bool flush;			/* send what waits, corked or not */
+	bool owes_two;			/* the acknowledgment is for several segments */
 };
 
 struct ss_session {
@@ -61,16 +65,26 @@ struct ss_session {
 	atomic64_t rx_bytes;
 	struct ss_tcp tcp;
 
+	struct hlist_node flow;		/* see flow.h */
+	bool indirect;			/* by the program's wish */
+	u8 tx_detour;			/* of the last packet */
+	u8 rx_detour;
+
 	u32 spin_max_ns;
 	u32 spin_ns;
 	atomic_t spinless_waits;
 
 	fl_owner_t owner;		/* the descriptor table that migrated it */
+	struct pid *pid;		/* that last tried to; under the session's lock */
+	kuid_t uid;
 	bool retired;			/* the traps are gone for good */
+	bool kept;			/* in the kernel, by an administrator */
 	unsigned long grace;		/* see stray.c */
 	struct list_head stray;
 	u64 migrations;
 	u64 recalls;
+	atomic64_t tx_kernel;		/* UDP's payload that the kernel has carried */
+	atomic64_t rx_kernel;
 	struct timer_list watchdog;
 	struct work_struct import_work;
 	struct rcu_head rcu;
@@ -154,6 +168,32 @@ static inline bool ss_sock_wants_kernel(const struct sock *sk)
 		 BIT(SOCK_TXTIME) | BIT(SOCK_LOCALROUTE)));
 }
 
+static inline u64 ss_sock_cookie(struct sock *sk)
+{
+	u32 cookie[2];
+
+	sock_diag_save_cookie(sk, cookie);
+	return (u64)cookie[1] << 32 | cookie[0];
+}
+
+/* Whether a connected socket's packets are IPv4. */
+static inline bool ss_sock_is_ipv4(const struct sock *sk)
+{
+	return sk->sk_family == AF_INET || ipv6_addr_v4mapped(&sk->sk_v6_daddr);
+}
+
+static inline void ss_sock_addresses(const struct sock *sk, struct in6_addr *local,
+				     struct in6_addr *peer)
+{
+	if (sk->sk_family == AF_INET6) {
+		*local = sk->sk_v6_rcv_saddr;
+		*peer = sk->sk_v6_daddr;
+	} else {
+		ipv6_addr_set_v4mapped(sk->sk_rcv_saddr, local);
+		ipv6_addr_set_v4mapped(sk->sk_daddr, peer);
+	}
+}
+
 struct ss_session *ss_session_create(struct sock *sk);
 void ss_session_end(struct ss_session *s);
 void ss_session_take_callbacks(struct ss_session *s);
@@ -162,6 +202,9 @@ void ss_session_freeze_sock(const struct sock *sk, enum splitstack_reason reason
 void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reason);
 void ss_session_recall(struct ss_session *s, enum splitstack_reason reason);
 void ss_session_service(struct ss_session *s);
+void ss_session_catch_up(struct ss_session *s);
 bool ss_session_may_retry(unsigned int *attempts);
+int ss_session_init(void);
+void ss_session_exit(void);
 
 #endif

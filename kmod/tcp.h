@@ -39,12 +39,15 @@ static __always_inline enum splitstack_reason ss_tcp_new_obstacle(struct ss_sess
 								  const struct ss_slot *slot)
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
+	enum splitstack_reason reason;
 
 	if (likely(tp->segs_in == s->tcp.segs_in && tp->write_seq == s->tcp.tx_base + slot->sent))
 		return ss_tcp_has_socket_option(s->sk) ? SPLITSTACK_REASON_OPTION :
 							 SPLITSTACK_REASON_NONE;
-	s->tcp.segs_in = tp->segs_in;
-	return ss_tcp_obstacle(s->sk);
+	reason = ss_tcp_obstacle(s->sk);
+	if (!reason)
+		s->tcp.segs_in = tp->segs_in;
+	return reason;
 }
 
 static inline u32 ss_tcp_in_flight(const struct ss_slot *slot)
@@ -121,7 +124,7 @@ void ss_tcp_import(struct ss_session *s);
 /* tcp_input.c */
 enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segment *seg,
 				    u8 dsfield);
-void ss_tcp_input(struct ss_session *s, struct sk_buff *skb, const struct ss_segment *seg);
+bool ss_tcp_arrive(struct ss_session *s, struct sk_buff *skb, const struct ss_segment *seg);
 bool ss_tcp_must_drop(const struct ss_session *s, const struct tcphdr *th);
 int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb);
 void ss_tcp_data_ready(struct sock *sk);
@@ -130,6 +133,7 @@ void ss_tcp_data_ready(struct sock *sk);
 void ss_tcp_reclaim(struct ss_session *s);
 void ss_tcp_output(struct ss_session *s, int flags);
 void ss_tcp_doorbell(struct sock *sk, int flags);
+void ss_tcp_publish_flags(const struct ss_session *s, struct ss_slot *slot);
 void ss_tcp_publish_settings(struct ss_session *s);
 void ss_tcp_send_ack(struct ss_session *s);
 

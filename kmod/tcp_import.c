@@ -4,6 +4,7 @@
  * since the freeze, so this adds to its state and moves none of it back.
  */
 #include "tcp.h"
+#include "trace.h"
 
 #define SS_IMPORT_CHUNK		SZ_32K
 
@@ -154,6 +155,7 @@ static void ss_tcp_reset(struct ss_session *s)
 {
 	struct sock *sk = s->sk;
 
+	trace_splitstack_reset(sk, s->reason);
 	sk->sk_prot->disconnect(sk, 0);
 	WRITE_ONCE(sk->sk_err, ECONNRESET);
 	sk_error_report(sk);

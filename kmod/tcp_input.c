@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Segments on the main path: in order, within the window, with nothing lost. */
+#include <net/busy_poll.h>
 #include <net/inet_ecn.h>
 
 #include "table.h"
 #include "tcp.h"
+#include "trace.h"
 
 /*
  * A bare acknowledgment that a later one has passed, as happens when the peer
@@ -132,11 +134,15 @@ static void ss_tcp_take_data(struct ss_session *s, struct sk_buff *skb,
 	struct ss_slot *slot = ss_session_slot(s);
 	struct tcp_sock *tp = tcp_sk(s->sk);
 
+	if (!ss_tcp_owes_ack(tp)) {
+		s->tcp.owed_at = jiffies;
+	} else if (!s->tcp.owes_two) {
+		s->tcp.owes_two = true;
+		ss_tcp_publish_flags(s, slot);
+	}
 	ss_ring_put_skb(&slot->rx, slot->rx.head, skb, seg->header_len, seg->len);
 	ss_slot_deliver(slot, seg->len);
 
-	if (!ss_tcp_owes_ack(tp))
-		s->tcp.owed_at = jiffies;
 	/* In this order, tcp_poll() never sees data in the empty queue. */
 	WRITE_ONCE(tp->copied_seq, tp->rcv_nxt + seg->len);
 	WRITE_ONCE(tp->rcv_nxt, tp->copied_seq);
@@ -148,7 +154,8 @@ static void ss_tcp_take_data(struct ss_session *s, struct sk_buff *skb,
 }
 
 /* Takes a segment that ss_tcp_judge() has passed; @skb starts at its header. In a bottom half. */
-void ss_tcp_input(struct ss_session *s, struct sk_buff *skb, const struct ss_segment *seg)
+static __always_inline void ss_tcp_input(struct ss_session *s, struct sk_buff *skb,
+					 const struct ss_segment *seg)
 {
 	int flags = 0;
 
@@ -163,6 +170,27 @@ void ss_tcp_input(struct ss_session *s, struct sk_buff *skb, const struct ss_seg
 			flags = MSG_SPLITSTACK_ACK;
 	}
 	ss_tcp_output(s, flags);
+}
+
+/* The same for one that TCP has not seen. False if the socket's policy drops it. */
+bool ss_tcp_arrive(struct ss_session *s, struct sk_buff *skb, const struct ss_segment *seg)
+{
+	struct sock *sk = s->sk;
+
+	__TCP_INC_STATS(sock_net(sk), TCP_MIB_INSEGS);
+	/* Cgroup programs and security modules. */
+	if (unlikely(sk_filter(sk, skb))) {
+		sk_drops_skbadd(sk, skb);
+		trace_splitstack_drop(sk, SPLITSTACK_REASON_POLICY);
+		return false;
+	}
+	tcp_segs_in(tcp_sk(sk), skb);
+	s->tcp.segs_in = tcp_sk(sk)->segs_in;
+	sk_incoming_cpu_update(sk);
+	sk_mark_napi_id(sk, skb);
+	sock_rps_save_rxhash(sk, skb);
+	ss_tcp_input(s, skb, seg);
+	return true;
 }
 
 /*

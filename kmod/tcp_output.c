@@ -8,6 +8,7 @@
 #include <net/ip6_checksum.h>
 
 #include "compat.h"
+#include "egress.h"
 #include "packet.h"
 #include "table.h"
 #include "tcp.h"
@@ -38,6 +39,19 @@ static void ss_tcp_publish_sent(const struct ss_session *s, struct ss_slot *slot
 	WRITE_ONCE(slot->control->tx.sent, slot->sent);
 }
 
+/*
+ * A peer with two segments in flight probes for loss after two round trips (RFC
+ * 8985, section 7.2), so their acknowledgment cannot wait for a reply.
+ */
+void ss_tcp_publish_flags(const struct ss_session *s, struct ss_slot *slot)
+{
+	bool interactive = inet_csk_in_pingpong_mode(s->sk) && !s->tcp.owes_two;
+
+	WRITE_ONCE(slot->control->rx.flags,
+		   slot->rx_flags | (sk_can_busy_loop(s->sk) ? SPLITSTACK_RX_ASK : 0) |
+		   (interactive ? SPLITSTACK_RX_INTERACTIVE : 0));
+}
+
 /* Everything, including what no packet changes. */
 void ss_tcp_publish_settings(struct ss_session *s)
 {
@@ -54,9 +68,7 @@ void ss_tcp_publish_settings(struct ss_session *s)
 				      (tp->nonagle & TCP_NAGLE_CORK ? SPLITSTACK_TX_CORK : 0));
 	WRITE_ONCE(control->rx.window, ss_tcp_full_window(s->sk, slot));
 	WRITE_ONCE(control->rx.mss, tp->advmss);
-	WRITE_ONCE(control->rx.flags,
-		   slot->rx_flags | (sk_can_busy_loop(s->sk) ? SPLITSTACK_RX_ASK : 0) |
-		   (inet_csk_in_pingpong_mode(s->sk) ? SPLITSTACK_RX_INTERACTIVE : 0));
+	ss_tcp_publish_flags(s, slot);
 }
 
 /* Releases what the peer has acknowledged, and takes in what the program has written. */
@@ -144,29 +156,47 @@ static struct sk_buff *ss_tcp_payload(const struct ss_slot *slot, u32 len)
 	return skb;
 }
 
-/* Plain IPv4 on a route that still holds is common enough to spare the indirect calls. */
-static int ss_tcp_give_to_ip(struct sock *sk, struct sk_buff *skb, u32 packets)
+/* Only IP can renew a route or add options. */
+static int ss_tcp_give_to_ip(struct ss_session *s, struct sk_buff *skb)
 {
-	struct inet_sock *inet = inet_sk(sk);
-	struct dst_entry *dst = NULL;
-	int err;
+	WRITE_ONCE(s->tx_detour, SPLITSTACK_DETOUR_ROUTE);
+	return inet_csk(s->sk)->icsk_af_ops->queue_xmit(s->sk, skb, &inet_sk(s->sk)->cork.fl);
+}
 
-	if (sk->sk_family == AF_INET6 && !ipv6_addr_v4mapped(&sk->sk_v6_daddr)) {
-		__tcp_v6_send_check(skb, &sk->sk_v6_rcv_saddr, &sk->sk_v6_daddr);
-		return inet_csk(sk)->icsk_af_ops->queue_xmit(sk, skb, &inet->cork.fl);
-	}
+static __always_inline int ss_tcp_send_ipv4(struct ss_session *s, struct sk_buff *skb, u32 packets)
+{
+	struct dst_entry *dst = __sk_dst_get(s->sk);
+	struct inet_sock *inet = inet_sk(s->sk);
+
 	tcp_hdr(skb)->check = ~tcp_v4_check(skb->len, inet->inet_saddr, inet->inet_daddr, 0);
 	skb->csum_start = skb->transport_header;
 	skb->csum_offset = offsetof(struct tcphdr, check);
-	if (sk->sk_family == AF_INET && !rcu_access_pointer(inet->inet_opt))
-		dst = __sk_dst_get(sk);
-	if (!dst || !dst_check(dst, 0))
-		return inet_csk(sk)->icsk_af_ops->queue_xmit(sk, skb, &inet->cork.fl);
-	rcu_read_lock();
+	if (unlikely(!dst || !ss_dst_holds(dst, true, 0) || rcu_access_pointer(inet->inet_opt)))
+		return ss_tcp_give_to_ip(s, skb);
 	skb_dst_set_noref(skb, dst);
-	err = ss_packet_send_ipv4(sk, skb, &inet->cork.fl.u.ip4, packets);
-	rcu_read_unlock();
-	return err;
+	return ss_egress_ipv4(s, skb, &inet->cork.fl.u.ip4, packets);
+}
+
+static noinline int ss_tcp_send_ipv6(struct ss_session *s, struct sk_buff *skb, u32 packets)
+{
+	struct dst_entry *dst = __sk_dst_get(s->sk);
+	const struct ipv6_pinfo *np = inet6_sk(s->sk);
+	struct sock *sk = s->sk;
+	struct flowi6 fl6 = {
+		.flowi6_proto = IPPROTO_TCP,
+		.flowlabel = np->flow_label,
+		.saddr = np->saddr,
+		.daddr = sk->sk_v6_daddr,
+		.fl6_sport = inet_sk(sk)->inet_sport,
+		.fl6_dport = inet_sk(sk)->inet_dport,
+	};
+
+	__tcp_v6_send_check(skb, &sk->sk_v6_rcv_saddr, &sk->sk_v6_daddr);
+	if (unlikely(!dst || !ss_dst_holds(dst, false, np->dst_cookie) ||
+		     rcu_access_pointer(np->opt)))
+		return ss_tcp_give_to_ip(s, skb);
+	skb_dst_set_noref(skb, dst);
+	return ss_egress_ipv6(s, skb, &fl6, packets);
 }
 
 /* Sends @len bytes as @packets segments, or a bare acknowledgment. Bottom halves are off. */
@@ -199,11 +229,18 @@ static bool ss_tcp_transmit(struct ss_session *s, struct ss_slot *slot, u32 len,
 		INET_ECN_dontxmit(sk);
 
 	/* No answer is taken before the socket is unlocked, so the records can follow. */
-	err = ss_tcp_give_to_ip(sk, skb, packets);
+	rcu_read_lock();
+	err = ss_sock_is_ipv4(sk) ? ss_tcp_send_ipv4(s, skb, packets) :
+				    ss_tcp_send_ipv6(s, skb, packets);
+	rcu_read_unlock();
 	tp->rcv_wup = tp->rcv_nxt;
 	tp->rcv_wnd = window;
 	tcp_update_max_rcv_wnd_seq(tp);
 	ss_tcp_publish_window(sk, slot);
+	if (unlikely(s->tcp.owes_two)) {
+		s->tcp.owes_two = false;
+		ss_tcp_publish_flags(s, slot);
+	}
 	tp->segs_out += packets;
 	TCP_ADD_STATS(sock_net(sk), TCP_MIB_OUTSEGS, packets);
 	if (unlikely(err)) {

@@ -7,6 +7,7 @@
 #ifndef SS_UDP_H
 #define SS_UDP_H
 
+#include <linux/bpf-cgroup.h>
 #include <net/udp.h>
 
 #include "compat.h"
@@ -31,6 +32,25 @@ static inline s32 ss_udp_record_len(const struct ss_ring *ring, u32 pos, u32 end
 	return len <= U16_MAX && ss_udp_record_size(len) <= end - pos ? len : -1;
 }
 
+static inline bool ss_udp_queue_is_empty(const struct sock *sk)
+{
+	return skb_queue_empty_lockless(&sk->sk_receive_queue) &&
+	       skb_queue_empty_lockless(&udp_sk(sk)->reader_queue);
+}
+
+/* What may have come up since the last datagram. The rest is tested on migration. */
+static __always_inline enum splitstack_reason ss_udp_obstacle(const struct sock *sk)
+{
+	if (unlikely(ss_sock_has_error(sk)))
+		return SPLITSTACK_REASON_ERROR;
+	if (unlikely(ss_sock_wants_kernel(sk)))
+		return SPLITSTACK_REASON_OPTION;
+	/* These programs rewrite the sender's address as it is read. */
+	if (cgroup_bpf_enabled(CGROUP_UDP4_RECVMSG) || cgroup_bpf_enabled(CGROUP_UDP6_RECVMSG))
+		return SPLITSTACK_REASON_POLICY;
+	return SPLITSTACK_REASON_NONE;
+}
+
 static inline void ss_udp_count(struct sock *sk, bool ipv4, int item)
 {
 	SNMP_INC_STATS(__UDPX_MIB(sk, ipv4), item);
@@ -41,6 +61,8 @@ void ss_udp_import(struct ss_session *s);
 
 /* udp_input.c */
 void ss_udp_reclaim(struct ss_session *s);
+bool ss_udp_can_take(struct ss_session *s, u32 len);
+bool ss_udp_arrive(struct ss_session *s, struct sk_buff *skb);
 void ss_udp_fill(struct ss_session *s);
 void ss_udp_data_ready(struct sock *sk);
 
@@ -48,7 +70,6 @@ void ss_udp_data_ready(struct sock *sk);
 bool ss_udp_output(struct ss_session *s, struct msghdr *msg, size_t len, int *result);
 
 /* udp_socket.c */
-enum splitstack_reason ss_udp_obstacle(const struct sock *sk);
 __poll_t ss_udp_poll(struct file *file, struct socket *sock, poll_table *wait);
 int ss_udp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg);
 int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);

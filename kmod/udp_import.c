@@ -6,6 +6,7 @@
 #include <net/ip.h>
 #include <net/ipv6.h>
 
+#include "trace.h"
 #include "udp.h"
 
 #define SS_UDP_HEADERS	(sizeof(struct ipv6hdr) + sizeof(struct udphdr))
@@ -111,6 +112,7 @@ static void ss_udp_count_drop(struct ss_session *s)
 	ss_udp_count(s->sk, s->sk->sk_family == AF_INET, UDP_MIB_MEMERRORS);
 	ss_udp_count(s->sk, s->sk->sk_family == AF_INET, UDP_MIB_INERRORS);
 	this_cpu_inc(s->net->stats->drops);
+	trace_splitstack_drop(s->sk, SPLITSTACK_REASON_MEMORY);
 }
 
 void ss_udp_import(struct ss_session *s)

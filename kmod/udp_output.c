@@ -8,6 +8,7 @@
 #include <net/ip6_route.h>
 
 #include "compat.h"
+#include "egress.h"
 #include "packet.h"
 #include "trap.h"
 #include "udp.h"
@@ -119,26 +120,26 @@ static bool ss_udp_route(struct sock *sk, const struct msghdr *msg, struct ss_ud
 	return ss_udp_route_ipv6(sk, route, &sin6->sin6_addr, sin6->sin6_port);
 }
 
-static int ss_udp_send_ipv4(struct sock *sk, struct sk_buff *skb, const struct flowi4 *fl4)
+static int ss_udp_send_ipv4(struct ss_session *s, struct sk_buff *skb, const struct flowi4 *fl4)
 {
+	struct sock *sk = s->sk;
 	int err;
 
 	udp_hdr(skb)->dest = fl4->fl4_dport;
 	udp_hdr(skb)->check = ~udp_v4_check(skb->len, fl4->saddr, fl4->daddr, 0);
 	skb->ignore_df = ip_sk_ignore_df(sk);
-	err = ss_packet_send_ipv4(sk, skb, fl4, 1);
+	err = ss_egress_ipv4(s, skb, fl4, 1);
 	if (unlikely(err > 0 ? net_xmit_errno(err) : err))
 		IP_INC_STATS(sock_net(sk), IPSTATS_MIB_OUTDISCARDS);
 	return err;
 }
 
-static int ss_udp_send_ipv6(struct sock *sk, struct sk_buff *skb, struct flowi6 *fl6)
+static int ss_udp_send_ipv6(struct ss_session *s, struct sk_buff *skb, struct flowi6 *fl6)
 {
 	udp_hdr(skb)->dest = fl6->fl6_dport;
 	udp_hdr(skb)->check = ~udp_v6_check(skb->len, &fl6->saddr, &fl6->daddr, 0);
-	skb->ignore_df = ip6_sk_ignore_df(sk);
-	return ip6_xmit(sk, skb, fl6, fl6->flowi6_mark, NULL, inet6_sk(sk)->tclass,
-			READ_ONCE(sk->sk_priority));
+	skb->ignore_df = ip6_sk_ignore_df(s->sk);
+	return ss_egress_ipv6(s, skb, fl6, 1);
 }
 
 /* A full send buffer is for the kernel to wait on. */
@@ -163,7 +164,7 @@ static struct sk_buff *ss_udp_alloc(struct sock *sk, size_t len)
 }
 
 /* Consumes the route. Its device completes the checksum, or the stack does on its behalf. */
-static int ss_udp_send(struct sock *sk, struct sk_buff *skb, struct msghdr *msg, size_t len,
+static int ss_udp_send(struct ss_session *s, struct sk_buff *skb, struct msghdr *msg, size_t len,
 		       struct ss_udp_route *route)
 {
 	struct udphdr *udp;
@@ -177,13 +178,17 @@ static int ss_udp_send(struct sock *sk, struct sk_buff *skb, struct msghdr *msg,
 
 	udp = __skb_push(skb, sizeof(*udp));
 	skb_reset_transport_header(skb);
-	udp->source = inet_sk(sk)->inet_sport;
+	udp->source = inet_sk(s->sk)->inet_sport;
 	udp->len = htons(skb->len);
 	skb->ip_summed = CHECKSUM_PARTIAL;
 	skb->csum_start = skb->transport_header;
 	skb->csum_offset = offsetof(struct udphdr, check);
-	err = route->ipv4 ? ss_udp_send_ipv4(sk, skb, &route->fl4) :
-			    ss_udp_send_ipv6(sk, skb, &route->fl6);
+	local_bh_disable();
+	rcu_read_lock();
+	err = route->ipv4 ? ss_udp_send_ipv4(s, skb, &route->fl4) :
+			    ss_udp_send_ipv6(s, skb, &route->fl6);
+	rcu_read_unlock();
+	local_bh_enable();
 	return err > 0 ? net_xmit_errno(err) : err;
 }
 
@@ -214,7 +219,7 @@ bool ss_udp_output(struct ss_session *s, struct msghdr *msg, size_t len, int *re
 	}
 
 	WRITE_ONCE(s->active_at, jiffies);
-	err = ss_udp_send(sk, skb, msg, len, &route);
+	err = ss_udp_send(s, skb, msg, len, &route);
 	if (likely(!err)) {
 		ss_udp_count(sk, route.ipv4, UDP_MIB_OUTDATAGRAMS);
 		ss_session_count_tx(s, len, 1);

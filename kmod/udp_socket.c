@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which UDP sockets may migrate, and the traps that answer from the ring. */
 #include <asm/ioctls.h>
-#include <linux/bpf-cgroup.h>
 #include <linux/sockios.h>
 #include <net/busy_poll.h>
 
@@ -10,19 +9,6 @@
 #include "trap.h"
 #include "udp.h"
 #include "wait.h"
-
-/* What may have come up since the last datagram. The rest is tested on migration. */
-enum splitstack_reason ss_udp_obstacle(const struct sock *sk)
-{
-	if (unlikely(ss_sock_has_error(sk)))
-		return SPLITSTACK_REASON_ERROR;
-	if (unlikely(ss_sock_wants_kernel(sk)))
-		return SPLITSTACK_REASON_OPTION;
-	/* These programs rewrite the sender's address as it is read. */
-	if (cgroup_bpf_enabled(CGROUP_UDP4_RECVMSG) || cgroup_bpf_enabled(CGROUP_UDP6_RECVMSG))
-		return SPLITSTACK_REASON_POLICY;
-	return SPLITSTACK_REASON_NONE;
-}
 
 static bool ss_udp_has_ipv6_option(const struct sock *sk)
 {
@@ -54,12 +40,6 @@ static enum splitstack_reason ss_udp_refusal(struct ss_session *s, const struct 
 	if (ss_udp_has_kernel_option(sk))
 		return SPLITSTACK_REASON_OPTION;
 	return ss_udp_obstacle(sk);
-}
-
-static bool ss_udp_queue_is_empty(const struct sock *sk)
-{
-	return skb_queue_empty_lockless(&sk->sk_receive_queue) &&
-	       skb_queue_empty_lockless(&udp_sk(sk)->reader_queue);
 }
 
 /* A datagram on the move is always in the ring or the queue, so look on both sides. */
@@ -108,19 +88,27 @@ int ss_udp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 	return ss_trap_ioctl(s, sock, cmd, arg);
 }
 
+/* The kernel keeps no count of a UDP socket's bytes. */
+static int ss_udp_count_kernel(atomic64_t *bytes, int ret)
+{
+	if (bytes && ret > 0)
+		atomic64_add(ret, bytes);
+	return ret;
+}
+
 /* Sending keeps no state in the slot, so the kernel can do it without a recall. */
 int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 {
-	struct ss_session *s;
+	struct ss_session *s = ss_table_find(sock->sk);
 	int ret;
 
 	if (msg->msg_flags & MSG_SPLITSTACK) {
-		s = ss_table_find(sock->sk);
 		if (s && ss_session_is_live(s) && ss_udp_output(s, msg, len, &ret))
 			return ret;
 		msg->msg_flags &= ~SS_MSG_FLAGS;
 	}
-	return ss_trap_base(sock)->sendmsg(sock, msg, len);
+	return ss_udp_count_kernel(s ? &s->tx_kernel : NULL,
+				   ss_trap_base(sock)->sendmsg(sock, msg, len));
 }
 
 int ss_udp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
@@ -140,7 +128,8 @@ int ss_udp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flag
 		if (ss_session_is_lent(s))
 			return -SPLITSTACK_ERING;
 	}
-	return ss_trap_recvmsg(s, sock, msg, len, flags);
+	return ss_udp_count_kernel(s && !(flags & (MSG_PEEK | MSG_ERRQUEUE)) ? &s->rx_kernel : NULL,
+				   ss_trap_recvmsg(s, sock, msg, len, flags));
 }
 
 /* The queue moves into the ring in the service step that ends every migration. */

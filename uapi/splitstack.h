@@ -23,6 +23,8 @@
 
 #define SPLITSTACK_FEATURE_TCP		(1ULL << 0)
 #define SPLITSTACK_FEATURE_UDP		(1ULL << 1)
+#define SPLITSTACK_FEATURE_DIRECT	(1ULL << 2)	/* the direct path */
+#define SPLITSTACK_FEATURE_ADMIN	(1ULL << 3)	/* LIST, RECALL and HOST */
 
 /* Why a session was refused or left the library. See splitstack_reasons.h. */
 enum splitstack_reason {
@@ -55,6 +57,26 @@ enum splitstack_reason {
 };
 
 #define SPLITSTACK_REASON_SLOTS		64
+
+/*
+ * Why a packet of a migrated session went through the IP layer, rather than on
+ * the direct path between device and ring. See splitstack_detours.h.
+ */
+enum splitstack_detour {
+	SPLITSTACK_DETOUR_NONE,
+	SPLITSTACK_DETOUR_UNTRIED,
+	SPLITSTACK_DETOUR_SETTING,
+	SPLITSTACK_DETOUR_NETFILTER,
+	SPLITSTACK_DETOUR_CGROUP,
+	SPLITSTACK_DETOUR_IPSEC,
+	SPLITSTACK_DETOUR_READER,
+	SPLITSTACK_DETOUR_ROUTE,
+	SPLITSTACK_DETOUR_NEIGHBOUR,
+	SPLITSTACK_DETOUR_DEVICE,
+	SPLITSTACK_DETOUR_SOCKET,
+	SPLITSTACK_DETOUR_PACKET,
+	SPLITSTACK_DETOUR_COUNT		/* grows, up to 32 */
+};
 
 /*
  * Shared memory
@@ -121,7 +143,7 @@ struct splitstack_tx {
 #define SPLITSTACK_RX_ASK		(1U << 0)
 /* The ring limits the session; migrate it again into a larger one. */
 #define SPLITSTACK_RX_GROW		(1U << 1)
-/* Replies have been prompt, so an acknowledgment can wait for one. */
+/* Replies have been prompt, and the acknowledgment can wait for one. */
 #define SPLITSTACK_RX_INTERACTIVE	(1U << 2)
 
 /* The receiving half. The ring holds TCP's bytes, or UDP's records. */
@@ -236,6 +258,8 @@ struct splitstack_layout {
  * SPLITSTACK_REASON_QUEUED, if it fits and is being acknowledged without loss.
  */
 #define SPLITSTACK_MIGRATE_QUEUED	(1U << 0)
+/* Keep the session off the direct path. */
+#define SPLITSTACK_MIGRATE_INDIRECT	(1U << 1)
 
 /*
  * SPLITSTACK_IOC_MIGRATE moves a session into a slot. If this process has
@@ -299,8 +323,86 @@ struct splitstack_stats {
 	__aligned_u64 rx_packets;
 	__aligned_u64 resets;		/* connections that a recall had to abort */
 	__aligned_u64 drops;		/* datagrams that a recall had to drop */
+	__aligned_u64 tx_direct;	/* those of tx_packets that took the direct path */
+	__aligned_u64 rx_direct;
 	__aligned_u64 recalled[SPLITSTACK_REASON_SLOTS];
 	__aligned_u64 refused[SPLITSTACK_REASON_SLOTS];
+};
+
+/* Look beyond the caller's network namespace. */
+#define SPLITSTACK_CHOOSE_EVERYWHERE	(1U << 0)
+
+/*
+ * Which sessions an ioctl is about; a field that is 0 matches all. A session is
+ * known from the first attempt to migrate it until its socket is closed. It is
+ * the user's who made the last attempt, and only that user can choose it, or one
+ * with CAP_NET_ADMIN over its namespace.
+ */
+struct splitstack_choice {
+	__aligned_u64 cookie;
+	__u32 pid;			/* in the caller's PID namespace */
+	__u32 flags;			/* SPLITSTACK_CHOOSE_* */
+};
+
+struct splitstack_session {
+	__aligned_u64 cookie;
+	__aligned_u64 netns;		/* inode number of the namespace */
+	__u32 pid;			/* that made the last attempt; 0 if out of sight */
+	__u32 uid;
+	__u16 family;
+	__u16 protocol;
+	__be16 sport;
+	__be16 dport;			/* 0 if it is not connected */
+	__be32 saddr[4];		/* IPv4 addresses are v4-mapped */
+	__be32 daddr[4];
+	__u32 migrated;			/* 1 or 0 */
+	__u32 reason;			/* of the last refusal, return or recall */
+	__u32 tx_detour;		/* of the last packet, if it is migrated */
+	__u32 rx_detour;
+	__u32 tx_size;			/* of the rings, if it is migrated */
+	__u32 rx_size;
+	__u32 tx_queued;		/* bytes in them */
+	__u32 rx_queued;
+	__aligned_u64 migrations;
+	__aligned_u64 recalls;
+	__aligned_u64 tx_bytes;		/* payload carried while migrated */
+	__aligned_u64 rx_bytes;
+	__aligned_u64 tx_total;		/* payload sent or read in either place: for TCP */
+	__aligned_u64 rx_total;		/* ever, and for UDP since the first attempt */
+};
+
+/* SPLITSTACK_IOC_LIST describes the chosen sessions, in no order. */
+struct splitstack_list {
+	struct splitstack_choice choice;	/* in */
+	__aligned_u64 sessions;		/* in: address of an array of struct splitstack_session */
+	__u32 size;			/* in: of one element; at most 4096 */
+	__u32 capacity;			/* in: of the array, in elements */
+	__u32 count;			/* out: elements written */
+	__u32 total;			/* out: sessions found; ask again if it is more */
+};
+
+/* Refuse the sessions until SPLITSTACK_HOST_ENABLE, rather than let them migrate again. */
+#define SPLITSTACK_RECALL_KEEP		(1U << 0)
+
+/* SPLITSTACK_IOC_RECALL takes the chosen sessions back, with SPLITSTACK_REASON_ADMIN. */
+struct splitstack_recall {
+	struct splitstack_choice choice;	/* in */
+	__u32 flags;			/* in: SPLITSTACK_RECALL_* */
+	__u32 total;			/* out: sessions found */
+	__u32 recalled;			/* out: those of them that were migrated */
+	__u32 reserved;
+};
+
+/* One of these at most. They need CAP_NET_ADMIN on the host (EPERM). */
+#define SPLITSTACK_HOST_ENABLE		(1U << 0)
+#define SPLITSTACK_HOST_DISABLE		(1U << 1)	/* recall all, and refuse to migrate */
+
+/* SPLITSTACK_IOC_HOST says how things stand, after any change that it was asked for. */
+struct splitstack_host {
+	__u32 flags;			/* in: SPLITSTACK_HOST_* */
+	__u32 enabled;			/* out: 1 or 0 */
+	__u32 tx_detours;		/* out: 1 << each detour that may hold for any */
+	__u32 rx_detours;		/* session in the caller's network namespace */
 };
 
 #define SPLITSTACK_IOC_TYPE	0xE5
@@ -309,5 +411,8 @@ struct splitstack_stats {
 #define SPLITSTACK_IOC_RETURN	_IOW(SPLITSTACK_IOC_TYPE, 0x82, struct splitstack_return)
 #define SPLITSTACK_IOC_QUERY	_IOWR(SPLITSTACK_IOC_TYPE, 0x83, struct splitstack_query)
 #define SPLITSTACK_IOC_STATS	_IOR(SPLITSTACK_IOC_TYPE, 0x84, struct splitstack_stats)
+#define SPLITSTACK_IOC_LIST	_IOWR(SPLITSTACK_IOC_TYPE, 0x85, struct splitstack_list)
+#define SPLITSTACK_IOC_RECALL	_IOWR(SPLITSTACK_IOC_TYPE, 0x86, struct splitstack_recall)
+#define SPLITSTACK_IOC_HOST	_IOWR(SPLITSTACK_IOC_TYPE, 0x87, struct splitstack_host)
 
 #endif /* _UAPI_SPLITSTACK_H */

@@ -4,6 +4,8 @@
 
 #define PENALTY_MAX	16384
 #define RETRY_GAP_MAX	63
+/* However long the host has been disabled, sessions are soon back after it is enabled. */
+#define ADMIN_GAP	256
 
 /* A sender that is found busy this often in a row has a queue that will not drain. */
 #define RETRIES_UNTIL_BULK	4
@@ -29,6 +31,8 @@ uint32_t backoff_refused(struct backoff *backoff, uint32_t reason)
 	case SPLITSTACK_REASON_RING:
 		/* These pass soon. Uneven gaps keep clear of the program's own rhythm. */
 		return backoff->retries++ % (RETRY_GAP_MAX + 1);
+	case SPLITSTACK_REASON_ADMIN:
+		return ADMIN_GAP;
 	default:
 		return backoff_raise(backoff, 2);
 	}

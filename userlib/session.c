@@ -202,9 +202,11 @@ static void session_set_slot(struct process *process, struct session *s, const s
 /* Moves the session into a slot of its sizes, from the kernel or from the slot that it has. */
 static int session_move(struct process *process, struct session *s, int fd, uint32_t *reason)
 {
+	bool queued = backoff_wants_queue(&s->backoff);
 	struct splitstack_migrate request = {
 		.fd = fd,
-		.flags = backoff_wants_queue(&s->backoff) ? SPLITSTACK_MIGRATE_QUEUED : 0,
+		.flags = (queued ? SPLITSTACK_MIGRATE_QUEUED : 0) |
+			 (settings.direct ? 0 : SPLITSTACK_MIGRATE_INDIRECT),
 		.cookie = s->cookie,
 		.spin_us = settings.spin_us,
 	};
@@ -226,7 +228,7 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	err = device_ioctl(SPLITSTACK_IOC_MIGRATE, &request);
 	*reason = request.reason;
 	slot.generation = request.generation;
-	if (err && request.flags && request.queued > s->tx_size)
+	if (err && queued && request.queued > s->tx_size)
 		s->tx_size = session_larger_size(s->tx_size, request.queued);
 	if (err)
 		slot_put(process, &slot);

@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Acknowledgments that cannot wait for a reply, or the peer would probe for a loss. */
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "kselftest_harness.h"
+#include "support/observe.h"
+
+/* fd[0] is migrated and delays its acknowledgments; fd[1] stays in the kernel. */
+FIXTURE(owed) {
+	struct network net;
+	int fd[2];
+};
+
+FIXTURE_SETUP(owed)
+{
+	int on = 1, off = 0;
+
+	network_create(&self->net, LINK_VETH);
+	pair_create(&self->net, AF_INET, SOCK_STREAM, self->fd);
+	ASSERT_EQ(0, splitstack_return(self->fd[1]));
+	ASSERT_EQ(0, setsockopt(self->fd[1], IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)));
+	ASSERT_TRUE(socket_migrate(self->fd[0]));
+	ASSERT_EQ(0, setsockopt(self->fd[0], IPPROTO_TCP, TCP_QUICKACK, &off, sizeof(off)));
+}
+
+FIXTURE_TEARDOWN(owed)
+{
+	network_destroy(&self->net);
+}
+
+TEST_F(owed, two_short_segments_when_read)
+{
+	char data[2];
+
+	ASSERT_EQ(1, write(self->fd[1], "x", 1));
+	ASSERT_EQ(1, write(self->fd[1], "y", 1));
+	ASSERT_TRUE(EVENTUALLY(observe_queue(self->fd[0], SIOCINQ) == sizeof(data)));
+	ASSERT_EQ(sizeof(data), read(self->fd[0], data, sizeof(data)));
+	EXPECT_LT(0U, observe_stats(&self->net, 0).tx_packets);
+}
+
+TEST_F(owed, data_before_a_fin)
+{
+	ASSERT_EQ(1, write(self->fd[1], "x", 1));
+	ASSERT_TRUE(EVENTUALLY(observe_queue(self->fd[0], SIOCINQ)));
+	ASSERT_EQ(0, shutdown(self->fd[1], SHUT_WR));
+	ASSERT_TRUE(EVENTUALLY(!observe_stats(&self->net, 0).sessions));
+	EXPECT_LT(0U, observe_stats(&self->net, 0).tx_packets);
+}
+
+TEST_HARNESS_MAIN
