@@ -116,7 +116,7 @@ static inline void ss_egress_push_ipv6(struct sock *sk, struct sk_buff *skb, str
 						 ip6_default_np_autolabel(sock_net(sk));
 	const struct ipv6_pinfo *np = inet6_sk(sk);
 	struct ipv6hdr *ip = __skb_push(skb, sizeof(*ip));
-	int hops = READ_ONCE(np->hop_limit);
+	int hops = np->hop_limit;
 
 	skb_reset_network_header(skb);
 	ip6_flow_hdr(ip, np->tclass, ip6_make_flowlabel(sock_net(sk), skb, fl6->flowlabel, label, fl6));
