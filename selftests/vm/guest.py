@@ -33,6 +33,7 @@ class Machine:
     memory: str
     icount: bool
     share: Path | None
+    link: Path | None
 
     def arguments(self, channels: dict[str, int]) -> list[str]:
         """Return QEMU's command line, given a socket for each channel."""
@@ -55,6 +56,12 @@ class Machine:
         if self.share:
             path = str(self.share).replace(",", ",,")
             words += ["-virtfs", f"{export},mount_tag=share,path={path}"]
+        if self.link:
+            first = not self.link.exists()
+            path = str(self.link).replace(",", ",,")
+            words += ["-netdev", f"stream,id=link,addr.type=unix,addr.path={path},"
+                      f"server={'on' if first else 'off'}",
+                      "-device", f"virtio-net,netdev=link,romfile=,mac=02:00:00:00:00:0{2 - first}"]
 
         for name, descriptor in channels.items():
             words += ["-chardev", f"socket,id={name},fd={descriptor}"]
