@@ -10,11 +10,10 @@
 #include "settings.h"
 #include "util.h"
 
-#define ETHERNET_MTU 1500
-
 struct plan {
 	struct bench_result results[MODE_COUNT * (PROTOCOL_COUNT * BENCH_SIZES_MAX + 1)];
 	size_t count;
+	unsigned int stacks;	/* of all the cases */
 };
 
 static bool wanted(int choice, unsigned int value)
@@ -27,27 +26,34 @@ static bool mode_wanted(const struct bench_options *options, enum mode mode)
 	return options->mode == BENCH_ANY ? mode != MODE_ONE_THREAD : options->mode == (int)mode;
 }
 
-static void plan_add(struct plan *plan, struct bench_case what, unsigned int size)
+static void plan_add(struct plan *plan, const struct bench_options *options,
+		     struct bench_case what, bool ipv6)
 {
-	what.size = size;
-	plan->results[plan->count++].what = what;
+	struct bench_result *result = &plan->results[plan->count++];
+
+	result->what = what;
+	for (enum stack stack = 0; stack_seek(options->stacks, &stack); stack++)
+		if (bench_stack_can_run(stack, &what, ipv6))
+			result->stacks |= MEMBER(stack);
+	plan->stacks |= result->stacks;
 }
 
 static void plan_add_sizes(struct plan *plan, const struct bench_options *options,
 			   struct bench_case what, bool ipv6)
 {
-	unsigned int headers = (ipv6 ? 40 : 20) + (what.protocol == PROTOCOL_TCP ? 20 : 8);
-	const unsigned int usual[] = { 1, 100, 512, 1024, ETHERNET_MTU - headers };
+	const unsigned int usual[] = { 1, 100, 512, 1024, bench_packet_size(what.protocol, ipv6) };
 	const unsigned int *sizes = options->size_count ? options->sizes : usual;
 	size_t count = options->size_count ? options->size_count : ARRAY_SIZE(usual);
 
-	for (size_t i = 0; i < count; i++)
-		plan_add(plan, what, sizes[i]);
+	for (size_t i = 0; i < count; i++) {
+		what.size = sizes[i];
+		plan_add(plan, options, what, ipv6);
+	}
 }
 
 static void plan_add_round_trips(struct plan *plan, const struct bench_options *options, bool ipv6)
 {
-	struct bench_case what = { .test = TEST_ROUND_TRIP };
+	struct bench_case what = { .test = TEST_ROUND_TRIP, .burst = options->burst };
 
 	for (what.mode = 0; what.mode < MODE_COUNT; what.mode++)
 		for (what.protocol = 0; what.protocol < PROTOCOL_COUNT; what.protocol++)
@@ -56,16 +62,32 @@ static void plan_add_round_trips(struct plan *plan, const struct bench_options *
 				plan_add_sizes(plan, options, what, ipv6);
 }
 
-static void plan_add_bulk(struct plan *plan, const struct bench_options *options)
+static void plan_add_bulk(struct plan *plan, const struct bench_options *options, bool ipv6)
 {
-	struct bench_case what = { .test = TEST_BULK, .protocol = PROTOCOL_TCP };
+	struct bench_case what = {
+		.test = TEST_BULK,
+		.protocol = PROTOCOL_TCP,
+		.size = BENCH_BULK_WRITE,
+		.burst = 1,
+	};
 
-	for (what.mode = 0; what.mode < MODE_ONE_THREAD; what.mode++)
+	for (what.mode = 0; what.mode < MODE_COUNT; what.mode++)
 		if (mode_wanted(options, what.mode) && wanted(options->protocol, what.protocol))
-			plan_add(plan, what, BENCH_BULK_WRITE);
+			plan_add(plan, options, what, ipv6);
 }
 
-static void plan_run(struct plan *plan, const struct bench_rig *rig, unsigned int count)
+static void plan_make(struct plan *plan, const struct bench_options *options, bool ipv6)
+{
+	if (wanted(options->test, TEST_ROUND_TRIP))
+		plan_add_round_trips(plan, options, ipv6);
+	if (wanted(options->test, TEST_BULK))
+		plan_add_bulk(plan, options, ipv6);
+	for (enum stack stack = 0; stack_seek(options->stacks & ~plan->stacks, &stack); stack++)
+		say("leaving out %s, which can run none of these cases", bench_stacks[stack].name);
+}
+
+static void plan_run(struct plan *plan, const struct bench_rig *rig,
+		     const struct bench_options *options)
 {
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct bench_case *what = &plan->results[i].what;
@@ -73,20 +95,23 @@ static void plan_run(struct plan *plan, const struct bench_rig *rig, unsigned in
 					protocol_names[what->protocol], test_names[what->test],
 					what->size, mode_names[what->mode]);
 
-		bench_measure(rig, &plan->results[i], count, label);
+		bench_measure(rig, options, &plan->results[i], label);
 		free(label);
 	}
 }
 
 static void plan_warn(const struct plan *plan)
 {
-	size_t idle = 0;
+	for (enum stack stack = 0; stack_seek(plan->stacks, &stack); stack++) {
+		size_t idle = 0;
 
-	for (size_t i = 0; i < plan->count; i++)
-		idle += !plan->results[i].figures[STACK_LIBRARY].carried;
-	if (idle)
-		say("the library carried nothing in %zu of %zu cases: those time only the kernel",
-		    idle, plan->count);
+		for (size_t i = 0; i < plan->count; i++)
+			idle += plan->results[i].stacks & MEMBER(stack) &&
+				!plan->results[i].figures[stack].carried;
+		if (idle && bench_stacks[stack].preloaded)
+			say("%s carried nothing in %zu cases: those time only the kernel",
+			    bench_stacks[stack].name, idle);
+	}
 }
 
 /* Two ends that spin on one CPU would measure the scheduler's time slice. */
@@ -102,19 +127,23 @@ static void bench_check_cpus(struct bench_options *options)
 
 static void bench_run(const struct bench_options *options)
 {
-	struct bench_rig rig = {};
-	struct plan plan = {};
+	struct bench_rig rig = { .stacks = options->stacks, .ipv6 = options->ipv6 };
+	static struct plan plan;
 
+	if (options->breakdown) {
+		/* On one CPU, a round trip takes as long as the work of both ends. */
+		process_pin(ROLE_CLIENT);
+		bench_profile_init();
+	}
+	/* The server's address decides the IP version, and the cases decide the local workers. */
 	if (options->host)
 		bench_remote_start(&rig, options);
-	else
+	plan_make(&plan, options, rig.ipv6);
+	rig.stacks = plan.stacks;
+	if (!options->host)
 		bench_local_start(&rig, options);
-	if (wanted(options->test, TEST_ROUND_TRIP))
-		plan_add_round_trips(&plan, options, rig.ipv6);
-	if (wanted(options->test, TEST_BULK))
-		plan_add_bulk(&plan, options);
-	plan_run(&plan, &rig, options->count);
-	for (enum stack stack = 0; stack < STACK_COUNT; stack++) {
+	plan_run(&plan, &rig, options);
+	for (enum stack stack = 0; stack_seek(rig.stacks, &stack); stack++) {
 		process_stop_worker(&rig.clients[stack]);
 		process_stop_worker(&rig.servers[stack]);
 	}

@@ -5,7 +5,7 @@
 /*
  * The benchmark is a coordinator and its workers. Each stack has a client worker and a server
  * worker, which are this executable run again, plain or preloaded. The coordinator sends no test
- * traffic: it tells one stack's pair to run a short round, then the other's, and keeps the times.
+ * traffic: it has each stack's pair run a short round in turn, and keeps the times.
  */
 #include <stdbool.h>
 #include <stddef.h>
@@ -16,21 +16,65 @@
 
 #define BENCH_SIZE_MAX 32768
 #define BENCH_SIZES_MAX 16
+#define BENCH_BURST_MAX 64
 #define BENCH_BULK_BYTES (16 << 20)
 #define BENCH_BULK_WRITE 8192
+
+/* The link between local workers. */
+#define BENCH_DEVICE "bench0"
+#define BENCH_MTU 1500
 
 /* The timed trips of a round, and the untimed ones that first warm the caches again. */
 #define BENCH_ROUND_TRIPS 200
 #define BENCH_LEAD_IN_TRIPS 16
 
 /* The values of these four enums are part of the control protocol. */
-enum stack { STACK_KERNEL, STACK_LIBRARY, STACK_COUNT };
+enum stack {
+	STACK_KERNEL,
+	STACK_LIBRARY,
+	STACK_BUSY_POLL,
+	STACK_IO_URING,
+	STACK_AF_XDP,
+	STACK_ONE_PACKET,
+	STACK_BATCHED,
+	STACK_DIRECT,
+	STACK_BYSTANDER,
+	STACK_COUNT,
+};
+
 enum test { TEST_ROUND_TRIP, TEST_BULK, TEST_COUNT };
 enum protocol { PROTOCOL_TCP, PROTOCOL_UDP, PROTOCOL_COUNT };
 enum mode { MODE_SPINNING, MODE_SLEEPING, MODE_ONE_THREAD, MODE_COUNT };
 
+/* Only the first two stacks run between two hosts. */
+#define STACK_REMOTE_COUNT 2
+
+/* A set of stacks, or of modes, is a mask. */
+#define MEMBER(value) (1U << (value))
+
+/* Moves @stack up to a member of @set, if any is left. */
+static inline bool stack_seek(unsigned int set, enum stack *stack)
+{
+	while (*stack < STACK_COUNT && !(set & MEMBER(*stack)))
+		++*stack;
+	return *stack < STACK_COUNT;
+}
+
+enum direction { DIRECTION_SEND, DIRECTION_RECEIVE, DIRECTION_COUNT };
+enum layer { LAYER_ENTRY, LAYER_TRANSPORT, LAYER_IP, LAYER_FILTER, LAYER_WAKE_UP, LAYER_COUNT };
+
+struct bench_stack {
+	const char *name;
+	unsigned int modes;	/* that it has a way to wait for */
+	bool preloaded;
+	bool no_spin;		/* these two change the library's settings */
+	bool no_direct;
+	const struct bench_io *io;	/* NULL for send and recv */
+};
+
+extern const struct bench_stack bench_stacks[STACK_COUNT];
+
 /* The words of the command line and the reports. */
-extern const char *const stack_names[STACK_COUNT];
 extern const char *const test_names[TEST_COUNT];
 extern const char *const protocol_names[PROTOCOL_COUNT];
 extern const char *const mode_names[MODE_COUNT];
@@ -41,6 +85,8 @@ struct bench_options {
 	int test;		/* each of these three may be BENCH_ANY */
 	int protocol;
 	int mode;
+	unsigned int stacks;	/* the kernel is always one */
+	unsigned int burst;
 	unsigned int sizes[BENCH_SIZES_MAX];
 	size_t size_count;	/* 0 for the default sizes */
 	unsigned int count;
@@ -51,6 +97,7 @@ struct bench_options {
 	bool ipv6;
 	bool firewall;
 	bool conntrack;
+	bool breakdown;
 	bool json;
 };
 
@@ -59,6 +106,14 @@ struct bench_case {
 	enum protocol protocol;
 	enum mode mode;
 	unsigned int size;	/* of a message, or of a write in a bulk transfer */
+	unsigned int burst;	/* messages in a round trip */
+};
+
+/* Where the CPU was found, in samples. */
+struct bench_profile {
+	uint64_t layers[DIRECTION_COUNT][LAYER_COUNT];
+	uint64_t user;		/* with the way into the kernel and out */
+	uint64_t total;
 };
 
 struct bench_figures {
@@ -69,10 +124,12 @@ struct bench_figures {
 	uint64_t lost;		/* UDP round trips that got no answer */
 	uint64_t moved;		/* payload sent and received, at both ends */
 	uint64_t carried;	/* the part of that which the library carried */
+	struct bench_profile profile;
 };
 
 struct bench_result {
 	struct bench_case what;
+	unsigned int stacks;
 	struct bench_figures figures[STACK_COUNT];
 };
 
@@ -84,9 +141,13 @@ struct bench_worker {
 struct bench_rig {
 	struct bench_worker clients[STACK_COUNT];
 	struct bench_worker servers[STACK_COUNT];
+	unsigned int stacks;
 	struct address_text server_address;
 	bool ipv6;
 };
+
+/* bench_stack.c */
+bool bench_stack_can_run(enum stack stack, const struct bench_case *what, bool ipv6);
 
 /* bench_options.c */
 void bench_options_parse(struct bench_options *options, int argc, char **argv);
@@ -97,8 +158,13 @@ void bench_remote_start(struct bench_rig *rig, const struct bench_options *optio
 void bench_remote_serve(const struct bench_options *options);
 
 /* bench_measure.c */
-void bench_measure(const struct bench_rig *rig, struct bench_result *result, unsigned int count,
-		   const char *label);
+void bench_measure(const struct bench_rig *rig, const struct bench_options *options,
+		   struct bench_result *result, const char *label);
+
+/* bench_profile.c: samples the caller's CPU, and keeps what two processes were doing. */
+void bench_profile_init(void);
+void bench_profile_start(void);
+void bench_profile_stop(struct bench_profile *profile, pid_t client, pid_t server);
 
 /* bench_table.c and bench_json.c */
 void bench_table_print(const struct bench_rig *rig, const struct bench_options *options,
@@ -109,21 +175,31 @@ void bench_json_print(const struct bench_rig *rig, const struct bench_options *o
 /* The server's data ports follow its control port, so that a firewall can name them. */
 static inline unsigned int bench_data_port(const struct bench_options *options, enum stack stack)
 {
-	return options->port + 1 + stack;
+	return options->port + 1 + (stack == STACK_LIBRARY);
 }
 
-/* Above 1 when the library is the faster. */
-static inline double bench_ratio(const struct bench_result *result)
+/* The most payload that one packet holds, without options. */
+static inline unsigned int bench_packet_size(enum protocol protocol, bool ipv6)
+{
+	return BENCH_MTU - (ipv6 ? 40 : 20) - (protocol == PROTOCOL_TCP ? 20 : 8);
+}
+
+/* Above 1 when @stack is faster than the kernel. */
+static inline double bench_ratio(const struct bench_result *result, enum stack stack)
 {
 	return (double)result->figures[STACK_KERNEL].median_ns /
-	       (double)result->figures[STACK_LIBRARY].median_ns;
+	       (double)result->figures[stack].median_ns;
 }
 
-static inline double bench_share(const struct bench_result *result)
+static inline double bench_share(const struct bench_figures *figures)
 {
-	const struct bench_figures *library = &result->figures[STACK_LIBRARY];
+	return (double)figures->carried / (double)figures->moved;
+}
 
-	return (double)library->carried / (double)library->moved;
+/* The part of the median that @samples of the profile stand for. */
+static inline uint64_t bench_part_ns(const struct bench_figures *figures, uint64_t samples)
+{
+	return figures->median_ns * samples / figures->profile.total;
 }
 
 static inline double bench_bytes_per_second(const struct bench_figures *bulk)

@@ -20,6 +20,7 @@ enum {
 	REQUEST_PROTOCOL,
 	REQUEST_MODE,
 	REQUEST_SIZE,
+	REQUEST_BURST,
 	REQUEST_TRIPS,
 	REQUEST_PORT,
 	REQUEST_WORDS,
@@ -89,6 +90,7 @@ int control_send_request(int channel, const struct bench_request *request)
 		[REQUEST_PROTOCOL] = request->what.protocol,
 		[REQUEST_MODE] = request->what.mode,
 		[REQUEST_SIZE] = request->what.size,
+		[REQUEST_BURST] = request->what.burst,
 		[REQUEST_TRIPS] = request->trips,
 		[REQUEST_PORT] = request->port,
 	};
@@ -98,11 +100,14 @@ int control_send_request(int channel, const struct bench_request *request)
 
 static bool request_is_valid(const uint64_t *words)
 {
-	if (words[REQUEST_OPERATION] == OPERATION_OPEN && !words[REQUEST_SIZE])
+	if (words[REQUEST_OPERATION] == OPERATION_OPEN &&
+	    (!words[REQUEST_SIZE] || !words[REQUEST_BURST]))
 		return false;
 	if (words[REQUEST_TEST] == TEST_BULK && words[REQUEST_PROTOCOL] != PROTOCOL_TCP)
 		return false;
-	return words[REQUEST_OPERATION] < OPERATION_COUNT && words[REQUEST_STACK] < STACK_COUNT &&
+	return words[REQUEST_OPERATION] < OPERATION_COUNT &&
+	       words[REQUEST_STACK] < STACK_REMOTE_COUNT &&
+	       words[REQUEST_BURST] <= BENCH_BURST_MAX &&
 	       words[REQUEST_TEST] < TEST_COUNT && words[REQUEST_PROTOCOL] < PROTOCOL_COUNT &&
 	       words[REQUEST_MODE] < MODE_COUNT && words[REQUEST_SIZE] <= BENCH_SIZE_MAX &&
 	       words[REQUEST_TRIPS] <= BENCH_ROUND_TRIPS && words[REQUEST_PORT] <= UINT16_MAX;
@@ -124,6 +129,7 @@ int control_receive_request(int channel, struct bench_request *request)
 		.what.protocol = words[REQUEST_PROTOCOL],
 		.what.mode = words[REQUEST_MODE],
 		.what.size = words[REQUEST_SIZE],
+		.what.burst = words[REQUEST_BURST],
 		.trips = words[REQUEST_TRIPS],
 		.port = words[REQUEST_PORT],
 	};

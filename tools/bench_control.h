@@ -10,7 +10,7 @@
 #include "bench.h"
 
 /* "splitst" and the protocol's version. */
-#define BENCH_MAGIC 0x73706c6974737401ULL
+#define BENCH_MAGIC 0x73706c6974737402ULL
 
 enum operation {
 	OPERATION_HELLO,	/* TCP only: start a worker for @stack. The reply has @busy */

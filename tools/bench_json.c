@@ -21,18 +21,47 @@ static void json_print_string(const char *text)
 	putchar('"');
 }
 
+static void json_print_profile(const struct bench_figures *figures)
+{
+	static const char *const directions[DIRECTION_COUNT] = { "send", "receive" };
+	static const char *const layers[LAYER_COUNT] = {
+		"entry_ns", "transport_ns", "ip_ns", "filter_ns", "wake_up_ns",
+	};
+	const struct bench_profile *profile = &figures->profile;
+
+	printf(",\n      \"breakdown\": {\"samples\": %" PRIu64 ", \"user_ns\": %" PRIu64,
+	       profile->total, bench_part_ns(figures, profile->user));
+	for (enum direction direction = 0; direction < DIRECTION_COUNT; direction++) {
+		printf(",\n       \"%s\": {", directions[direction]);
+		for (enum layer layer = 0; layer < LAYER_COUNT; layer++)
+			printf("%s\"%s\": %" PRIu64, layer ? ", " : "", layers[layer],
+			       bench_part_ns(figures, profile->layers[direction][layer]));
+		putchar('}');
+	}
+	putchar('}');
+}
+
+static void json_print_gain(const struct bench_result *result, enum stack stack)
+{
+	printf(", \"ratio\": %.4f, \"carried\": %.4f", bench_ratio(result, stack),
+	       bench_share(&result->figures[stack]));
+}
+
 static void json_print_figures(const struct bench_result *result, enum stack stack)
 {
 	const struct bench_figures *figures = &result->figures[stack];
 
-	printf("     \"%s\": {\"samples\": %zu, \"median_ns\": %" PRIu64, stack_names[stack],
-	       figures->samples, figures->median_ns);
+	printf(",\n     \"%s\": {\"samples\": %zu, \"median_ns\": %" PRIu64,
+	       bench_stacks[stack].name, figures->samples, figures->median_ns);
 	if (result->what.test == TEST_BULK)
 		printf(", \"bytes_per_second\": %.0f", bench_bytes_per_second(figures));
 	else if (result->what.mode != MODE_ONE_THREAD)
 		printf(", \"p99_ns\": %" PRIu64 ", \"p999_ns\": %" PRIu64 ", \"lost\": %" PRIu64,
 		       figures->p99_ns, figures->p999_ns, figures->lost);
-	puts("},");
+	json_print_gain(result, stack);
+	if (figures->profile.total)
+		json_print_profile(figures);
+	putchar('}');
 }
 
 static void json_print_result(const struct bench_result *result)
@@ -43,12 +72,14 @@ static void json_print_result(const struct bench_result *result)
 	       test_names[what->test], protocol_names[what->protocol], mode_names[what->mode],
 	       what->size);
 	if (what->test == TEST_BULK)
-		printf(" \"bytes\": %d,", BENCH_BULK_BYTES);
-	putchar('\n');
-	for (enum stack stack = 0; stack < STACK_COUNT; stack++)
+		printf(" \"bytes\": %d", BENCH_BULK_BYTES);
+	else
+		printf(" \"burst\": %u", what->burst);
+	if (result->stacks & MEMBER(STACK_LIBRARY))
+		json_print_gain(result, STACK_LIBRARY);
+	for (enum stack stack = 0; stack_seek(result->stacks, &stack); stack++)
 		json_print_figures(result, stack);
-	printf("     \"ratio\": %.4f, \"carried\": %.4f}", bench_ratio(result),
-	       bench_share(result));
+	putchar('}');
 }
 
 void bench_json_print(const struct bench_rig *rig, const struct bench_options *options,

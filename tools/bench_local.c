@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Workers on this host, in two new network namespaces joined by a veth pair. The namespaces have
- * no names: only our processes hold them, so the kernel removes them, with the devices and the
- * filter, when those end in any way.
+ * Workers on this host. Each stack has two new network namespaces joined by a veth pair, so that
+ * none pays for another's hooks. The namespaces have no names: only our processes hold them, so
+ * the kernel removes them, with the devices and the filter, when those end in any way.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -13,8 +13,8 @@
 #include "bench_process.h"
 #include "util.h"
 
-#define DEVICE "bench0"
-#define IP(...) process_run_tool("iproute2", (const char *const[]){ "ip", __VA_ARGS__, NULL })
+#define RUN(package, ...) process_run_tool(package, (const char *const[]){ __VA_ARGS__, NULL })
+#define IP(...) RUN("iproute2", "ip", __VA_ARGS__)
 
 /* From the ranges set aside for documentation, by IP version and role. */
 static const char *const addresses[2][2] = {
@@ -38,8 +38,8 @@ static int namespace_create(void)
 
 static void firewall_load(const struct bench_options *options)
 {
-	unsigned int first = bench_data_port(options, 0);
-	unsigned int last = bench_data_port(options, STACK_COUNT - 1);
+	unsigned int first = bench_data_port(options, STACK_KERNEL);
+	unsigned int last = bench_data_port(options, STACK_LIBRARY);
 	const char *state = "ct state established,related accept\nct state invalid drop";
 	char *rules = xasprintf("table inet bench {\n"
 				"chain input {\n"
@@ -57,66 +57,78 @@ static void firewall_load(const struct bench_options *options)
 				first, last, first, last, first, last, first, last,
 				options->ipv6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP);
 
-	process_run_tool("nftables", (const char *const[]){ "nft", rules, NULL });
+	RUN("nftables", "nft", rules);
 	free(rules);
 }
 
-static void namespace_configure(const struct bench_options *options, enum role role)
+static void namespace_configure(const struct bench_options *options, enum stack stack,
+				enum role role)
 {
 	char *prefix = xasprintf("%s/%d", addresses[options->ipv6][role], options->ipv6 ? 64 : 24);
 
-	if (options->ipv6)
-		IP("address", "add", prefix, "dev", DEVICE, "nodad");
-	else
-		IP("address", "add", prefix, "dev", DEVICE);
-	IP("link", "set", DEVICE, "up");
+	IP("address", "add", prefix, "dev", BENCH_DEVICE, options->ipv6 ? "nodad" : NULL);
+	/* Only then does veth pass packets through a NAPI queue, for the receiver to poll. */
+	if (stack == STACK_BUSY_POLL)
+		RUN("ethtool", "ethtool", "-K", BENCH_DEVICE, "gro", "on", "tso", "off");
+	IP("link", "set", BENCH_DEVICE, "up");
 	if (options->firewall)
 		firewall_load(options);
 	free(prefix);
 }
 
-static void veth_create(int peer_namespace)
+static void namespace_enter(int fd)
 {
-	char *peer = xasprintf("/proc/self/fd/%d", peer_namespace);
-
-	IP("link", "add", DEVICE, "type", "veth", "peer", "name", DEVICE, "netns", peer);
-	free(peer);
+	if (setns(fd, CLONE_NEWNET))
+		die("cannot enter a network namespace: %m");
 }
 
-static void workers_start(struct bench_worker *workers, const struct bench_options *options,
-			  enum role role, int server_namespace)
+/* Gives a namespace for each of the two roles. */
+static void link_create(int *namespaces, const struct bench_options *options, enum stack stack)
 {
-	for (enum stack stack = 0; stack < STACK_COUNT; stack++) {
-		struct worker_config config = {
-			.role = role,
-			.stack = stack,
-			.port = bench_data_port(options, stack),
-			.client_address = addresses[options->ipv6][ROLE_CLIENT],
-			.server_address = addresses[options->ipv6][ROLE_SERVER],
-			.server_namespace = server_namespace,
-		};
+	char *peer;
 
-		workers[stack] = process_start_paired(config);
-	}
+	namespaces[ROLE_SERVER] = namespace_create();
+	namespaces[ROLE_CLIENT] = namespace_create();
+	peer = xasprintf("/proc/self/fd/%d", namespaces[ROLE_SERVER]);
+	IP("link", "add", BENCH_DEVICE, "type", "veth", "peer", "name", BENCH_DEVICE,
+	   "netns", peer);
+	free(peer);
+	namespace_configure(options, stack, ROLE_CLIENT);
+	namespace_enter(namespaces[ROLE_SERVER]);
+	namespace_configure(options, stack, ROLE_SERVER);
+}
+
+static void workers_start(struct bench_rig *rig, const struct bench_options *options,
+			  enum stack stack, const int *namespaces)
+{
+	struct worker_config config = {
+		.role = options->mode == MODE_ONE_THREAD ? ROLE_BOTH : ROLE_CLIENT,
+		.stack = stack,
+		.port = bench_data_port(options, stack),
+		.client_address = addresses[options->ipv6][ROLE_CLIENT],
+		.server_address = addresses[options->ipv6][ROLE_SERVER],
+		.server_namespace = namespaces[ROLE_SERVER],
+	};
+
+	namespace_enter(namespaces[ROLE_CLIENT]);
+	rig->clients[stack] = process_start_paired(config);
+	rig->servers[stack] = (struct bench_worker){ .channel = -1 };
+	if (config.role == ROLE_BOTH)
+		return;
+	config.role = ROLE_SERVER;
+	namespace_enter(namespaces[ROLE_SERVER]);
+	rig->servers[stack] = process_start_paired(config);
 }
 
 void bench_local_start(struct bench_rig *rig, const struct bench_options *options)
 {
-	bool one_thread = options->mode == MODE_ONE_THREAD;
-	int server_namespace = namespace_create();
+	int namespaces[STACK_COUNT][2] = {};
 
-	namespace_create();
-	veth_create(server_namespace);
-	namespace_configure(options, ROLE_CLIENT);
-	workers_start(rig->clients, options, one_thread ? ROLE_BOTH : ROLE_CLIENT,
-		      server_namespace);
+	for (enum stack stack = 0; stack_seek(rig->stacks, &stack); stack++) {
+		enum stack home = stack == STACK_BYSTANDER ? STACK_LIBRARY : stack;
 
-	if (setns(server_namespace, CLONE_NEWNET))
-		die("cannot enter the server's namespace: %m");
-	namespace_configure(options, ROLE_SERVER);
-	for (enum stack stack = 0; stack < STACK_COUNT; stack++)
-		rig->servers[stack] = (struct bench_worker){ .channel = -1 };
-	if (!one_thread)
-		workers_start(rig->servers, options, ROLE_SERVER, server_namespace);
-	rig->ipv6 = options->ipv6;
+		if (home == stack)
+			link_create(namespaces[stack], options, stack);
+		workers_start(rig, options, stack, namespaces[home]);
+	}
 }

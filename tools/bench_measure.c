@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Measuring one case: the two stacks take turns at short rounds, so that drift cancels. */
+/* Measuring one case: the stacks take turns at short rounds, so that drift cancels. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -8,6 +8,8 @@
 #include "util.h"
 
 #define BULK_ROUNDS 5
+/* For each timed one. */
+#define PROFILE_ROUNDS 3
 
 /* One stack's part in a case. */
 struct lane {
@@ -33,7 +35,7 @@ static struct bench_reply lane_ask(const struct lane *lane, const struct bench_w
 		error = control_receive_reply(worker->channel, &reply,
 					      lane->samples + lane->figures->samples, room);
 	if (error)
-		die("the %s %s failed: %s%s", stack_names[lane->stack],
+		die("the %s %s failed: %s%s", bench_stacks[lane->stack].name,
 		    worker == lane->client ? "client" : "server", control_strerror(error),
 		    worker->pid ? "" : "; the server's own output may say why");
 	return reply;
@@ -78,6 +80,19 @@ static void lane_warm_up(const struct lane *lane)
 	*lane->figures = (struct bench_figures){};
 }
 
+/* Sampling slows the workers, so it has rounds of its own, whose times are dropped. */
+static void lane_profile(const struct lane *lane, unsigned int trips)
+{
+	size_t samples = lane->figures->samples;
+
+	for (int i = 0; i < PROFILE_ROUNDS; i++) {
+		bench_profile_start();
+		lane_round(lane, trips);
+		bench_profile_stop(&lane->figures->profile, lane->client->pid, lane->server->pid);
+		lane->figures->samples = samples;
+	}
+}
+
 static int sample_compare(const void *left, const void *right)
 {
 	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
@@ -96,7 +111,7 @@ static void lane_summarize(const struct lane *lane)
 	struct bench_figures *figures = lane->figures;
 
 	if (!figures->samples)
-		die("every timed round trip of the %s was lost", stack_names[lane->stack]);
+		die("%s lost every timed round trip", bench_stacks[lane->stack].name);
 	qsort(lane->samples, figures->samples, sizeof(*lane->samples), sample_compare);
 	figures->median_ns = lane_percentile(lane, 500);
 	figures->p99_ns = lane_percentile(lane, 990);
@@ -122,43 +137,45 @@ static void progress_show(const char *label, unsigned int done, unsigned int tot
 	}
 }
 
-static void lanes_run(const struct lane *lanes, unsigned int count, unsigned int per_round,
-		      const char *label)
+void bench_measure(const struct bench_rig *rig, const struct bench_options *options,
+		   struct bench_result *result, const char *label)
 {
-	for (unsigned int done = 0, round = 0; done < count; round++) {
-		unsigned int trips = count - done < per_round ? count - done : per_round;
-
-		/* Each goes first in turn, or a steady drift would favour one. */
-		for (unsigned int i = 0; i < STACK_COUNT; i++)
-			lane_round(&lanes[(round + i) % STACK_COUNT], trips);
-		done += trips;
-		progress_show(label, done, count);
-	}
-}
-
-void bench_measure(const struct bench_rig *rig, struct bench_result *result, unsigned int count,
-		   const char *label)
-{
+	bool bulk = result->what.test == TEST_BULK;
+	unsigned int count = bulk ? BULK_ROUNDS : options->count;
+	unsigned int per_round = bulk ? 1 : BENCH_ROUND_TRIPS;
 	struct lane lanes[STACK_COUNT];
+	unsigned int lane_count = 0;
 
 	progress_show(label, 0, count);
-	for (enum stack stack = 0; stack < STACK_COUNT; stack++) {
-		lanes[stack] = (struct lane){
+	for (enum stack stack = 0; stack_seek(result->stacks, &stack); stack++) {
+		struct lane *lane = &lanes[lane_count++];
+
+		*lane = (struct lane){
 			.stack = stack,
 			.client = &rig->clients[stack],
 			.server = &rig->servers[stack],
 			.figures = &result->figures[stack],
 			.samples = xcalloc(count + BENCH_ROUND_TRIPS, sizeof(uint64_t)),
 		};
-		lane_connect(&lanes[stack], &result->what);
-		lane_warm_up(&lanes[stack]);
+		lane_connect(lane, &result->what);
+		lane_warm_up(lane);
 	}
-	if (result->what.test == TEST_BULK)
-		lanes_run(lanes, BULK_ROUNDS, 1, label);
-	else
-		lanes_run(lanes, count, BENCH_ROUND_TRIPS, label);
-	for (enum stack stack = 0; stack < STACK_COUNT; stack++) {
-		lane_summarize(&lanes[stack]);
-		free(lanes[stack].samples);
+	for (unsigned int done = 0, round = 0; done < count; round++) {
+		unsigned int trips = count - done < per_round ? count - done : per_round;
+
+		/* Each goes first in turn, or a steady drift would favour one. */
+		for (unsigned int i = 0; i < lane_count; i++) {
+			lane_round(&lanes[(round + i) % lane_count], trips);
+			if (options->breakdown)
+				lane_profile(&lanes[(round + i) % lane_count], trips);
+		}
+		done += trips;
+		progress_show(label, done, count);
+	}
+	for (unsigned int i = 0; i < lane_count; i++) {
+		lane_summarize(&lanes[i]);
+		if (options->breakdown && !lanes[i].figures->profile.total)
+			die("the run was too short to sample; raise --count");
+		free(lanes[i].samples);
 	}
 }

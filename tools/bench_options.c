@@ -14,7 +14,6 @@
 #define DEFAULT_ONE_THREAD_COUNT 2000
 #define COUNT_MAX 10000000
 
-const char *const stack_names[STACK_COUNT] = { "kernel", "library" };
 const char *const test_names[TEST_COUNT] = { "round-trip", "bulk" };
 const char *const protocol_names[PROTOCOL_COUNT] = { "tcp", "udp" };
 const char *const mode_names[MODE_COUNT] = { "spinning", "sleeping", "one-thread" };
@@ -34,6 +33,10 @@ enum {
 	OPTION_BIND,
 	OPTION_PORT,
 	OPTION_IPV6,
+	OPTION_STACKS,
+	OPTION_PEERS,
+	OPTION_BURST,
+	OPTION_BREAKDOWN,
 };
 
 /* Options as members of a set. */
@@ -54,6 +57,10 @@ static const struct option long_options[] = {
 	{ "bind", required_argument, NULL, OPTION_BIND },
 	{ "port", required_argument, NULL, OPTION_PORT },
 	{ "ipv6", no_argument, NULL, OPTION_IPV6 },
+	{ "stacks", required_argument, NULL, OPTION_STACKS },
+	{ "peers", no_argument, NULL, OPTION_PEERS },
+	{ "burst", required_argument, NULL, OPTION_BURST },
+	{ "breakdown", no_argument, NULL, OPTION_BREAKDOWN },
 	{ "help", no_argument, NULL, 'h' },
 	{}
 };
@@ -70,6 +77,12 @@ static const char bench_usage[] =
 	"  --sizes BYTES[,BYTES]...  of round trips (default 1,100,512,1024 and a full packet)\n"
 	"  --count N                 round trips for each figure (default 8000, or 2000 with\n"
 	"                            --instructions)\n"
+	"  --burst N                 send N messages in each round trip before reading any\n"
+	"  --stacks NAME[,NAME]...   what to compare with the kernel: library (the default),\n"
+	"                            busy-poll, io-uring, af-xdp, one-packet, batched, direct,\n"
+	"                            bystander, or only kernel\n"
+	"  --peers                   all of those but bystander\n"
+	"  --breakdown               also give each layer's cost, with both ends on one CPU\n"
 	"  --ipv6                    use IPv6\n"
 	"  --firewall                load an nftables filter in both namespaces\n"
 	"  --conntrack               the same, and have it track connections\n"
@@ -102,6 +115,23 @@ static void parse_sizes(struct bench_options *options, const char *text)
 	free(list);
 }
 
+static void parse_stacks(struct bench_options *options, const char *text)
+{
+	char *list = xasprintf("%s", text), *rest = list;
+
+	while (rest) {
+		const char *name = strsep(&rest, ",");
+		enum stack stack = 0;
+
+		while (strcmp(name, bench_stacks[stack].name) != 0)
+			if (++stack == STACK_COUNT)
+				die_usage("--stacks: no stack '%s'; see 'splitstack bench --help'",
+					  name);
+		options->stacks |= MEMBER(stack);
+	}
+	free(list);
+}
+
 static void parse_value(struct bench_options *options, int option, const char *value)
 {
 	switch (option) {
@@ -117,11 +147,20 @@ static void parse_value(struct bench_options *options, int option, const char *v
 	case OPTION_SIZES:
 		parse_sizes(options, value);
 		break;
+	case OPTION_STACKS:
+		parse_stacks(options, value);
+		break;
+	case OPTION_PEERS:
+		options->stacks |= MEMBER(STACK_BYSTANDER) - 1;
+		break;
+	case OPTION_BURST:
+		options->burst = parse_number("--burst", value, 1, BENCH_BURST_MAX);
+		break;
 	case OPTION_COUNT:
 		options->count = parse_number("--count", value, 1, COUNT_MAX);
 		break;
 	case OPTION_PORT:
-		options->port = parse_number("--port", value, 1, UINT16_MAX - STACK_COUNT);
+		options->port = parse_number("--port", value, 1, UINT16_MAX - STACK_REMOTE_COUNT);
 		break;
 	case OPTION_CLIENT:
 		options->host = value;
@@ -141,6 +180,19 @@ static void refuse_with(const char *flag, unsigned int refused)
 			die_usage("--%s cannot be used with %s", other->name, flag);
 }
 
+/* A burst has to fit in the sockets' default buffers, since nobody reads while it is sent. */
+static void check_burst(const struct bench_options *options)
+{
+	unsigned int largest = options->size_count ? 0 : BENCH_MTU;
+
+	for (size_t i = 0; i < options->size_count; i++)
+		if (options->sizes[i] > largest)
+			largest = options->sizes[i];
+	if (largest * options->burst > BENCH_SIZE_MAX)
+		die_usage("a burst holds %d bytes at most; lower --burst or --sizes",
+			  BENCH_SIZE_MAX);
+}
+
 static void check_combination(const struct bench_options *options, unsigned int given)
 {
 	if (options->server)
@@ -150,13 +202,18 @@ static void check_combination(const struct bench_options *options, unsigned int 
 		die_usage("--bind needs --server");
 	if (options->host)
 		refuse_with("--client", given & (GIVEN(OPTION_INSTRUCTIONS) |
-						 GIVEN(OPTION_FIREWALL) | GIVEN(OPTION_CONNTRACK)));
+						 GIVEN(OPTION_FIREWALL) | GIVEN(OPTION_CONNTRACK) |
+						 GIVEN(OPTION_STACKS) | GIVEN(OPTION_PEERS) |
+						 GIVEN(OPTION_BREAKDOWN)));
+	if (options->breakdown && options->mode == MODE_SPINNING)
+		die_usage("--mode spinning cannot be used with --breakdown");
+	check_burst(options);
 	if (given & GIVEN(OPTION_INSTRUCTIONS))
 		refuse_with("--instructions", given & GIVEN(OPTION_MODE));
 	if (options->test != TEST_BULK)
 		return;
-	refuse_with("--test bulk", given & (GIVEN(OPTION_INSTRUCTIONS) | GIVEN(OPTION_SIZES) |
-					    GIVEN(OPTION_COUNT)));
+	refuse_with("--test bulk", given & (GIVEN(OPTION_SIZES) | GIVEN(OPTION_COUNT) |
+					    GIVEN(OPTION_BURST)));
 	if (options->protocol == PROTOCOL_UDP)
 		die_usage("--protocol udp cannot be used with --test bulk");
 }
@@ -168,9 +225,18 @@ static void apply_switches(struct bench_options *options, unsigned int given)
 	options->conntrack = given & GIVEN(OPTION_CONNTRACK);
 	options->firewall = options->conntrack || (given & GIVEN(OPTION_FIREWALL));
 	options->json = given & GIVEN(OPTION_JSON);
+	options->breakdown = given & GIVEN(OPTION_BREAKDOWN);
+	if (options->breakdown && options->mode == BENCH_ANY)
+		options->mode = MODE_SLEEPING;
+	/* A bystander stands by the library's sessions. */
+	if (!options->stacks || options->stacks & MEMBER(STACK_BYSTANDER))
+		options->stacks |= MEMBER(STACK_LIBRARY);
+	options->stacks |= MEMBER(STACK_KERNEL);
 	if (!(given & GIVEN(OPTION_INSTRUCTIONS)))
 		return;
 	options->mode = MODE_ONE_THREAD;
+	if (options->test == BENCH_ANY)
+		options->test = TEST_ROUND_TRIP;
 	if (!(given & GIVEN(OPTION_COUNT)))
 		options->count = DEFAULT_ONE_THREAD_COUNT;
 }
@@ -184,6 +250,7 @@ void bench_options_parse(struct bench_options *options, int argc, char **argv)
 		.test = BENCH_ANY,
 		.protocol = BENCH_ANY,
 		.mode = BENCH_ANY,
+		.burst = 1,
 		.count = DEFAULT_COUNT,
 		.port = DEFAULT_PORT,
 	};

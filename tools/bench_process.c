@@ -58,8 +58,7 @@ int process_cpu_count(void)
 	return CPU_COUNT(&cpus);
 }
 
-/* Clients get the first CPU allowed and servers the second, if there is one. */
-static void process_pin(enum role role)
+void process_pin(enum role role)
 {
 	int skip = role == ROLE_SERVER && process_cpu_count() > 1;
 	cpu_set_t cpus = allowed_cpus();
@@ -75,11 +74,16 @@ static void process_pin(enum role role)
 
 static __noreturn void process_exec_worker(const struct worker_config *config)
 {
-	if (config->stack == STACK_LIBRARY) {
-		/* The worker does any spinning itself, so that both stacks wait alike. */
+	const struct bench_stack *stack = &bench_stacks[config->stack];
+
+	/* Packets are to cross the device, as the kernel's do. */
+	xsetenv("SPLITSTACK_SHORTCUT", "0");
+	if (stack->no_spin)
 		settings_set(SETTING_SPIN, "0");
+	if (stack->no_direct)
+		settings_set(SETTING_DIRECT, "0");
+	if (stack->preloaded)
 		preload_add();
-	}
 	process_pin(config->role);
 	if (fcntl(config->channel, F_SETFD, 0))
 		die("cannot pass a worker its channel: %m");

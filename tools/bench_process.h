@@ -20,6 +20,9 @@ struct worker_config {
 /* How many CPUs this process may use. */
 int process_cpu_count(void);
 
+/* Keeps the caller on one CPU: the first allowed, or for a server the second if there is one. */
+void process_pin(enum role role);
+
 /* Starts a worker on @config->channel, which stays open in the caller too. */
 pid_t process_start_worker(const struct worker_config *config);
 

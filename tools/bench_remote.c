@@ -106,7 +106,7 @@ void bench_remote_start(struct bench_rig *rig, const struct bench_options *optio
 {
 	union address server = { .v6 = {} };
 
-	for (enum stack stack = 0; stack < STACK_COUNT; stack++) {
+	for (enum stack stack = 0; stack < STACK_REMOTE_COUNT; stack++) {
 		int fd = stack ? channel_connect(&server) : channel_connect_host(options, &server);
 
 		if (fd < 0)
@@ -190,7 +190,7 @@ static void server_admit(const struct bench_options *options, int channel,
 void bench_remote_serve(const struct bench_options *options)
 {
 	int listener = server_listen(options);
-	pid_t workers[STACK_COUNT] = {};
+	pid_t workers[STACK_REMOTE_COUNT] = {};
 
 	for (;;) {
 		union address peer = { .v6 = {} };

@@ -9,11 +9,15 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <unistd.h>
 
 #include "bench_socket.h"
 #include "util.h"
+
+/* As long as the library spins by default. */
+#define BUSY_POLL_US 200
 
 static atomic_int ticks;
 
@@ -64,11 +68,18 @@ static void socket_check_retry(const char *action, int start)
 		die("cannot %s: no progress in %d seconds", action, STALL_SECONDS);
 }
 
-static void socket_enable(const struct bench_socket *end, int level, int option)
+void *socket_state_create(size_t size)
 {
-	const int on = 1;
+	void *state = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	if (setsockopt(end->fd, level, option, &on, sizeof(on)))
+	if (state == MAP_FAILED)
+		die("cannot map %zu bytes: %m", size);
+	return state;
+}
+
+static void socket_set(const struct bench_socket *end, int level, int option, int value)
+{
+	if (setsockopt(end->fd, level, option, &value, sizeof(value)))
 		die("cannot set a socket option: %m");
 }
 
@@ -78,19 +89,20 @@ uint16_t socket_open(struct bench_socket *end, const struct bench_case *what,
 	bool stream = what->protocol == PROTOCOL_TCP;
 	union address bound;
 
-	*end = (struct bench_socket){
-		.fd = socket(local->any.sa_family, stream ? SOCK_STREAM : SOCK_DGRAM, 0),
-		.listening = stream && server,
-		.stream = stream,
-		.receive_flags = what->mode == MODE_SPINNING ? MSG_DONTWAIT : 0,
-	};
+	end->fd = socket(local->any.sa_family, stream ? SOCK_STREAM : SOCK_DGRAM, 0);
+	end->listening = stream && server;
+	end->stream = stream;
+	end->receive_flags = what->mode == MODE_SPINNING ? MSG_DONTWAIT : 0;
 	if (end->fd < 0)
 		die("cannot make a socket: %m");
-	if (end->listening)
-		socket_enable(end, SOL_SOCKET, SO_REUSEADDR);
+	/* io_uring lets go of the last case's socket in its own time. */
+	if (end->listening || end->stack == STACK_IO_URING)
+		socket_set(end, SOL_SOCKET, SO_REUSEADDR, 1);
+	if (end->stack == STACK_BUSY_POLL)
+		socket_set(end, SOL_SOCKET, SO_BUSY_POLL, BUSY_POLL_US);
 	/* Nagle would hold back the tail of a message of two segments. accept() passes this on. */
 	if (stream && what->test == TEST_ROUND_TRIP)
-		socket_enable(end, IPPROTO_TCP, TCP_NODELAY);
+		socket_set(end, IPPROTO_TCP, TCP_NODELAY, 1);
 	if (bind(end->fd, &local->any, sizeof(*local)) || (end->listening && listen(end->fd, 8)))
 		die("cannot use port %u for test traffic: %m", address_port(local));
 	bound = address_local(end->fd);
@@ -126,25 +138,35 @@ void socket_join(struct bench_socket *end, const union address *peer)
 {
 	int start = ticks;
 
-	if (end->listening) {
+	if (end->listening)
 		socket_accept(end, peer);
-		return;
-	}
-	while (connect(end->fd, &peer->any, sizeof(*peer)) && errno != EISCONN)
-		socket_check_retry("connect to the other end's data port", start);
+	else
+		while (connect(end->fd, &peer->any, sizeof(*peer)) && errno != EISCONN)
+			socket_check_retry("connect to the other end's data port", start);
+	end->io = bench_stacks[end->stack].io;
+	if (end->io)
+		end->io->attach(end);
 }
 
 void socket_close(struct bench_socket *end)
 {
+	if (end->io && end->io->detach)
+		end->io->detach(end);
 	if (end->fd >= 0)
 		close(end->fd);
-	*end = (struct bench_socket){ .fd = -1 };
+	end->io = NULL;
+	end->fd = -1;
 }
 
 void socket_send(struct bench_socket *end, const void *data, size_t length)
 {
 	int start = ticks;
 
+	end->moved += length;
+	if (end->io) {
+		end->io->queue(end, data, length);
+		return;
+	}
 	for (size_t done = 0; done < length;) {
 		ssize_t sent = send(end->fd, (const char *)data + done, length - done, 0);
 
@@ -153,7 +175,6 @@ void socket_send(struct bench_socket *end, const void *data, size_t length)
 		else
 			done += sent;
 	}
-	end->moved += length;
 }
 
 ssize_t socket_receive(struct bench_socket *end, void *buffer, size_t length, int patience)
@@ -161,8 +182,9 @@ ssize_t socket_receive(struct bench_socket *end, void *buffer, size_t length, in
 	int start = ticks;
 	ssize_t got;
 
-	while ((got = recv(end->fd, buffer, length, end->receive_flags)) < 0) {
-		if (errno != EINTR && (errno != EAGAIN || !end->receive_flags))
+	while ((got = end->io ? end->io->receive(end, buffer, length) :
+				recv(end->fd, buffer, length, end->receive_flags)) < 0) {
+		if (!end->io && errno != EINTR && (errno != EAGAIN || !end->receive_flags))
 			die("cannot receive test traffic: %m");
 		if (ticks - start >= patience)
 			return -1;

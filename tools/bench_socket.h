@@ -11,12 +11,31 @@
 #define STALL_TICKS (STALL_SECONDS * 1000 / TICK_MS)
 
 struct bench_socket {
+	enum stack stack;
 	int fd;			/* -1 when closed */
 	bool listening;
 	bool stream;
-	int receive_flags;
+	int receive_flags;	/* MSG_DONTWAIT to spin */
 	uint64_t moved;		/* payload sent and received */
+	const struct bench_io *io;
+	void *state;		/* for @io, which may keep it from one case to the next */
 };
+
+/* A way other than send and recv to move the traffic of a connected socket. */
+struct bench_io {
+	void (*attach)(struct bench_socket *end);
+	void (*detach)(struct bench_socket *end);
+	/* Takes a copy, which leaves at a flush, or when receive finds nothing. */
+	void (*queue)(struct bench_socket *end, const void *data, size_t length);
+	void (*flush)(struct bench_socket *end);
+	/* As recv, but -1 always means "try again". */
+	ssize_t (*receive)(struct bench_socket *end, void *buffer, size_t length);
+};
+
+extern const struct bench_io bench_uring, bench_xdp;
+
+/* Zeroed pages, which a bench_io can share with the kernel. */
+void *socket_state_create(size_t size);
 
 void ticker_init(void);
 void ticker_start(void);
@@ -31,6 +50,13 @@ void socket_join(struct bench_socket *end, const union address *peer);
 void socket_close(struct bench_socket *end);
 
 void socket_send(struct bench_socket *end, const void *data, size_t length);
+
+/* For an end that is not about to receive. */
+static inline void socket_flush(struct bench_socket *end)
+{
+	if (end->io)
+		end->io->flush(end);
+}
 
 /* One recv's worth, or -1 if nothing came before the clock ticked @patience times. */
 ssize_t socket_receive(struct bench_socket *end, void *buffer, size_t length, int patience);

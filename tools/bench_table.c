@@ -25,50 +25,81 @@ static void table_print_setting(const struct bench_rig *rig, const struct bench_
 
 static void table_print_heading(const struct bench_case *what)
 {
+	const char *columns = "   median";
+
 	if (what->test == TEST_BULK) {
-		printf("\n%d MiB in %d KiB writes, MiB/s\n%-10s %9s %9s", BENCH_BULK_BYTES / MIB,
-		       BENCH_BULK_WRITE / 1024, "", "kernel", "library");
-	} else if (what->mode == MODE_ONE_THREAD) {
-		puts("\nRound trip, one thread driving both ends, nanoseconds");
-		puts("(guest instructions only if this is QEMU with -icount shift=0)");
-		printf("%10s %9s %9s", "bytes", "kernel", "library");
+		printf("\n%d MiB in %d KiB writes, MiB/s\n", BENCH_BULK_BYTES / MIB,
+		       BENCH_BULK_WRITE / 1024);
 	} else {
-		printf("\nRound trip, both ends %s, microseconds\n", mode_names[what->mode]);
-		printf("%10s %s %s\n%10s", "", " -------- kernel ---------",
-		       " -------- library --------", "bytes");
-		for (enum stack stack = 0; stack < STACK_COUNT; stack++)
-			printf(" %8s %8s %8s", "median", "p99", "p99.9");
+		fputs("\nRound trip", stdout);
+		if (what->burst > 1)
+			printf(" of %u messages", what->burst);
+		if (what->mode == MODE_ONE_THREAD) {
+			puts(", one thread driving both ends, nanoseconds");
+			puts("(guest instructions only if this is QEMU with -icount shift=0)");
+		} else {
+			printf(", both ends %s, microseconds\n", mode_names[what->mode]);
+			columns = "   median       p99     p99.9";
+		}
 	}
-	printf(" %7s %7s\n", "ratio", "carried");
+	printf("%10s  %-10s %s %7s %7s\n", what->test == TEST_BULK ? "" : "bytes", "stack", columns,
+	       "ratio", "carried");
 }
 
-static void table_print_figures(const struct bench_case *what, const struct bench_figures *figures)
+static void table_print_row(const struct bench_result *result, enum stack stack)
 {
+	const struct bench_figures *figures = &result->figures[stack];
+	const struct bench_case *what = &result->what;
+
+	if (stack != STACK_KERNEL)
+		printf("%10s", "");
+	else if (what->test == TEST_BULK)
+		printf("%-10s", mode_names[what->mode]);
+	else
+		printf("%-4s %5u", protocol_names[what->protocol], what->size);
+	printf("  %-10s", bench_stacks[stack].name);
 	if (what->test == TEST_BULK)
 		printf(" %9.1f", bench_bytes_per_second(figures) / MIB);
 	else if (what->mode == MODE_ONE_THREAD)
 		printf(" %9" PRIu64, figures->median_ns);
 	else
-		printf(" %8.1f %8.1f %8.1f", (double)figures->median_ns / 1e3,
+		printf(" %9.1f %9.1f %9.1f", (double)figures->median_ns / 1e3,
 		       (double)figures->p99_ns / 1e3, (double)figures->p999_ns / 1e3);
+	if (stack != STACK_KERNEL)
+		printf(" %6.2fx", bench_ratio(result, stack));
+	if (bench_stacks[stack].preloaded)
+		printf(" %6.1f%%", bench_share(figures) * 100);
+	if (figures->lost)
+		printf("  (%" PRIu64 " lost and not timed)", figures->lost);
+	putchar('\n');
 }
 
-static void table_print_row(const struct bench_result *result)
+static void table_print_profile(const struct bench_result *result)
 {
-	const struct bench_figures *kernel = &result->figures[STACK_KERNEL];
-	const struct bench_figures *library = &result->figures[STACK_LIBRARY];
-	const struct bench_case *what = &result->what;
+	static const char *const directions[DIRECTION_COUNT] = { "send:", "receive:" };
+	static const char *const layers[LAYER_COUNT] = {
+		"entry and copy", "transport", "IP and device", "filter", "wake-up",
+	};
+	const struct bench_figures *figures = result->figures;
 
-	if (what->test == TEST_BULK)
-		printf("%-10s", mode_names[what->mode]);
-	else
-		printf("%-4s %5u", protocol_names[what->protocol], what->size);
-	table_print_figures(what, kernel);
-	table_print_figures(what, library);
-	printf(" %6.2fx %6.1f%%\n", bench_ratio(result), bench_share(result) * 100);
-	if (kernel->lost || library->lost)
-		printf("%10s lost and not timed: kernel %" PRIu64 ", library %" PRIu64 "\n", "",
-		       kernel->lost, library->lost);
+	printf("\n%s %s, %u B: nanoseconds in each layer, at both ends\n%-27s",
+	       protocol_names[result->what.protocol], test_names[result->what.test],
+	       result->what.size, "");
+	for (enum stack stack = 0; stack_seek(result->stacks, &stack); stack++)
+		printf(" %10s", bench_stacks[stack].name);
+	printf("\n%-27s", "user space and system calls");
+	for (enum stack stack = 0; stack_seek(result->stacks, &stack); stack++)
+		printf(" %10" PRIu64, bench_part_ns(&figures[stack], figures[stack].profile.user));
+	for (enum direction way = 0; way < DIRECTION_COUNT; way++) {
+		for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
+			printf("\n%-8s %-18s", layer ? "" : directions[way], layers[layer]);
+			for (enum stack stack = 0; stack_seek(result->stacks, &stack); stack++)
+				printf(" %10" PRIu64,
+				       bench_part_ns(&figures[stack],
+						     figures[stack].profile.layers[way][layer]));
+		}
+	}
+	putchar('\n');
 }
 
 static bool table_is_shared(const struct bench_case *a, const struct bench_case *b)
@@ -83,8 +114,11 @@ void bench_table_print(const struct bench_rig *rig, const struct bench_options *
 	for (size_t i = 0; i < count; i++) {
 		if (!i || !table_is_shared(&results[i - 1].what, &results[i].what))
 			table_print_heading(&results[i].what);
-		table_print_row(&results[i]);
+		for (enum stack stack = 0; stack_seek(results[i].stacks, &stack); stack++)
+			table_print_row(&results[i], stack);
 	}
-	puts("\nratio: the kernel's median time over the library's; above 1, the library wins");
+	for (size_t i = 0; options->breakdown && i < count; i++)
+		table_print_profile(&results[i]);
+	puts("\nratio: the kernel's median time over this stack's; above 1, this one wins");
 	puts("carried: the share of the payload, at both ends, that the library carried");
 }

@@ -15,7 +15,8 @@
  * Nagle may hold a stream's last, short segment until a delayed ACK, 40 ms later. Padding of the
  * largest MSS keeps that out of the time. TCP_NODELAY would too, but slows the whole transfer.
  */
-#define BULK_PADDED (BENCH_BULK_BYTES + 65536)
+#define BULK_PADDING 65536
+#define BULK_PADDED (BENCH_BULK_BYTES + BULK_PADDING)
 
 /* The first tick may come at once, so two make at least TICK_MS. */
 #define LOSS_TICKS 2
@@ -86,14 +87,33 @@ static bool answer_receive(struct traffic *traffic, uint64_t sequence)
 	return false;
 }
 
+/* Sends the messages of one trip, and gives the first one's number. */
+static uint64_t burst_send(struct traffic *traffic)
+{
+	uint64_t first = traffic->sequence;
+
+	while (traffic->sequence < first + traffic->what.burst)
+		socket_send(&traffic->client, message(traffic->sequence++), traffic->what.size);
+	return first;
+}
+
+/* Leaves the last answer for the caller to check, once the clock has stopped. */
+static bool burst_receive(struct traffic *traffic, uint64_t sequence)
+{
+	while (answer_receive(traffic, sequence)) {
+		if (sequence + 1 == traffic->sequence)
+			return true;
+		verify(message(sequence++), traffic->what.size);
+	}
+	return false;
+}
+
 /* Gives the number of samples, which is 0 if the trip was lost. */
 static size_t trip_drive(struct traffic *traffic, uint64_t *sample)
 {
-	uint64_t sequence = traffic->sequence++;
 	uint64_t start = now_ns();
 
-	socket_send(&traffic->client, message(sequence), traffic->what.size);
-	if (!answer_receive(traffic, sequence)) {
+	if (!burst_receive(traffic, burst_send(traffic))) {
 		traffic->lost++;
 		if (++traffic->lost_in_a_row == LOSSES_IN_A_ROW_MAX)
 			die("%d datagrams in a row got no answer in %d ms; is UDP blocked?",
@@ -102,7 +122,7 @@ static size_t trip_drive(struct traffic *traffic, uint64_t *sample)
 	}
 	*sample = now_ns() - start;
 	traffic->lost_in_a_row = 0;
-	verify(message(sequence), traffic->what.size);
+	verify(message(traffic->sequence - 1), traffic->what.size);
 	return 1;
 }
 
@@ -118,18 +138,19 @@ static size_t trips_drive(struct traffic *traffic, unsigned int trips, uint64_t 
 	return count;
 }
 
-static void stream_echo(struct traffic *traffic, unsigned int trips)
+static void echo(struct traffic *traffic, unsigned int messages)
 {
-	for (unsigned int i = 0; i < trips; i++) {
+	for (unsigned int i = 0; i < messages; i++) {
 		socket_receive_all(&traffic->server, buffer, traffic->what.size);
 		socket_send(&traffic->server, buffer, traffic->what.size);
 	}
+	socket_flush(&traffic->server);
 }
 
-static void datagram_echo(struct traffic *traffic, unsigned int trips, int channel)
+static void datagram_echo(struct traffic *traffic, unsigned int messages, int channel)
 {
 	struct pollfd request = { .fd = channel, .events = POLLIN };
-	uint64_t end = traffic->sequence + trips;
+	uint64_t end = traffic->sequence + messages;
 	int silence = 0;
 
 	while (traffic->sequence < end) {
@@ -147,6 +168,7 @@ static void datagram_echo(struct traffic *traffic, unsigned int trips, int chann
 			die("the client has stopped sending datagrams");
 		}
 	}
+	socket_flush(&traffic->server);
 	traffic->sequence = end;
 }
 
@@ -155,15 +177,16 @@ static void both_ends_run(struct traffic *traffic, unsigned int trips)
 	size_t size = traffic->what.size;
 
 	for (unsigned int i = 0; i < trips; i++) {
-		const unsigned char *sent = message(traffic->sequence++);
+		uint64_t sequence = burst_send(traffic);
 
-		socket_send(&traffic->client, sent, size);
-		socket_receive_all(&traffic->server, buffer, size);
-		socket_send(&traffic->server, buffer, size);
-		/* Or a recv that stored nothing would pass for the answer. */
-		buffer[0] = ~sent[0];
-		socket_receive_all(&traffic->client, buffer, size);
-		verify(sent, size);
+		socket_flush(&traffic->client);
+		echo(traffic, traffic->what.burst);
+		for (; sequence < traffic->sequence; sequence++) {
+			/* Or a recv that stored nothing would pass for the answer. */
+			buffer[0] = ~*message(sequence);
+			socket_receive_all(&traffic->client, buffer, size);
+			verify(message(sequence), size);
+		}
 	}
 }
 
@@ -183,38 +206,65 @@ static size_t bulk_step(size_t done, size_t end, size_t most)
 	return end - done < most ? end - done : most;
 }
 
+static size_t bulk_write(struct traffic *traffic, size_t done)
+{
+	size_t length = bulk_step(done, BULK_PADDED, traffic->what.size);
+
+	socket_send(&traffic->client, pattern + done % PATTERN_PERIOD, length);
+	return length;
+}
+
 /* The clock stops when the server says that it has read all but the padding. */
 static uint64_t bulk_drive(struct traffic *traffic)
 {
 	uint64_t start = now_ns();
 
-	for (size_t done = 0; done < BULK_PADDED; done += traffic->what.size)
-		socket_send(&traffic->client, pattern + done % PATTERN_PERIOD,
-			    bulk_step(done, BULK_PADDED, traffic->what.size));
+	for (size_t done = 0; done < BULK_PADDED;)
+		done += bulk_write(traffic, done);
 	socket_receive_all(&traffic->client, buffer, 1);
 	return now_ns() - start;
 }
 
-static void bulk_read(struct traffic *traffic, size_t start, size_t end)
+/* Reads from @done to at least @least and at most @end, and gives the new position. */
+static size_t bulk_read(struct traffic *traffic, size_t done, size_t least, size_t end)
 {
-	for (size_t done = start, got; done < end; done += got) {
+	for (size_t got; done < least; done += got) {
 		got = socket_receive_some(&traffic->server, buffer, bulk_step(done, end, READ_MAX));
 		verify(pattern + done % PATTERN_PERIOD, got);
 	}
+	return done;
+}
+
+/* The reader stays behind by the padding, so it never waits for what Nagle holds. */
+static uint64_t bulk_drive_both_ends(struct traffic *traffic)
+{
+	uint64_t start = now_ns(), elapsed;
+	size_t read = 0;
+
+	for (size_t sent = 0; sent < BULK_PADDED;) {
+		sent += bulk_write(traffic, sent);
+		if (sent > BULK_PADDING)
+			read = bulk_read(traffic, read, sent - BULK_PADDING, BENCH_BULK_BYTES);
+	}
+	elapsed = now_ns() - start;
+	bulk_read(traffic, read, BULK_PADDED, BULK_PADDED);
+	return elapsed;
 }
 
 static void bulk_serve(struct traffic *traffic)
 {
-	bulk_read(traffic, 0, BENCH_BULK_BYTES);
+	bulk_read(traffic, 0, BENCH_BULK_BYTES, BENCH_BULK_BYTES);
 	socket_send(&traffic->server, pattern, 1);
-	bulk_read(traffic, BENCH_BULK_BYTES, BULK_PADDED);
+	bulk_read(traffic, BENCH_BULK_BYTES, BULK_PADDED, BULK_PADDED);
 }
 
 size_t traffic_drive(struct traffic *traffic, unsigned int trips, uint64_t *samples)
 {
+	bool one_thread = traffic->what.mode == MODE_ONE_THREAD;
+
 	if (traffic->what.test == TEST_BULK)
-		*samples = bulk_drive(traffic);
-	else if (traffic->what.mode == MODE_ONE_THREAD)
+		*samples = one_thread ? bulk_drive_both_ends(traffic) : bulk_drive(traffic);
+	else if (one_thread)
 		*samples = both_ends_drive(traffic, trips);
 	else
 		return trips_drive(traffic, trips, samples);
@@ -223,10 +273,12 @@ size_t traffic_drive(struct traffic *traffic, unsigned int trips, uint64_t *samp
 
 void traffic_serve(struct traffic *traffic, unsigned int trips, int channel)
 {
+	unsigned int messages = (BENCH_LEAD_IN_TRIPS + trips) * traffic->what.burst;
+
 	if (traffic->what.test == TEST_BULK)
 		bulk_serve(traffic);
 	else if (traffic->server.stream)
-		stream_echo(traffic, BENCH_LEAD_IN_TRIPS + trips);
+		echo(traffic, messages);
 	else
-		datagram_echo(traffic, BENCH_LEAD_IN_TRIPS + trips, channel);
+		datagram_echo(traffic, messages, channel);
 }

@@ -20,6 +20,7 @@ struct worker {
 	struct worker_config config;
 	struct traffic traffic;
 	enum operation last;
+	int home;			/* its network namespace */
 	uint64_t carried_before;	/* this round */
 	typeof(splitstack_query) *query;
 };
@@ -27,10 +28,12 @@ struct worker {
 /* The loader skips a library that it cannot preload, and /etc/ld.so.preload can add one. */
 static void worker_find_library(struct worker *worker)
 {
+	bool preloaded = bench_stacks[worker->config.stack].preloaded;
+
 	worker->query = dlsym(RTLD_DEFAULT, "splitstack_query");
-	if (worker->config.stack == STACK_LIBRARY && !worker->query)
+	if (preloaded && !worker->query)
 		die("libsplitstack.so was not preloaded, so there is nothing to compare");
-	if (worker->config.stack == STACK_KERNEL && worker->query)
+	if (!preloaded && worker->query)
 		die("cannot measure kernel sockets: libsplitstack.so is in every process");
 }
 
@@ -51,41 +54,32 @@ static uint64_t worker_carried(const struct worker *worker)
 	       worker_carried_at(worker, &worker->traffic.server);
 }
 
-static uint16_t worker_open_server(struct worker *worker)
+/* One that drives both ends sets up the server's from inside the server's namespace. */
+static void worker_visit(const struct worker *worker, int namespace)
 {
-	union address local = address_parse(worker->config.server_address, worker->config.port);
-
-	return socket_open(&worker->traffic.server, &worker->traffic.what, &local, true);
-}
-
-/* A socket stays in the namespace where it was made. */
-static void worker_open_server_abroad(struct worker *worker)
-{
-	int home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-
-	if (home < 0 || setns(worker->config.server_namespace, CLONE_NEWNET))
-		die("cannot enter the server's namespace: %m");
-	worker_open_server(worker);
-	if (setns(home, CLONE_NEWNET))
-		die("cannot return to the client's namespace: %m");
-	close(home);
+	if (worker->config.role == ROLE_BOTH && setns(namespace, CLONE_NEWNET))
+		die("cannot enter a network namespace: %m");
 }
 
 static uint16_t worker_open(struct worker *worker, const struct bench_case *what)
 {
-	union address local = address_parse(worker->config.client_address, 0);
+	union address server = address_parse(worker->config.server_address, worker->config.port);
+	union address client = address_parse(worker->config.client_address, 0);
 	struct traffic *traffic = &worker->traffic;
+	uint16_t port = 0;
 
 	socket_close(&traffic->client);
 	socket_close(&traffic->server);
 	traffic->what = *what;
 	traffic->sequence = 0;
 	traffic->lost_in_a_row = 0;
-	if (worker->config.role == ROLE_SERVER)
-		return worker_open_server(worker);
-	if (worker->config.role == ROLE_BOTH)
-		worker_open_server_abroad(worker);
-	return socket_open(&traffic->client, what, &local, false);
+	worker_visit(worker, worker->config.server_namespace);
+	if (worker->config.role != ROLE_CLIENT)
+		port = socket_open(&traffic->server, what, &server, true);
+	worker_visit(worker, worker->home);
+	if (worker->config.role != ROLE_SERVER)
+		port = socket_open(&traffic->client, what, &client, false);
+	return port;
 }
 
 static void worker_connect(struct worker *worker, uint16_t client_port)
@@ -95,8 +89,10 @@ static void worker_connect(struct worker *worker, uint16_t client_port)
 
 	if (worker->config.role != ROLE_SERVER)
 		socket_join(&worker->traffic.client, &server);
+	worker_visit(worker, worker->config.server_namespace);
 	if (worker->config.role != ROLE_CLIENT)
 		socket_join(&worker->traffic.server, &client);
+	worker_visit(worker, worker->home);
 }
 
 static void worker_reply(const struct worker *worker, const struct bench_reply *reply,
@@ -174,6 +170,9 @@ int bench_worker_main(int argc, char **argv)
 	int error;
 
 	process_parse_config(&worker.config, argc, argv);
+	worker.traffic.client.stack = worker.config.stack;
+	worker.traffic.server.stack = worker.config.stack;
+	worker.home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
 	worker_find_library(&worker);
 	signal(SIGPIPE, SIG_IGN);
 	ticker_init();

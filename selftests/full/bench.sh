@@ -1,0 +1,65 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Every stack of "splitstack bench" echoes its payload, and the breakdown finds the layers.
+
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/../lib.sh"
+
+# expect_results JQ_CONDITION OPTION...
+expect_results()
+{
+	"$splitstack" bench --json --test round-trip "${@:2}" >"$tmp/json" 2>"$tmp/errors" ||
+		fail "$(<"$tmp/errors")"
+	jq -e ".results | $1" "$tmp/json" >/dev/null || fail "$(<"$tmp/json")"
+}
+
+# On one CPU, a busy host cannot stall one end while the other spins.
+peers_echo_bursts()
+{
+	share_one_cpu
+	expect_results '
+		def stacks: [to_entries[] | select(.value.median_ns? > 0) | .key];
+		map(stacks) == [["kernel", "library", "io-uring", "batched"],
+				["kernel", "library", "io-uring", "af-xdp", "batched"]] and
+		all(.burst == 4 and .library.carried > 0.9 and .batched.carried > 0.9 and
+		    .["io-uring"].carried == 0)' \
+		--instructions --peers --sizes 1472 --burst 4 --count 200
+}
+
+peers_sleep()
+{
+	share_one_cpu
+	expect_results '.[0] | [.["busy-poll", "io-uring", "af-xdp", "one-packet", "direct"]] |
+		all(.samples + .lost == 20) and map(.carried > 0.9) == [false, false, false, true, true]' \
+		--stacks busy-poll,io-uring,af-xdp,one-packet,direct --mode sleeping \
+		--protocol udp --sizes 100 --count 20
+}
+
+breakdown_adds_up()
+{
+	# shellcheck disable=SC2016 # for jq
+	expect_results '.[0] | all(.kernel, .library; .median_ns as $total | .breakdown |
+		all(.send, .receive; .transport_ns > 0 and .ip_ns > 0) and .receive.wake_up_ns > 0 and
+		([.user_ns, .send[], .receive[]] | add | . <= $total and . > $total - 11))' \
+		--breakdown --protocol tcp --sizes 1 --count 600
+}
+
+# expect_refusal WORDS OPTION...
+expect_refusal()
+{
+	local status=0
+
+	"$splitstack" bench "${@:2}" 2>"$tmp/errors" || status=$?
+	expect_equal "the status" $status 2
+	grep -qF -- "$1" "$tmp/errors" || fail "$(<"$tmp/errors")"
+}
+
+refuses_bad_options()
+{
+	expect_refusal "no stack 'dpdk'" --stacks library,dpdk
+	expect_refusal "lower --burst or --sizes" --burst 64 --sizes 1,513
+	expect_refusal "--peers cannot be used with --client" --peers --client 127.0.0.1
+	expect_refusal "--mode spinning cannot" --breakdown --mode spinning
+}
+
+run_cases peers_echo_bursts peers_sleep breakdown_adds_up refuses_bad_options

@@ -1,0 +1,31 @@
+// SPDX-License-Identifier: MIT
+/* What the benchmark can compare. splitstack-bench(1) describes each stack. */
+#include "bench_socket.h"
+
+#define BLOCKING MEMBER(MODE_SLEEPING)
+#define ANY_MODE (MEMBER(MODE_COUNT) - 1)
+
+const struct bench_stack bench_stacks[STACK_COUNT] = {
+	[STACK_KERNEL] = { "kernel", .modes = ANY_MODE },
+	/* The worker does any spinning itself, so that this and the kernel wait alike. */
+	[STACK_LIBRARY] = { "library", ANY_MODE, .preloaded = true, .no_spin = true },
+	[STACK_BUSY_POLL] = { "busy-poll", .modes = BLOCKING },
+	[STACK_IO_URING] = { "io-uring", ANY_MODE, .io = &bench_uring },
+	[STACK_AF_XDP] = { "af-xdp", ANY_MODE, .io = &bench_xdp },
+	[STACK_ONE_PACKET] = { "one-packet", BLOCKING, .preloaded = true, .no_spin = true,
+			       .no_direct = true },
+	[STACK_BATCHED] = { "batched", ANY_MODE, .preloaded = true, .no_direct = true },
+	[STACK_DIRECT] = { "direct", BLOCKING, .preloaded = true },
+	[STACK_BYSTANDER] = { "bystander", .modes = ANY_MODE },
+};
+
+bool bench_stack_can_run(enum stack stack, const struct bench_case *what, bool ipv6)
+{
+	if (stack == STACK_AF_XDP && (what->protocol != PROTOCOL_UDP || ipv6 ||
+				      what->size > bench_packet_size(PROTOCOL_UDP, false)))
+		return false;
+	/* The link that busy polling needs has no segmentation offload. */
+	if (what->test == TEST_BULK && (bench_stacks[stack].io || stack == STACK_BUSY_POLL))
+		return false;
+	return bench_stacks[stack].modes & MEMBER(what->mode);
+}
