@@ -8,8 +8,10 @@ from typing import Any
 Record = dict[str, Any]
 
 PROTOCOLS = ("tcp", "udp")
-STACKS = ("kernel", "busy-poll", "io-uring", "af-xdp", "library", "one-packet", "batched",
-          "direct")
+LIBRARY_STACKS = ("library", "one-packet", "batched", "direct")
+STACKS = ("kernel", "busy-poll", "io-uring", "af-xdp", *LIBRARY_STACKS)
+LAYERS = {"entry_ns": "entry and copy", "transport_ns": "transport", "ip_ns": "IP and device",
+          "filter_ns": "filter", "wake_up_ns": "wake-up"}
 
 
 @dataclass
@@ -64,7 +66,7 @@ def peers(records: list[Record], kind: str, row: str, title: str) -> Table:
     found = cases(records, kind, row)
     smallest = {(case["mode"], case["protocol"]): case
                 for case in sorted(found, key=lambda case: -case["size"])}
-    names = ["", "ratio"] if kind == "instructions" else ["", "p99", "ratio"]
+    names = ["", *(["p99"] if kind == "time" else []), "ratio", "carried"]
     rows = []
     for mode in dict.fromkeys(case["mode"] for case in found):
         for stack in STACKS:
@@ -77,11 +79,28 @@ def peers(records: list[Record], kind: str, row: str, title: str) -> Table:
                 times = case[stack]
                 cells += [figure(times["median_ns"])] if kind == "instructions" else [
                     figure(times[key] / 1000) for key in ("median_ns", "p99_ns")]
-                cells.append(f"{case['kernel']['median_ns'] / times['median_ns']:.2f}")
+                cells += [f"{times['ratio']:.2f}",
+                          f"{times['carried']:.0%}" if stack in LIBRARY_STACKS else ""]
             if any(cells):
                 rows.append([mode, stack, *cells])
     heading = [name or protocol.upper() for protocol in PROTOCOLS for name in names]
     return Table(title, ["mode", "stack", *heading], rows, labels=2)
+
+
+def breakdown(records: list[Record]) -> Table:
+    found = [(f"{case['protocol'].upper()} {stack}", case[stack])
+             for case in cases(records, "instructions", "breakdown")
+             for stack in ("kernel", "library")]
+    parts = {"user space and system calls": [times["breakdown"]["user_ns"] for _, times in found]}
+    for direction in ("send", "receive"):
+        for key, layer in LAYERS.items():
+            parts[f"{direction}: {layer}"] = [times["breakdown"][direction][key]
+                                              for _, times in found]
+    parts["total"] = [times["median_ns"] for _, times in found]
+    return Table("Instructions in each layer, both ends sleeping",
+                 ["layer", *(name for name, _ in found)],
+                 [[name, *(f"{round(cost, -2):,}" for cost in costs)]
+                  for name, costs in parts.items() if found])
 
 
 def programs(records: list[Record], kind: str, title: str, unit: int) -> Table:
@@ -102,6 +121,11 @@ def programs(records: list[Record], kind: str, title: str, unit: int) -> Table:
 def overheads(records: list[Record]) -> Table:
     costs = [(record["title"], median(record["kernel"]), median(record["library"]))
              for record in select(records, "instructions", "files")]
+    found = cases(records, "instructions", "bystander")
+    alone = {case["protocol"]: case["kernel"] for case in found if "bystander" not in case}
+    costs += [(f"{case['protocol'].upper()} round trip beside a migrated session",
+               alone[case["protocol"]]["median_ns"], case["bystander"]["median_ns"])
+              for case in found if "bystander" in case]
     return Table("Instructions for work that gains nothing", ["work", "without", "with", "more"],
                  [[title, figure(plain), figure(cost), f"{cost / plain - 1:.1%}"]
                   for title, plain, cost in costs])
@@ -118,9 +142,12 @@ def idle(records: list[Record]) -> Table:
 def make(records: list[Record]) -> list[Table]:
     return [
         round_trips(records),
+        peers(records, "instructions", "peers", "Instructions for that round trip, with peers"),
+        breakdown(records),
         programs(records, "instructions", "Instructions for programs", 1),
         overheads(records),
         idle(records),
         peers(records, "time", "peers", "Microseconds for a 1-byte round trip"),
+        peers(records, "time", "burst", "Microseconds for a burst of 32 messages of 100 bytes"),
         programs(records, "time", "Microseconds for programs", 1000),
     ]
