@@ -127,6 +127,22 @@ static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 #define WQ_PERCPU	0
 #endif
 
+static inline bool ss_dev_has_egress_hook(const struct net_device *dev)
+{
+#if defined(HAVE_TCX) && defined(CONFIG_NET_XGRESS)
+	if (rcu_access_pointer(dev->tcx_egress))
+		return true;
+#elif !defined(HAVE_TCX) && defined(CONFIG_NET_CLS_ACT)
+	if (rcu_access_pointer(dev->miniq_egress))
+		return true;
+#endif
+#ifdef CONFIG_NETFILTER_EGRESS
+	if (rcu_access_pointer(dev->nf_hooks_egress))
+		return true;
+#endif
+	return false;
+}
+
 static inline bool ss_tcp_is_signed(const struct tcp_sock *tp)
 {
 #ifdef CONFIG_TCP_MD5SIG

@@ -12,6 +12,7 @@
 
 #include "compat.h"
 #include "direct.h"
+#include "packet.h"
 
 static __always_inline struct neighbour *ss_egress_neighbour(struct sk_buff *skb, bool ipv4,
 							     const void *daddr)
@@ -27,8 +28,8 @@ static __always_inline struct neighbour *ss_egress_neighbour(struct sk_buff *skb
 	return __ipv4_neigh_lookup_noref(dev, (__force u32)rt_nexthop(rt, *(const __be32 *)daddr));
 }
 
-static inline bool ss_egress_is_allowed(struct sk_buff *skb, bool ipv4,
-					const struct nf_hook_entries *security)
+static __always_inline bool ss_egress_is_allowed(struct sk_buff *skb, bool ipv4,
+						 const struct nf_hook_entries *security)
 {
 	struct nf_hook_state state;
 
@@ -68,12 +69,58 @@ static __always_inline u32 ss_egress_segment_len(const struct sk_buff *skb, int 
 	return segments > 1 ? skb_tcp_all_headers(skb) + skb_shinfo(skb)->gso_size : skb->len;
 }
 
+/* Would dev_queue_xmit() do no more for this packet than give it to the driver? */
+static __always_inline bool ss_egress_is_bare(const struct sk_buff *skb, struct netdev_queue *queue)
+{
+	const struct net_device *dev = skb->dev;
+
+	return ss_dev_is_local(dev) && dev->real_num_tx_queues == 1 &&
+	       !rcu_dereference_bh(queue->qdisc)->enqueue && (dev->flags & IFF_UP) &&
+	       !netif_xmit_stopped(queue) && (dev->features & NETIF_F_HW_CSUM) &&
+	       !skb_is_nonlinear(skb) && !skb_is_gso(skb) && !ss_dev_has_egress_hook(dev) &&
+	       !ss_direct_has_packet_socket(dev_net(dev));
+}
+
+/* Only a stale neighbour needs to hear of a packet; any other's cached header will do. */
+static __always_inline bool ss_egress_push_link(struct sk_buff *skb, const struct neighbour *neighbour)
+{
+	const struct hh_cache *cache = &neighbour->hh;
+	unsigned int sequence;
+
+	if ((READ_ONCE(neighbour->nud_state) & NUD_STALE) || READ_ONCE(cache->hh_len) != ETH_HLEN)
+		return false;
+	do {
+		sequence = read_seqbegin(&cache->hh_lock);
+		memcpy(skb->data - HH_DATA_MOD, cache->hh_data, HH_DATA_MOD);
+	} while (read_seqretry(&cache->hh_lock, sequence));
+	__skb_push(skb, ETH_HLEN);
+	skb_reset_mac_header(skb);
+	return true;
+}
+
 static __always_inline int ss_egress_transmit(struct ss_session *s, struct sk_buff *skb,
 					      struct neighbour *neighbour, int segments)
 {
+	struct netdev_queue *queue = netdev_get_tx_queue(skb->dev, 0);
+	struct net_device *dev = skb->dev;
+	int status;
+
 	__this_cpu_add(s->net->stats->tx_direct, segments);
 	sock_confirm_neigh(skb, neighbour);
-	return neigh_output(neighbour, skb, false);
+	if (unlikely(!ss_egress_push_link(skb, neighbour)))
+		return neigh_output(neighbour, skb, false);
+	if (!ss_egress_is_bare(skb, queue))
+		return dev_queue_xmit(skb);
+
+	if (dev->priv_flags & IFF_XMIT_DST_RELEASE)
+		skb_dst_drop(skb);
+	else
+		skb_dst_force(skb);
+	status = netdev_start_xmit(skb, dev, queue, false);
+	if (likely(dev_xmit_complete(status)))
+		return status;
+	kfree_skb(skb);
+	return NET_XMIT_DROP;
 }
 
 static __always_inline int ss_egress_ipv4(struct ss_session *s, struct sk_buff *skb,

@@ -28,6 +28,12 @@ static __always_inline struct sk_buff *ss_packet_alloc_short(u32 len)
 	return skb;
 }
 
+/* Loopback and veth: they take no lock, and queue a packet for the CPU that sends it. */
+static inline bool ss_dev_is_local(const struct net_device *dev)
+{
+	return (dev->flags & IFF_LOOPBACK) || dev->netdev_ops->ndo_get_peer_dev;
+}
+
 /* dst_check(), without the calls for a plain IPv4 route. Under RCU. */
 static __always_inline bool ss_dst_holds(struct dst_entry *dst, bool ipv4, u32 cookie)
 {

@@ -50,7 +50,7 @@ enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segmen
 	return SPLITSTACK_REASON_NONE;
 }
 
-static void ss_tcp_take_ack(struct sock *sk, const struct ss_segment *seg)
+static __always_inline void ss_tcp_take_ack(struct sock *sk, const struct ss_segment *seg)
 {
 	u32 window = seg->window << tcp_sk(sk)->rx_opt.snd_wscale;
 	struct tcp_sock *tp = tcp_sk(sk);
@@ -113,7 +113,7 @@ static noinline void ss_tcp_tune_window(struct ss_session *s, struct ss_slot *sl
 }
 
 /* RFC 5681, section 4.2, and the prompt acknowledgments of a connection's start. */
-static bool ss_tcp_must_ack_now(struct sock *sk, const struct sk_buff *skb, u32 len)
+static __always_inline bool ss_tcp_must_ack_now(struct sock *sk, const struct sk_buff *skb, u32 len)
 {
 	struct inet_connection_sock *icsk = inet_csk(sk);
 	const struct tcp_sock *tp = tcp_sk(sk);
@@ -128,8 +128,8 @@ static bool ss_tcp_must_ack_now(struct sock *sk, const struct sk_buff *skb, u32 
 	return tp->rcv_nxt - tp->rcv_wup > icsk->icsk_ack.rcv_mss;
 }
 
-static void ss_tcp_take_data(struct ss_session *s, struct sk_buff *skb,
-			     const struct ss_segment *seg)
+static __always_inline void ss_tcp_take_data(struct ss_session *s, struct sk_buff *skb,
+					     const struct ss_segment *seg)
 {
 	struct ss_slot *slot = ss_session_slot(s);
 	struct tcp_sock *tp = tcp_sk(s->sk);

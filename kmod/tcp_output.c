@@ -121,7 +121,8 @@ static __always_inline u32 ss_tcp_choose_window(struct ss_session *s, struct ss_
 	return min(ALIGN(window, 1U << scale), (u32)U16_MAX << scale);
 }
 
-static void ss_tcp_write_header(struct sock *sk, struct sk_buff *skb, u32 window, __be32 flags)
+static __always_inline void ss_tcp_write_header(struct sock *sk, struct sk_buff *skb, u32 window,
+						__be32 flags)
 {
 	struct tcp_sock *tp = tcp_sk(sk);
 	u32 len = sizeof(struct tcphdr) + (tp->rx_opt.tstamp_ok ? SS_TIMESTAMP_LEN : 0);
@@ -328,7 +329,7 @@ static bool ss_tcp_would_overtake(const struct ss_session *s, const struct ss_sl
 	    ss_tcp_in_flight(slot) <= 2 * tcp_sk(s->sk)->mss_cache)
 		return false;
 	dst = __sk_dst_get(s->sk);
-	return dst && ((dst->dev->flags & IFF_LOOPBACK) || dst->dev->netdev_ops->ndo_get_peer_dev);
+	return dst && ss_dev_is_local(dst->dev);
 }
 
 /* How much of what waits should leave in one buffer now. */

@@ -18,7 +18,7 @@
 
 struct ss_udp_route {
 	struct dst_entry *dst;
-	bool connected;
+	bool connected;		/* then the route is the socket's, and otherwise held */
 	bool ipv4;
 	union {
 		struct flowi4 fl4;
@@ -26,8 +26,17 @@ struct ss_udp_route {
 	};
 };
 
-static bool ss_udp_route_ipv4(struct sock *sk, struct ss_udp_route *route, __be32 daddr,
-			      __be16 dport)
+/* The kernel renews the socket's route, on the call after it lapses. */
+static __always_inline struct dst_entry *ss_udp_own_route(struct sock *sk, bool ipv4, u32 cookie)
+{
+	struct dst_entry *dst = rcu_dereference(sk->sk_dst_cache);
+
+	return dst && dst->ops->family == (ipv4 ? AF_INET : AF_INET6) &&
+	       ss_dst_holds(dst, ipv4, cookie) ? dst : NULL;
+}
+
+static __always_inline bool ss_udp_route_ipv4(struct sock *sk, struct ss_udp_route *route,
+					      __be32 daddr, __be16 dport)
 {
 	struct inet_sock *inet = inet_sk(sk);
 	struct rtable *rt = NULL;
@@ -36,8 +45,7 @@ static bool ss_udp_route_ipv4(struct sock *sk, struct ss_udp_route *route, __be3
 	    (!route->connected && cgroup_bpf_enabled(CGROUP_UDP4_SENDMSG)))
 		return false;
 	if (route->connected) {
-		/* The kernel renews the socket's route, on the call after it lapses. */
-		rt = (struct rtable *)sk_dst_check(sk, 0);
+		rt = (struct rtable *)ss_udp_own_route(sk, true, 0);
 		route->fl4.saddr = inet->cork.fl.u.ip4.saddr;
 		route->fl4.daddr = daddr;
 		route->fl4.fl4_dport = dport;
@@ -81,7 +89,7 @@ static bool ss_udp_route_ipv6(struct sock *sk, struct ss_udp_route *route,
 	fl6->fl6_dport = dport;
 	security_sk_classify_flow(sk, flowi6_to_flowi_common(fl6));
 	if (route->connected)
-		dst = sk_dst_check(sk, np->dst_cookie);
+		dst = ss_udp_own_route(sk, false, np->dst_cookie);
 	else
 		dst = ip6_dst_lookup_flow(sock_net(sk), sk, fl6, NULL);
 	if (IS_ERR_OR_NULL(dst))
@@ -90,7 +98,7 @@ static bool ss_udp_route_ipv6(struct sock *sk, struct ss_udp_route *route,
 	return dst->ops->family == AF_INET6;
 }
 
-/* May leave a reference in route->dst even if it fails. */
+/* May leave a route that is held even if it fails. */
 static bool ss_udp_route(struct sock *sk, const struct msghdr *msg, struct ss_udp_route *route)
 {
 	const struct sockaddr_in6 *sin6 = msg->msg_name;
@@ -150,11 +158,9 @@ static struct sk_buff *ss_udp_alloc(struct sock *sk, size_t len)
 	if (sk_wmem_alloc_get(sk) >= READ_ONCE(sk->sk_sndbuf))
 		return NULL;
 	if (len <= SS_PACKET_SHORT_MAX) {
-		local_bh_disable();
 		skb = ss_packet_alloc_short(len);
-		local_bh_enable();
 	} else {
-		skb = alloc_skb(SS_PACKET_HEADROOM + len, sk->sk_allocation | __GFP_NOWARN);
+		skb = alloc_skb(SS_PACKET_HEADROOM + len, GFP_ATOMIC | __GFP_NOWARN);
 		if (skb)
 			skb_reserve(skb, SS_PACKET_HEADROOM);
 	}
@@ -163,32 +169,38 @@ static struct sk_buff *ss_udp_alloc(struct sock *sk, size_t len)
 	return skb;
 }
 
-/* Consumes the route. Its device completes the checksum, or the stack does on its behalf. */
-static int ss_udp_send(struct ss_session *s, struct sk_buff *skb, struct msghdr *msg, size_t len,
-		       struct ss_udp_route *route)
+/* A page that is not at hand is for the kernel to fetch, too. */
+static struct sk_buff *ss_udp_payload(struct sock *sk, struct msghdr *msg, size_t len)
 {
-	struct udphdr *udp;
+	struct sk_buff *skb = ss_udp_alloc(sk, len);
+	bool copied;
+
+	if (unlikely(!skb))
+		return NULL;
+	pagefault_disable();
+	copied = copy_from_iter_full(__skb_put(skb, len), len, &msg->msg_iter);
+	pagefault_enable();
+	if (likely(copied))
+		return skb;
+	kfree_skb(skb);
+	return NULL;
+}
+
+/* The device completes the checksum, or the stack does on its behalf. */
+static int ss_udp_send(struct ss_session *s, struct sk_buff *skb, struct ss_udp_route *route)
+{
+	struct udphdr *udp = __skb_push(skb, sizeof(*udp));
 	int err;
 
-	skb_dst_set(skb, route->dst);
-	if (unlikely(!copy_from_iter_full(__skb_put(skb, len), len, &msg->msg_iter))) {
-		kfree_skb(skb);
-		return -EFAULT;
-	}
-
-	udp = __skb_push(skb, sizeof(*udp));
+	skb_dst_set_noref(skb, route->dst);
 	skb_reset_transport_header(skb);
 	udp->source = inet_sk(s->sk)->inet_sport;
 	udp->len = htons(skb->len);
 	skb->ip_summed = CHECKSUM_PARTIAL;
 	skb->csum_start = skb->transport_header;
 	skb->csum_offset = offsetof(struct udphdr, check);
-	local_bh_disable();
-	rcu_read_lock();
 	err = route->ipv4 ? ss_udp_send_ipv4(s, skb, &route->fl4) :
 			    ss_udp_send_ipv6(s, skb, &route->fl6);
-	rcu_read_unlock();
-	local_bh_enable();
 	return err > 0 ? net_xmit_errno(err) : err;
 }
 
@@ -199,36 +211,42 @@ static bool ss_udp_fits(const struct ss_udp_route *route, size_t len)
 	return len <= dst_mtu(route->dst) && !dst_xfrm(route->dst) && !route->dst->lwtstate;
 }
 
+static int ss_udp_account(struct ss_session *s, bool ipv4, size_t len, int err)
+{
+	WRITE_ONCE(s->active_at, jiffies);
+	if (likely(!err)) {
+		ss_udp_count(s->sk, ipv4, UDP_MIB_OUTDATAGRAMS);
+		ss_session_count_tx(s, len, 1);
+	} else if (err == -ENOBUFS) {
+		ss_udp_count(s->sk, ipv4, UDP_MIB_SNDBUFERRORS);
+		/* A full device queue is a silent drop, unless the program asked to hear of errors. */
+		if (!(ipv4 ? ss_inet_recverr(s->sk) : ss_inet6_recverr(s->sk)))
+			err = 0;
+	}
+	return err ?: len;
+}
+
 /* Returns false if the call is the kernel's, with nothing done. Needs no lock. */
 bool ss_udp_output(struct ss_session *s, struct msghdr *msg, size_t len, int *result)
 {
 	struct sk_buff *skb = NULL;
 	struct ss_udp_route route;
 	struct sock *sk = s->sk;
-	int err;
 
 	if (len > SS_UDP_LEN_MAX || msg->msg_controllen || READ_ONCE(udp_sk(sk)->pending) ||
 	    (msg->msg_flags & ~(SS_MSG_FLAGS | MSG_DONTWAIT | MSG_NOSIGNAL)) ||
 	    sk->sk_no_check_tx || ss_udp_obstacle(sk))
 		return false;
-	if (ss_udp_route(sk, msg, &route) && ss_udp_fits(&route, len))
-		skb = ss_udp_alloc(sk, len);
-	if (!skb) {
-		dst_release(route.dst);
-		return false;
-	}
 
-	WRITE_ONCE(s->active_at, jiffies);
-	err = ss_udp_send(s, skb, msg, len, &route);
-	if (likely(!err)) {
-		ss_udp_count(sk, route.ipv4, UDP_MIB_OUTDATAGRAMS);
-		ss_session_count_tx(s, len, 1);
-	} else if (err == -ENOBUFS) {
-		ss_udp_count(sk, route.ipv4, UDP_MIB_SNDBUFERRORS);
-	}
-	/* A full device queue is a silent drop, unless the program asked to hear of errors. */
-	if (err == -ENOBUFS && !(route.ipv4 ? ss_inet_recverr(sk) : ss_inet6_recverr(sk)))
-		err = 0;
-	*result = err ?: len;
-	return true;
+	local_bh_disable();
+	rcu_read_lock();
+	if (ss_udp_route(sk, msg, &route) && ss_udp_fits(&route, len))
+		skb = ss_udp_payload(sk, msg, len);
+	if (likely(skb))
+		*result = ss_udp_account(s, route.ipv4, len, ss_udp_send(s, skb, &route));
+	if (!route.connected)
+		dst_release(route.dst);
+	rcu_read_unlock();
+	local_bh_enable();
+	return skb;
 }
