@@ -11,8 +11,12 @@
 #include "table.h"
 
 #define SS_FEATURES	(SPLITSTACK_FEATURE_TCP | SPLITSTACK_FEATURE_UDP | \
-			 SPLITSTACK_FEATURE_DIRECT | SPLITSTACK_FEATURE_ADMIN)
-#define SS_MIGRATE_FLAGS	(SPLITSTACK_MIGRATE_QUEUED | SPLITSTACK_MIGRATE_INDIRECT)
+			 SPLITSTACK_FEATURE_DIRECT | SPLITSTACK_FEATURE_ADMIN | \
+			 SPLITSTACK_FEATURE_LOANS | SPLITSTACK_FEATURE_OUTBOARD | \
+			 SPLITSTACK_FEATURE_ACK)
+#define SS_MIGRATE_ACK	(SPLITSTACK_MIGRATE_ACK_NOW | SPLITSTACK_MIGRATE_ACK_LATE)
+#define SS_MIGRATE_FLAGS	(SPLITSTACK_MIGRATE_QUEUED | SPLITSTACK_MIGRATE_INDIRECT | \
+				 SS_MIGRATE_ACK | SPLITSTACK_MIGRATE_OUTBOARD)
 #define SS_LIST_SIZE_MAX	4096
 
 union ss_argument {
@@ -54,7 +58,8 @@ static int ss_device_migrate(union ss_argument *arg)
 	struct socket *sock;
 	int err;
 
-	if ((request->flags & ~SS_MIGRATE_FLAGS) || request->spin_us > SPLITSTACK_SPIN_MAX)
+	if ((request->flags & ~SS_MIGRATE_FLAGS) || request->spin_us > SPLITSTACK_SPIN_MAX ||
+	    (request->flags & SS_MIGRATE_ACK) == SS_MIGRATE_ACK)
 		return -EINVAL;
 	sock = ss_device_socket(request->fd);
 	if (IS_ERR(sock))

@@ -107,7 +107,7 @@ ss_direct_tx_detour(const struct ss_session *s, const struct dst_entry *dst, boo
 {
 	if (unlikely(ss_direct_filters_output(sock_net(s->sk), ipv4, security)))
 		return SPLITSTACK_DETOUR_NETFILTER;
-	if (unlikely(READ_ONCE(s->indirect)))
+	if (unlikely(READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_INDIRECT))
 		return SPLITSTACK_DETOUR_SETTING;
 	if (ss_direct_has_egress_program(s->sk))
 		return SPLITSTACK_DETOUR_CGROUP;
@@ -127,7 +127,7 @@ static __always_inline enum splitstack_detour ss_direct_rx_detour(const struct s
 
 	if (unlikely(ss_direct_filters_input(net, ipv4)))
 		return SPLITSTACK_DETOUR_NETFILTER;
-	if (unlikely(READ_ONCE(s->indirect)))
+	if (unlikely(READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_INDIRECT))
 		return SPLITSTACK_DETOUR_SETTING;
 	if (unlikely(ss_direct_has_ipsec(net, s->sk, XFRM_POLICY_IN)))
 		return SPLITSTACK_DETOUR_IPSEC;

@@ -7,6 +7,7 @@
 #include "filter.h"
 #include "flow.h"
 #include "migrate.h"
+#include "outboard.h"
 #include "stray.h"
 #include "table.h"
 #include "trace.h"
@@ -167,7 +168,7 @@ static void ss_migrate_note_attempt(struct ss_session *s, const struct splitstac
 	s->uid = current_euid();
 	spin_unlock_bh(&s->lock);
 	put_pid(pid);
-	WRITE_ONCE(s->indirect, request->flags & SPLITSTACK_MIGRATE_INDIRECT);
+	WRITE_ONCE(s->flags, request->flags);
 	WRITE_ONCE(s->tx_detour, SPLITSTACK_DETOUR_UNTRIED);
 	WRITE_ONCE(s->rx_detour, SPLITSTACK_DETOUR_UNTRIED);
 }
@@ -196,8 +197,21 @@ static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_s
 	return s->proto->refusal(s, slot, request) ?: ss_migrate_out(s, sock, slot);
 }
 
+static struct ss_outboard *ss_migrate_find_outboard(const struct sock *sk,
+						    struct splitstack_migrate *request)
+{
+	struct ss_outboard *outboard = NULL;
+
+	if (request->flags & SPLITSTACK_MIGRATE_OUTBOARD)
+		outboard = sk_is_tcp(sk) ? ss_outboard_get(request->outboard_cpu) :
+					   ERR_PTR(-EOPNOTSUPP);
+	request->outboard_error = -PTR_ERR_OR_ZERO(outboard);
+	return IS_ERR(outboard) ? NULL : outboard;
+}
+
 int ss_migrate(struct socket *sock, struct splitstack_migrate *request)
 {
+	struct ss_outboard *outboard;
 	struct sock *sk = sock->sk;
 	struct ss_session *s;
 	struct ss_slot *slot;
@@ -212,6 +226,7 @@ int ss_migrate(struct socket *sock, struct splitstack_migrate *request)
 		return err;
 	}
 
+	outboard = ss_migrate_find_outboard(sk, request);
 	lock_sock(sk);
 	request->queued = 0;
 	request->reason = ss_migrate_locked(sock, slot, request);
@@ -220,10 +235,13 @@ int ss_migrate(struct socket *sock, struct splitstack_migrate *request)
 		request->generation = slot->generation;
 		WRITE_ONCE(s->spin_max_ns, request->spin_us * NSEC_PER_USEC);
 		WRITE_ONCE(s->spin_ns, s->spin_max_ns);
+		if (ss_outboard_assign(s, outboard))
+			request->outboard_error = ENOSPC;
 	} else if (s && !ss_session_slot(s)) {
 		s->reason = request->reason;
 	}
 	release_sock(sk);
+	ss_outboard_put(outboard);
 
 	if (request->reason) {
 		trace_splitstack_refuse(sk, request->reason);

@@ -5,6 +5,7 @@
 
 #include "flow.h"
 #include "main.h"
+#include "outboard.h"
 #include "session.h"
 #include "stray.h"
 #include "table.h"
@@ -199,6 +200,9 @@ void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reaso
 {
 	struct ss_slot *slot = ss_session_slot(s);
 
+	/* Starting a thread is slow, so it stays for as long as its owner has the socket. */
+	if (reason == SPLITSTACK_REASON_CLOSED)
+		ss_outboard_assign(s, NULL);
 	if (!slot)
 		return;
 	spin_lock_bh(&s->lock);

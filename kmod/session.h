@@ -66,7 +66,8 @@ struct ss_session {
 	struct ss_tcp tcp;
 
 	struct hlist_node flow;		/* see flow.h */
-	bool indirect;			/* by the program's wish */
+	struct ss_outboard *outboard;	/* under the socket lock */
+	u32 flags;			/* SPLITSTACK_MIGRATE_*, of the last migration */
 	u8 tx_detour;			/* of the last packet */
 	u8 rx_detour;
 

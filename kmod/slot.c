@@ -194,10 +194,13 @@ void ss_slot_open(struct ss_slot *slot)
 
 	slot->generation = slot->generation % SPLITSTACK_GENERATION_MASK + 1;
 	slot->rx_flags = 0;
+	slot->rx_lent = 0;
+	WRITE_ONCE(slot->polled, false);
 	generation = (u64)slot->generation << SPLITSTACK_GENERATION_SHIFT;
 	WRITE_ONCE(control->busy, 1);
 	WRITE_ONCE(control->reason, SPLITSTACK_REASON_NONE);
 	WRITE_ONCE(control->rx.produced, slot->rx.head);
+	atomic64_set((atomic64_t *)&control->rx.loans, 0);
 	atomic64_set((atomic64_t *)&control->tx.produced, generation | slot->tx.head);
 	atomic64_set((atomic64_t *)&control->rx.consumed, generation | slot->rx.tail);
 }

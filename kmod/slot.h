@@ -17,7 +17,10 @@ struct ss_slot {
 	struct ss_ring tx;
 	struct ss_ring rx;
 	u32 sent;		/* in the TX ring: tail <= sent <= head */
+	u32 rx_lent;		/* bytes before the RX ring's tail that the program still uses */
 	u32 rx_flags;
+	u32 polled_to;		/* tx.produced, as the outboard thread last saw it */
+	bool polled;
 	u32 generation;
 	atomic_t busy;
 	struct kref ref;
@@ -49,11 +52,22 @@ static inline bool ss_slot_read_produced(struct ss_slot *slot)
 static inline bool ss_slot_read_consumed(struct ss_slot *slot)
 {
 	u32 consumed = ss_ring_committed(&slot->control->rx.consumed);
+	u64 loans;
 
 	if (unlikely(consumed - slot->rx.tail > ss_ring_used(&slot->rx)))
 		return false;
 	slot->rx.tail = consumed;
+	slot->rx_lent = 0;
+	/* Acquire: the program has done with whatever this no longer covers. */
+	loans = atomic64_read_acquire((const atomic64_t *)&slot->control->rx.loans);
+	if (unlikely(loans >> SPLITSTACK_LOANS_SHIFT & SPLITSTACK_LOANS_MASK))
+		slot->rx_lent = clamp_t(s32, consumed - (u32)loans, 0, ss_ring_room(&slot->rx));
 	return true;
+}
+
+static inline u32 ss_slot_rx_room(const struct ss_slot *slot)
+{
+	return ss_ring_room(&slot->rx) - slot->rx_lent;
 }
 
 /* Hands the program @len more bytes, which are in the RX ring already. */

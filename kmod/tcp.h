@@ -132,6 +132,7 @@ void ss_tcp_data_ready(struct sock *sk);
 /* tcp_output.c; @flags may have MSG_MORE and MSG_SPLITSTACK_ACK. */
 void ss_tcp_reclaim(struct ss_session *s);
 void ss_tcp_output(struct ss_session *s, int flags);
+void ss_tcp_send_committed(struct ss_session *s);
 void ss_tcp_doorbell(struct sock *sk, int flags);
 void ss_tcp_publish_flags(const struct ss_session *s, struct ss_slot *slot);
 void ss_tcp_publish_settings(struct ss_session *s);

@@ -42,9 +42,9 @@ enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segmen
 	if (unlikely(seg->len > tcp_receive_window(tp)))
 		return SPLITSTACK_REASON_SEGMENT;
 
-	if (unlikely(seg->len > ss_ring_room(&slot->rx))) {
+	if (unlikely(seg->len > ss_slot_rx_room(slot))) {
 		ss_tcp_reclaim(s);
-		if (seg->len > ss_ring_room(&slot->rx))
+		if (seg->len > ss_slot_rx_room(slot))
 			return SPLITSTACK_REASON_RING;
 	}
 	return SPLITSTACK_REASON_NONE;
@@ -113,15 +113,19 @@ static noinline void ss_tcp_tune_window(struct ss_session *s, struct ss_slot *sl
 }
 
 /* RFC 5681, section 4.2, and the prompt acknowledgments of a connection's start. */
-static __always_inline bool ss_tcp_must_ack_now(struct sock *sk, const struct sk_buff *skb, u32 len)
+static __always_inline bool ss_tcp_must_ack_now(const struct ss_session *s,
+						const struct sk_buff *skb, u32 len)
 {
-	struct inet_connection_sock *icsk = inet_csk(sk);
-	const struct tcp_sock *tp = tcp_sk(sk);
+	struct inet_connection_sock *icsk = inet_csk(s->sk);
+	const struct tcp_sock *tp = tcp_sk(s->sk);
 	u32 size = skb_shinfo(skb)->gso_size ?: len;
 
 	if (size > icsk->icsk_ack.rcv_mss)
 		icsk->icsk_ack.rcv_mss = min_t(u32, size, tp->advmss);
-	if (icsk->icsk_ack.quick && !inet_csk_in_pingpong_mode(sk)) {
+	if (unlikely(s->flags & SPLITSTACK_MIGRATE_ACK_NOW))
+		return true;
+	if (icsk->icsk_ack.quick && !inet_csk_in_pingpong_mode(s->sk) &&
+	    !(s->flags & SPLITSTACK_MIGRATE_ACK_LATE)) {
 		icsk->icsk_ack.quick--;
 		return true;
 	}
@@ -166,7 +170,7 @@ static __always_inline void ss_tcp_input(struct ss_session *s, struct sk_buff *s
 	ss_tcp_take_ack(s->sk, seg);
 	if (seg->len) {
 		ss_tcp_take_data(s, skb, seg);
-		if (ss_tcp_must_ack_now(s->sk, skb, seg->len))
+		if (ss_tcp_must_ack_now(s, skb, seg->len))
 			flags = MSG_SPLITSTACK_ACK;
 	}
 	ss_tcp_output(s, flags);

@@ -9,6 +9,7 @@
 
 #include "compat.h"
 #include "egress.h"
+#include "outboard.h"
 #include "packet.h"
 #include "table.h"
 #include "tcp.h"
@@ -45,7 +46,8 @@ static void ss_tcp_publish_sent(const struct ss_session *s, struct ss_slot *slot
  */
 void ss_tcp_publish_flags(const struct ss_session *s, struct ss_slot *slot)
 {
-	bool interactive = inet_csk_in_pingpong_mode(s->sk) && !s->tcp.owes_two;
+	bool interactive = (inet_csk_in_pingpong_mode(s->sk) && !s->tcp.owes_two) ||
+			   (s->flags & SPLITSTACK_MIGRATE_ACK_LATE);
 
 	WRITE_ONCE(slot->control->rx.flags,
 		   slot->rx_flags | (sk_can_busy_loop(s->sk) ? SPLITSTACK_RX_ASK : 0) |
@@ -65,7 +67,8 @@ void ss_tcp_publish_settings(struct ss_session *s)
 	ss_tcp_publish_window(s->sk, slot);
 	WRITE_ONCE(control->tx.mss, tp->mss_cache);
 	WRITE_ONCE(control->tx.flags, (tp->nonagle & TCP_NAGLE_OFF ? SPLITSTACK_TX_NODELAY : 0) |
-				      (tp->nonagle & TCP_NAGLE_CORK ? SPLITSTACK_TX_CORK : 0));
+				      (tp->nonagle & TCP_NAGLE_CORK ? SPLITSTACK_TX_CORK : 0) |
+				      (slot->polled ? SPLITSTACK_TX_POLLED : 0));
 	WRITE_ONCE(control->rx.window, ss_tcp_full_window(s->sk, slot));
 	WRITE_ONCE(control->rx.mss, tp->advmss);
 	ss_tcp_publish_flags(s, slot);
@@ -98,6 +101,9 @@ static __always_inline void ss_tcp_reclaim_rx(struct ss_session *s, struct ss_sl
 
 	if (unlikely(!ss_slot_read_consumed(slot)))
 		ss_session_freeze(s, SPLITSTACK_REASON_CORRUPT);
+	/* The window might never open again. In the kernel the session needs no ring. */
+	if (unlikely(slot->rx_lent > slot->rx.size / 2) && !ss_ring_used(&slot->rx))
+		ss_session_freeze(s, SPLITSTACK_REASON_RING);
 	ss_session_count_rx(s, slot->rx.tail - consumed);
 }
 
@@ -116,6 +122,8 @@ static __always_inline u32 ss_tcp_choose_window(struct ss_session *s, struct ss_
 
 	ss_tcp_reclaim_rx(s, slot);
 	WRITE_ONCE(slot->control->rx.window, full);
+	if (unlikely(slot->rx_lent))
+		full = min_t(s32, full, max_t(s32, ss_tcp_ring_window(slot) - slot->rx_lent, 0));
 	if (ss_ring_used(&slot->rx) + min_t(u32, full / 2, tp->advmss) <= full)
 		window = max(window, full - ss_ring_used(&slot->rx));
 	return min(ALIGN(window, 1U << scale), (u32)U16_MAX << scale);
@@ -445,18 +453,31 @@ void ss_tcp_output(struct ss_session *s, int flags)
 	ss_tcp_step(s, ss_session_slot(s), flags);
 }
 
-static __always_inline void ss_tcp_answer_doorbell(struct sock *sk, int flags)
+static __always_inline void ss_tcp_check_and_step(struct ss_session *s, int flags)
 {
-	struct ss_session *s = __ss_table_find(sk);
-	enum splitstack_reason reason;
+	enum splitstack_reason reason = ss_tcp_new_obstacle(s, ss_session_slot(s));
 
-	if (unlikely(!s || !ss_session_is_live(s)))
-		return;
-	reason = ss_tcp_new_obstacle(s, ss_session_slot(s));
 	if (unlikely(reason))
 		ss_session_freeze(s, reason);
 	else
 		ss_tcp_step(s, ss_session_slot(s), flags);
+}
+
+/* A doorbell's work. The session is live, and bottom halves are off. */
+void ss_tcp_send_committed(struct ss_session *s)
+{
+	ss_tcp_check_and_step(s, 0);
+}
+
+static __always_inline void ss_tcp_answer_doorbell(struct sock *sk, int flags)
+{
+	struct ss_session *s = __ss_table_find(sk);
+
+	if (unlikely(!s || !ss_session_is_live(s)))
+		return;
+	if (unlikely(s->outboard) && !(flags & MSG_SPLITSTACK_ACK))
+		ss_outboard_wake(s);
+	ss_tcp_check_and_step(s, flags);
 }
 
 /* Takes the socket's lock. */

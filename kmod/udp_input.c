@@ -76,7 +76,8 @@ static bool ss_udp_has_room(const struct ss_session *s, const struct ss_slot *sl
 {
 	u32 capacity = min_t(u32, slot->rx.size, max(READ_ONCE(s->sk->sk_rcvbuf), SZ_128K));
 
-	return len <= U16_MAX && ss_ring_used(&slot->rx) + ss_udp_record_size(len) <= capacity;
+	return len <= U16_MAX && ss_ring_used(&slot->rx) + ss_udp_record_size(len) <= capacity &&
+	       ss_udp_record_size(len) <= ss_slot_rx_room(slot);
 }
 
 /* @skb starts at its payload. */

@@ -25,6 +25,9 @@
 #define SPLITSTACK_FEATURE_UDP		(1ULL << 1)
 #define SPLITSTACK_FEATURE_DIRECT	(1ULL << 2)	/* the direct path */
 #define SPLITSTACK_FEATURE_ADMIN	(1ULL << 3)	/* LIST, RECALL and HOST */
+#define SPLITSTACK_FEATURE_LOANS	(1ULL << 4)	/* rx.loans */
+#define SPLITSTACK_FEATURE_OUTBOARD	(1ULL << 5)
+#define SPLITSTACK_FEATURE_ACK		(1ULL << 6)	/* SPLITSTACK_MIGRATE_ACK_* */
 
 /* Why a session was refused or left the library. See splitstack_reasons.h. */
 enum splitstack_reason {
@@ -109,6 +112,10 @@ enum splitstack_detour {
  * tx.produced. A program that sees unacknowledged data after (C) therefore
  * knows that the module will see its bytes without a doorbell.
  *
+ * An outboard thread clears SPLITSTACK_TX_POLLED and has a full barrier (H)
+ * before its last look at tx.produced. So a program that sees the flag after (C)
+ * needs no doorbell either.
+ *
  * The module keeps its own copy of every field that it writes, and never reads
  * one back. A commit word that moves backwards or out of its ring is ignored,
  * and the session is recalled with SPLITSTACK_REASON_CORRUPT.
@@ -122,6 +129,7 @@ enum splitstack_detour {
 
 #define SPLITSTACK_TX_NODELAY		(1U << 0)	/* TCP_NODELAY is set */
 #define SPLITSTACK_TX_CORK		(1U << 1)	/* TCP_CORK is set */
+#define SPLITSTACK_TX_POLLED		(1U << 2)	/* by an outboard thread */
 
 /* The sending half of a TCP session. UDP does not use it. */
 struct splitstack_tx {
@@ -146,11 +154,21 @@ struct splitstack_tx {
 /* Replies have been prompt, and the acknowledgment can wait for one. */
 #define SPLITSTACK_RX_INTERACTIVE	(1U << 2)
 
+/*
+ * rx.loans lets a program go on using bytes that it has consumed. While its count
+ * is not 0, the module leaves the ring alone from its position on. Set it before
+ * (C). Its top bit is the program's own, and a migration clears the whole word. A
+ * TCP session whose loans hold over half of the ring may be recalled.
+ */
+#define SPLITSTACK_LOANS_SHIFT		32
+#define SPLITSTACK_LOANS_MASK		0x7fffffffU
+
 /* The receiving half. The ring holds TCP's bytes, or UDP's records. */
 struct splitstack_rx {
 	/* Written by the program. */
 	__aligned_u64 consumed;	/* commit word: end of what has been read */
-	__u32 reserved0[14];
+	__aligned_u64 loans;	/* a count and a position */
+	__u32 reserved0[12];
 
 	/* Written by the module. */
 	__u32 produced;		/* end of what has arrived */
@@ -260,6 +278,22 @@ struct splitstack_layout {
 #define SPLITSTACK_MIGRATE_QUEUED	(1U << 0)
 /* Keep the session off the direct path. */
 #define SPLITSTACK_MIGRATE_INDIRECT	(1U << 1)
+/* TCP, one at most: acknowledge each segment at once, or wait for a reply when RFC 5681 allows. */
+#define SPLITSTACK_MIGRATE_ACK_NOW	(1U << 2)
+#define SPLITSTACK_MIGRATE_ACK_LATE	(1U << 3)
+/*
+ * TCP: have the process's kernel thread on outboard_cpu poll the TX ring, for
+ * spin_us or 1 ms after each send. The session migrates even if it cannot have
+ * one, and outboard_error says why:
+ *
+ * ENXIO	the CPU is not online
+ * EPERM	it is outside the process's cpuset
+ * ENOSPC	the thread has SPLITSTACK_OUTBOARD_SESSIONS already
+ * EOPNOTSUPP	the socket is UDP, whose errors a send has to report at once
+ */
+#define SPLITSTACK_MIGRATE_OUTBOARD	(1U << 4)
+
+#define SPLITSTACK_OUTBOARD_SESSIONS	64
 
 /*
  * SPLITSTACK_IOC_MIGRATE moves a session into a slot. If this process has
@@ -282,6 +316,8 @@ struct splitstack_migrate {
 	__u32 reason;			/* out */
 	__u32 generation;		/* out: as in the commit words */
 	__u32 queued;			/* out: bytes in the send queue, if refused */
+	__u32 outboard_cpu;		/* in */
+	__u32 outboard_error;		/* out: an errno, or 0 */
 };
 
 /* SPLITSTACK_IOC_RETURN puts the session in the kernel, wherever it was. */

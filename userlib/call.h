@@ -42,6 +42,7 @@ struct session *call_begin(struct call *call);
 ssize_t call_real(struct call *call, int tag);
 ssize_t call_finish_in_kernel(struct call *call);
 bool call_wait(struct call *call, bool is_tcp, struct session **s, ssize_t *result);
+void receive_leave(int fd, struct session *s);
 void call_doorbell(int fd, int flags);
 
 #endif

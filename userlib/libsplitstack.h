@@ -13,6 +13,8 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/socket.h>
+#include <sys/types.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -44,6 +46,64 @@ int splitstack_query(int fd, struct splitstack_info *info, size_t size);
 
 /* A reason in plain words. The string is static and never NULL. */
 const char *splitstack_reason_text(uint32_t reason);
+
+enum splitstack_option {
+	SPLITSTACK_OPTION_ACK,		/* enum splitstack_ack */
+	SPLITSTACK_OPTION_SPIN,		/* microseconds to poll before sleeping; up to 1000000 */
+	SPLITSTACK_OPTION_TX_RING,	/* bytes to start with, rounded up; 0 for the default */
+	SPLITSTACK_OPTION_RX_RING,
+	SPLITSTACK_OPTION_OUTBOARD,	/* the CPU of a kernel thread that transmits, or -1 */
+};
+
+enum splitstack_ack {
+	SPLITSTACK_ACK_AUTO,		/* as Linux does */
+	SPLITSTACK_ACK_NOW,		/* each segment, as it arrives */
+	SPLITSTACK_ACK_LATE,		/* with a reply, two full segments on, or after 40 ms */
+};
+
+/*
+ * Tunes the socket for whenever this process has it migrated, and tries to migrate
+ * it now. EINVAL is for a bad option or value. If it migrates and cannot have an
+ * outboard thread, the errors are those of SPLITSTACK_MIGRATE_OUTBOARD.
+ */
+int splitstack_set(int fd, int option, long value);
+
+/*
+ * Zero copy. These calls work on any socket, mix freely with ordinary calls, and
+ * fail as those do. Where no ring can be used, they copy. A buffer stays valid
+ * until it is released, also past a recall or a close. A child of fork may only
+ * release its parent's.
+ */
+struct splitstack_buffer {
+	void *data;
+	size_t len;
+	uint64_t opaque[8];
+};
+
+/*
+ * As recvfrom(), but sets @buffer to the bytes, which have left the stream. The
+ * only flag is MSG_DONTWAIT. Unless the result is above 0, there is nothing to
+ * release. Loans take room from the ring: release them soon, and the oldest first.
+ */
+ssize_t splitstack_borrow(int fd, struct splitstack_buffer *buffer, size_t len, int flags,
+			  struct sockaddr *from, socklen_t *from_len);
+
+/* Sets @buffer to room for @len bytes. It never waits, and takes no place in the stream. */
+int splitstack_reserve(int fd, struct splitstack_buffer *buffer, size_t len);
+
+/*
+ * As sendto(), of buffer->len bytes; lower that first to send fewer. The flags are
+ * MSG_DONTWAIT, MSG_NOSIGNAL and MSG_MORE. It releases the buffer if all are sent,
+ * and otherwise leaves the rest in it. A borrowed buffer may be committed too.
+ */
+ssize_t splitstack_commit(int fd, struct splitstack_buffer *buffer, int flags,
+			  const struct sockaddr *to, socklen_t to_len);
+
+/* Ends a loan or gives up a reservation. A second release does nothing. */
+void splitstack_release(struct splitstack_buffer *buffer);
+
+/* TCP: sends now what MSG_MORE, a cork or Nagle's rule holds back. */
+int splitstack_flush(int fd);
 
 #ifdef __cplusplus
 }

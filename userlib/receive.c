@@ -10,7 +10,7 @@
 	(MSG_DONTWAIT | MSG_PEEK | MSG_WAITALL | MSG_TRUNC | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)
 
 /* Unlocks the session, and enlarges its ring if the module has asked for that. */
-static void receive_leave(int fd, struct session *s)
+void receive_leave(int fd, struct session *s)
 {
 	bool grow = (load_relaxed(&s->slot.control->rx.flags) & SPLITSTACK_RX_GROW) &&
 		    !load_relaxed(&s->stunted);

@@ -22,8 +22,14 @@ static void session_reset_sizes(struct session *s)
 {
 	uint32_t page = getpagesize();
 
-	s->tx_size = page > TX_SIZE_FIRST ? page : TX_SIZE_FIRST;
-	s->rx_size = RX_SIZE_FIRST;
+	s->tx_size = s->tuning.tx_size ?: page > TX_SIZE_FIRST ? page : TX_SIZE_FIRST;
+	s->rx_size = s->tuning.rx_size ?: RX_SIZE_FIRST;
+}
+
+void session_retune(struct session *s)
+{
+	session_reset_sizes(s);
+	s->outboard_error = 0;
 }
 
 static struct session *session_allocate(struct process *process)
@@ -62,7 +68,8 @@ struct session *session_get(struct process *process, const struct splitstack_que
 	store_relaxed(&s->returned, false);
 	store_relaxed(&s->slotless, SPLITSTACK_REASON_NONE);
 	store_relaxed(&s->wait, 0);
-	session_reset_sizes(s);
+	s->tuning = tuning_default();
+	session_retune(s);
 	LIST_INSERT_HEAD(&process->by_cookie[bucket], s, link);
 	return s;
 }
@@ -117,6 +124,8 @@ bool session_is_migrated(const struct session *s)
 
 static uint32_t session_larger_size(uint32_t size, uint32_t needed)
 {
+	if (size >= RING_SIZE_MAX)
+		return size;
 	do
 		size *= RING_GROWTH;
 	while (size < needed && size < RING_SIZE_MAX);
@@ -205,10 +214,10 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	bool queued = backoff_wants_queue(&s->backoff);
 	struct splitstack_migrate request = {
 		.fd = fd,
-		.flags = (queued ? SPLITSTACK_MIGRATE_QUEUED : 0) |
-			 (settings.direct ? 0 : SPLITSTACK_MIGRATE_INDIRECT),
+		.flags = s->tuning.flags | (queued ? SPLITSTACK_MIGRATE_QUEUED : 0),
 		.cookie = s->cookie,
-		.spin_us = settings.spin_us,
+		.spin_us = s->tuning.spin_us,
+		.outboard_cpu = s->tuning.outboard_cpu,
 	};
 	struct slot slot;
 	int err;
@@ -228,6 +237,11 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	err = device_ioctl(SPLITSTACK_IOC_MIGRATE, &request);
 	*reason = request.reason;
 	slot.generation = request.generation;
+	/* Asking again would start and stop a thread at each attempt. */
+	if (request.outboard_error) {
+		s->outboard_error = (int)request.outboard_error;
+		s->tuning.flags &= ~SPLITSTACK_MIGRATE_OUTBOARD;
+	}
 	if (err && queued && request.queued > s->tx_size)
 		s->tx_size = session_larger_size(s->tx_size, request.queued);
 	if (err)

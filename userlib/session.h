@@ -4,6 +4,7 @@
 
 #include "backoff.h"
 #include "process.h"
+#include "tuning.h"
 
 enum half {
 	HALF_TX,
@@ -33,6 +34,8 @@ struct session {
 	bool returned;			/* by the program, which alone may migrate it again */
 	uint32_t slotless;		/* why the last attempt found no slot, or 0 */
 	struct backoff backoff;
+	struct tuning tuning;
+	int outboard_error;		/* of the last migration */
 	uint32_t tx_size;		/* for the next slot */
 	uint32_t rx_size;
 	uint64_t cookie;
@@ -45,6 +48,7 @@ struct session {
 /* The process is locked for all of these. Failures are -errno. */
 struct session *session_get(struct process *process, const struct splitstack_query *socket);
 void session_put(struct process *process, struct session *s);
+void session_retune(struct session *s);
 int session_migrate(struct process *process, struct session *s, int fd);
 int session_grow(struct process *process, struct session *s, int fd, enum half half,
 		 uint32_t size);

@@ -58,9 +58,22 @@ static size_t slot_spare_bytes(const struct process *process)
 	return bytes;
 }
 
-/* No thread is using it. The module may be: it keeps the memory for as long as it needs. */
+static bool slot_abandon(const struct slot *slot)
+{
+	__u64 *loans = &slot->control->rx.loans, word = load_acquire(loans);
+
+	while (slot_loans(word))
+		if (__atomic_compare_exchange_n(loans, &word, word | SLOT_ABANDONED, true,
+						__ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+			return true;
+	return false;
+}
+
+/* No call is using it. The module may be: it keeps the memory for as long as it needs. */
 void slot_put(struct process *process, const struct slot *slot)
 {
+	if (slot_abandon(slot))
+		return;
 	process->spare[process->spares++] = *slot;
 	while (process->spares == SPARE_SLOTS || slot_spare_bytes(process) > SPARE_BYTES_MAX) {
 		munmap(process->spare[0].base, process->spare[0].length);

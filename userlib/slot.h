@@ -4,6 +4,14 @@
 
 #include "process.h"
 
+/* In rx.loans: no session has the slot, and its last borrower is to unmap it. */
+#define SLOT_ABANDONED	(1ULL << 63)
+
+static inline uint32_t slot_loans(uint64_t word)
+{
+	return word >> SPLITSTACK_LOANS_SHIFT & SPLITSTACK_LOANS_MASK;
+}
+
 /* The process is locked for all of these. */
 bool slot_take_spare(struct process *process, uint32_t tx_size, uint32_t rx_size,
 		     struct slot *slot);

@@ -37,10 +37,12 @@ static bool tcp_needs_doorbell(const struct splitstack_tx *tx, uint32_t from, ui
 {
 	uint32_t sent = __atomic_load_n(&tx->sent, __ATOMIC_SEQ_CST);
 	uint32_t acked = __atomic_load_n(&tx->acked, __ATOMIC_SEQ_CST);
-	uint32_t flags = load_relaxed(&tx->flags), mss = load_relaxed(&tx->mss);
-	uint32_t waiting = tcp_lead(to, sent);
+	uint32_t flags = __atomic_load_n(&tx->flags, __ATOMIC_SEQ_CST);
+	uint32_t waiting = tcp_lead(to, sent), mss = load_relaxed(&tx->mss);
 	bool held = waiting < mss && (more || (flags & SPLITSTACK_TX_CORK));
 
+	if (flags & SPLITSTACK_TX_POLLED)
+		return false;
 	/* Earlier bytes that are held have started the timer for these too. */
 	if (!tcp_lead(sent, acked))
 		return !held || !tcp_lead(from, sent);
@@ -89,4 +91,13 @@ enum tcp_commit tcp_commit_read(const struct slot *slot, const struct span *span
 	    tcp_lead(produced, load_relaxed(&rx->acked)))
 		return TCP_RING;
 	return tcp_window_has_opened(rx, produced, unread) ? TCP_RING : TCP_QUIET;
+}
+
+bool tcp_release_needs_doorbell(const struct splitstack_rx *rx)
+{
+	uint64_t consumed = load_acquire(&rx->consumed);
+	uint32_t produced = load_acquire(&rx->produced);
+
+	return !(consumed & SPLITSTACK_GONE) &&
+	       tcp_window_has_opened(rx, produced, produced - (uint32_t)consumed);
 }

@@ -23,4 +23,7 @@ enum tcp_commit tcp_commit_sent(const struct slot *slot, const struct span *span
 /* The span is from ring_peek(). */
 enum tcp_commit tcp_commit_read(const struct slot *slot, const struct span *span, uint32_t len);
 
+/* Bytes that were on loan are about to be free. */
+bool tcp_release_needs_doorbell(const struct splitstack_rx *rx);
+
 #endif

@@ -1,0 +1,56 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The zero-copy examples, with the module and without.
+
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+# ends_linked module|none: the server is linked to the library, and sees the device or not.
+ends_linked()
+{
+	ends_create server veth4
+	share_one_cpu
+	server_launcher=(ip netns exec "$server")
+	# shellcheck disable=SC2016 # for the inner shell
+	[ "$1" = module ] || server_launcher+=(unshare --mount sh -c
+		'mount -t tmpfs none /dev && exec "$0" "$@"')
+}
+
+# expect_share module|none BYTES
+expect_share()
+{
+	if [ "$1" = module ]; then
+		expect_carried 50 "$2"
+	else
+		expect_equal "the number of bytes carried" "$(carried "$server")" 0
+	fi
+}
+
+echo_server()
+{
+	local bytes=1000000
+
+	ends_linked "$1"
+	random_file "$tmp/original" $bytes
+	serve tcp 7000 "$build/examples/echo" 7000
+	as_client socat -t 120 - "TCP:$host:7000" <"$tmp/original" >"$tmp/copy"
+	expect_same_file "$tmp/copy" "$tmp/original"
+	expect_share "$1" $((2 * bytes))
+}
+
+# No more than a socket's own buffer holds, since the reader may not get to run.
+capture_to_file()
+{
+	local bytes=50000
+
+	ends_linked "$1"
+	random_file "$tmp/original" $bytes
+	serve udp 7000 "$build/examples/capture" 7000 "$tmp/copy"
+	as_client socat -u -b 1000 "OPEN:$tmp/original" "UDP:$host:7000,shut-null"
+	wait "$server_pid"
+	expect_same_file "$tmp/copy" "$tmp/original"
+	grep -qx '50 datagrams' "$tmp/server.log"
+	expect_share "$1" $bytes
+}
+
+run_cases {echo_server,capture_to_file}\ {module,none}

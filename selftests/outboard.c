@@ -1,0 +1,219 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The outboard thread: it sends for a program that makes no system call, from inside its limits. */
+#include <dirent.h>
+#include <err.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "kselftest_harness.h"
+#include "support/checked.h"
+#include "support/observe.h"
+#include "support/policy_cgroup.h"
+
+#define MESSAGE	100
+#define SECONDS	120
+
+/* fd[0] sends, and fd[1] stays in the kernel. */
+FIXTURE(outboard) {
+	struct test_cgroup cgroup;
+	struct network net;
+	int fd[2];
+};
+
+FIXTURE_SETUP(outboard)
+{
+	int on = 1;
+
+	test_cgroup_enter(&self->cgroup);
+	network_create(&self->net, LINK_LOOPBACK);
+	pair_create(&self->net, AF_INET, SOCK_STREAM, self->fd);
+	ASSERT_EQ(0, setsockopt(self->fd[0], IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)));
+	ASSERT_EQ(0, splitstack_return(self->fd[1]));
+}
+
+/* The first line of a file of /proc/@pid that starts with @prefix, without that. */
+static const char *proc_line(const char *pid, const char *name, const char *prefix)
+{
+	static char line[512];
+	bool found = false;
+	char path[300];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/proc/%s/%s", pid, name);
+	file = fopen(path, "re");
+	while (file && !found && fgets(line, sizeof(line), file))
+		found = !strncmp(line, prefix, strlen(prefix));
+	if (file)
+		fclose(file);
+	return found ? strtok(line + strlen(prefix), "\t\n") : "";
+}
+
+/* The PID of this process's thread, or NULL. */
+static const char *find_thread(void)
+{
+	static char pid[256];
+	DIR *proc = opendir("/proc");
+	const struct dirent *entry;
+
+	while ((entry = readdir(proc)))
+		if (atoi(proc_line(entry->d_name, "comm", "outboard/")) == getpid())
+			break;
+	if (entry)
+		snprintf(pid, sizeof(pid), "%s", entry->d_name);
+	closedir(proc);
+	return entry ? pid : NULL;
+}
+
+FIXTURE_TEARDOWN(outboard)
+{
+	close(self->fd[0]);
+	EXPECT_TRUE(EVENTUALLY(!find_thread()));
+	network_destroy(&self->net);
+	test_cgroup_leave(&self->cgroup);
+}
+
+/* The bytes until the end of the stream, which must be the checked ones. */
+static uint64_t drain(int fd)
+{
+	uint64_t total = 0;
+	char data[4096];
+	ssize_t len;
+
+	while ((len = recv(fd, data, sizeof(data), 0)) > 0 && checked_match(data, len, total))
+		total += len;
+	return len ? UINT64_MAX : total;
+}
+
+static volatile sig_atomic_t doorbells;
+
+static void count_doorbell(int signal)
+{
+	doorbells += signal == SIGSYS;
+}
+
+/* By the raw instruction, or the library would stand down. */
+static void trap_sendto(void)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sendto, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { ARRAY_SIZE(code), code };
+	long result = SYS_seccomp;
+
+	signal(SIGSYS, count_doorbell);
+	asm volatile("syscall" : "+a" (result) : "D" (SECCOMP_SET_MODE_FILTER), "S" (0),
+		     "d" (&program) : "rcx", "r11", "memory");
+	if (result)
+		errx(1, "seccomp: %ld", result);
+}
+
+TEST_F_TIMEOUT(outboard, sends_with_no_system_call, SECONDS)
+{
+	const int count = 100;
+	int fd = self->fd[0];
+	const char *thread;
+
+	ASSERT_EQ(0, splitstack_set(fd, SPLITSTACK_OPTION_SPIN, SPLITSTACK_SPIN_MAX));
+	ASSERT_EQ(0, splitstack_set(fd, SPLITSTACK_OPTION_OUTBOARD, 1));
+	thread = find_thread();
+	ASSERT_NE(NULL, thread);
+	/* The peer's kernel acknowledges at once, so nothing is ever overdue. */
+	ASSERT_EQ(MESSAGE, send(fd, checked_bytes(0), MESSAGE, 0));
+	ASSERT_TRUE(EVENTUALLY(atoi(proc_line(thread, "schedstat", "")) > 20000000));
+
+	trap_sendto();
+	for (uint64_t i = 1; i < count; i++)
+		ASSERT_EQ(MESSAGE, send(fd, checked_bytes(i * MESSAGE), MESSAGE, 0));
+	EXPECT_EQ(0, doorbells);
+	EXPECT_TRUE(EVENTUALLY(observe_queue(self->fd[1], SIOCINQ) == count * MESSAGE));
+	EXPECT_LT(MESSAGE, socket_info(fd).tx_bytes);
+	ASSERT_EQ(0, shutdown(fd, SHUT_WR));
+	EXPECT_EQ((uint64_t)count * MESSAGE, drain(self->fd[1]));
+}
+
+TEST_F_TIMEOUT(outboard, sleeps_in_its_owners_cgroup, SECONDS)
+{
+	char own[256];
+	const char *thread;
+	int switches;
+
+	ASSERT_EQ(0, splitstack_set(self->fd[0], SPLITSTACK_OPTION_OUTBOARD, 1));
+	thread = find_thread();
+	ASSERT_NE(NULL, thread);
+	snprintf(own, sizeof(own), "%s", proc_line("self", "cgroup", "0::"));
+	EXPECT_STREQ(own, proc_line(thread, "cgroup", "0::"));
+	EXPECT_STREQ("1", proc_line(thread, "status", "Cpus_allowed_list:"));
+
+	ASSERT_TRUE(EVENTUALLY(*proc_line(thread, "status", "State:") == 'S'));
+	switches = atoi(proc_line(thread, "status", "voluntary_ctxt_switches:"));
+	ASSERT_EQ(1, send(self->fd[0], "x", 1, 0));
+	ASSERT_TRUE(EVENTUALLY(atoi(proc_line(thread, "status", "voluntary_ctxt_switches:")) >
+			       switches && *proc_line(thread, "status", "State:") == 'S'));
+	switches = atoi(proc_line(thread, "status", "voluntary_ctxt_switches:"));
+	usleep(300000);
+	EXPECT_EQ(switches, atoi(proc_line(thread, "status", "voluntary_ctxt_switches:")));
+}
+
+TEST_F_TIMEOUT(outboard, keeps_inside_the_cpuset, SECONDS)
+{
+	network_run(&self->net, 0, "echo +cpuset >/sys/fs/cgroup/cgroup.subtree_control");
+	test_cgroup_set(&self->cgroup, "cpuset.cpus", 0);
+	EXPECT_EQ(-1, splitstack_set(self->fd[0], SPLITSTACK_OPTION_OUTBOARD, 1));
+	EXPECT_EQ(EPERM, errno);
+	EXPECT_EQ(-1, splitstack_set(self->fd[0], SPLITSTACK_OPTION_OUTBOARD, 9999));
+	EXPECT_EQ(ENXIO, errno);
+	EXPECT_TRUE(socket_info(self->fd[0]).migrated);
+
+	ASSERT_EQ(0, splitstack_set(self->fd[0], SPLITSTACK_OPTION_OUTBOARD, 0));
+	test_cgroup_set(&self->cgroup, "cpuset.cpus", 1);
+	ASSERT_NE(NULL, find_thread());
+	EXPECT_STREQ("1", proc_line(find_thread(), "status", "Cpus_allowed_list:"));
+}
+
+/* The child says how much send has accepted, and is killed at any moment after that. */
+TEST_F_TIMEOUT(outboard, loses_nothing_to_recalls_or_death, SECONDS)
+{
+	uint64_t *accepted = mmap(NULL, sizeof(*accepted), PROT_READ | PROT_WRITE,
+				  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	uint64_t state = checked_seed(), received = 0;
+	pid_t child = fork();
+	char data[4096];
+	ssize_t len;
+
+	if (!child) {
+		if (splitstack_set(self->fd[0], SPLITSTACK_OPTION_OUTBOARD, 1))
+			_exit(1);
+		for (;;) {
+			len = send(self->fd[0], checked_bytes(*accepted),
+				   1 + checked_random(&state, 2000), 0);
+			__atomic_store_n(accepted, *accepted + len, __ATOMIC_RELAXED);
+			if (!checked_random(&state, 50))
+				splitstack_return(self->fd[0]);
+			splitstack_migrate(self->fd[0]);
+		}
+	}
+	close(self->fd[0]);
+	self->fd[0] = -1;
+	while ((len = recv(self->fd[1], data, sizeof(data), 0)) > 0) {
+		ASSERT_TRUE(checked_match(data, len, received));
+		received += len;
+		if (received > 2000000)
+			kill(child, SIGKILL);
+	}
+	ASSERT_EQ(0, len);
+	ASSERT_EQ(child, waitpid(child, NULL, 0));
+	EXPECT_LT(2000000U, received);
+	EXPECT_LE(*accepted, received);
+	EXPECT_LT(0U, observe_stats(&self->net, 0).tx_bytes);
+}
+
+TEST_HARNESS_MAIN

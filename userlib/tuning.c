@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <unistd.h>
+
+#include "descriptor.h"
+#include "libsplitstack.h"
+#include "settings.h"
+#include "tuning.h"
+
+#define TUNING_ACK	(SPLITSTACK_MIGRATE_ACK_NOW | SPLITSTACK_MIGRATE_ACK_LATE)
+
+static bool tuning_set_outboard(struct tuning *tuning, long cpu)
+{
+	tuning->flags &= ~SPLITSTACK_MIGRATE_OUTBOARD;
+	tuning->flags |= cpu < 0 ? 0 : SPLITSTACK_MIGRATE_OUTBOARD;
+	tuning->outboard_cpu = cpu < 0 ? 0 : cpu;
+	return cpu >= -1 && cpu <= INT32_MAX;
+}
+
+struct tuning tuning_default(void)
+{
+	struct tuning tuning = {
+		.flags = settings.direct ? 0 : SPLITSTACK_MIGRATE_INDIRECT,
+		.spin_us = settings.spin_us,
+	};
+
+	return tuning;
+}
+
+static bool tuning_set_ring(uint32_t *size, long bytes)
+{
+	if (bytes < 0 || bytes > SPLITSTACK_RING_MAX)
+		return false;
+	for (*size = bytes ? getpagesize() : 0; *size < (unsigned long)bytes; *size *= 2)
+		;
+	return true;
+}
+
+static bool tuning_set(struct tuning *tuning, int option, long value)
+{
+	switch (option) {
+	case SPLITSTACK_OPTION_ACK:
+		tuning->flags &= ~TUNING_ACK;
+		tuning->flags |= value == SPLITSTACK_ACK_NOW ? SPLITSTACK_MIGRATE_ACK_NOW :
+				 value == SPLITSTACK_ACK_LATE ? SPLITSTACK_MIGRATE_ACK_LATE : 0;
+		return value == SPLITSTACK_ACK_AUTO || (tuning->flags & TUNING_ACK);
+	case SPLITSTACK_OPTION_SPIN:
+		tuning->spin_us = value;
+		return value >= 0 && value <= SPLITSTACK_SPIN_MAX;
+	case SPLITSTACK_OPTION_TX_RING:
+		return tuning_set_ring(&tuning->tx_size, value);
+	case SPLITSTACK_OPTION_RX_RING:
+		return tuning_set_ring(&tuning->rx_size, value);
+	case SPLITSTACK_OPTION_OUTBOARD:
+		return tuning_set_outboard(tuning, value);
+	default:
+		return false;
+	}
+}
+
+/* Returns the error of the session's last request for an outboard thread. */
+static int tuning_visit(int fd, int option, const long *value)
+{
+	struct process *process = process_lock();
+	const struct descriptor *d = descriptor_find(fd);
+	int err = -EAGAIN;
+
+	if (!process)
+		return err;
+	if (d && d->session) {
+		err = -d->session->outboard_error;
+		if (value) {
+			tuning_set(&d->session->tuning, option, *value);
+			session_retune(d->session);
+			err = 0;
+		}
+	}
+	lock_drop(&process->lock);
+	return err;
+}
+
+/* A tuning goes with a migration, so take the session through the kernel. */
+static int tuning_apply(int fd, int option, long value)
+{
+	int err;
+
+	if (!tuning_set(&(struct tuning) { 0 }, option, value))
+		return -EINVAL;
+	err = descriptor_return(fd) ?: tuning_visit(fd, option, &value);
+	if (err)
+		return err;
+	err = descriptor_migrate(fd);
+	if (!err && option == SPLITSTACK_OPTION_OUTBOARD)
+		return tuning_visit(fd, option, NULL);
+	return err == -EAGAIN ? 0 : err;
+}
+
+PUBLIC int splitstack_set(int fd, int option, long value)
+{
+	int err = tuning_apply(fd, option, value);
+
+	if (err)
+		errno = -err;
+	return err ? -1 : 0;
+}

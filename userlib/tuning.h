@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* What a program may choose for each socket. The settings give the defaults. */
+#ifndef USERLIB_TUNING_H
+#define USERLIB_TUNING_H
+
+#include "compiler.h"
+
+struct tuning {
+	uint32_t flags;		/* SPLITSTACK_MIGRATE_* */
+	uint32_t spin_us;
+	uint32_t outboard_cpu;
+	uint32_t tx_size;	/* 0 leaves it to the library */
+	uint32_t rx_size;
+};
+
+struct tuning tuning_default(void);
+
+#endif
