@@ -7,13 +7,16 @@
 
 #include "admin.h"
 #include "device.h"
+#include "journal.h"
 #include "migrate.h"
+#include "spin.h"
 #include "table.h"
 
 #define SS_FEATURES	(SPLITSTACK_FEATURE_TCP | SPLITSTACK_FEATURE_UDP | \
 			 SPLITSTACK_FEATURE_DIRECT | SPLITSTACK_FEATURE_ADMIN | \
 			 SPLITSTACK_FEATURE_LOANS | SPLITSTACK_FEATURE_OUTBOARD | \
-			 SPLITSTACK_FEATURE_ACK)
+			 SPLITSTACK_FEATURE_ACK | SPLITSTACK_FEATURE_SPIN | \
+			 SPLITSTACK_FEATURE_JOURNAL)
 #define SS_MIGRATE_ACK	(SPLITSTACK_MIGRATE_ACK_NOW | SPLITSTACK_MIGRATE_ACK_LATE)
 #define SS_MIGRATE_FLAGS	(SPLITSTACK_MIGRATE_QUEUED | SPLITSTACK_MIGRATE_INDIRECT | \
 				 SS_MIGRATE_ACK | SPLITSTACK_MIGRATE_OUTBOARD)
@@ -27,6 +30,8 @@ union ss_argument {
 	struct splitstack_list list;
 	struct splitstack_recall recall;
 	struct splitstack_host host;
+	struct splitstack_spin spin;
+	struct splitstack_attach attach;
 };
 
 /* Release with sockfd_put(). */
@@ -186,6 +191,16 @@ static int ss_device_host(union ss_argument *arg)
 	return 0;
 }
 
+static int ss_device_spin(union ss_argument *arg)
+{
+	return ss_spin(&arg->spin);
+}
+
+static int ss_device_attach(union ss_argument *arg)
+{
+	return ss_journal_attach(&arg->attach);
+}
+
 struct ss_command {
 	unsigned int cmd;
 	size_t min_size;	/* of the structure when it was first released */
@@ -193,6 +208,8 @@ struct ss_command {
 };
 
 static const struct ss_command ss_commands[] = {
+	{ SPLITSTACK_IOC_SPIN, offsetofend(struct splitstack_spin, reserved), ss_device_spin },
+	{ SPLITSTACK_IOC_ATTACH, offsetofend(struct splitstack_attach, flags), ss_device_attach },
 	{ SPLITSTACK_IOC_LAYOUT, offsetofend(struct splitstack_layout, rx_offset),
 	  ss_device_layout },
 	{ SPLITSTACK_IOC_MIGRATE, offsetofend(struct splitstack_migrate, queued),
@@ -247,11 +264,18 @@ static long ss_device_ioctl(struct file *file, unsigned int cmd, unsigned long a
 	return -ENOTTY;
 }
 
+static int ss_device_mmap(struct file *file, struct vm_area_struct *vma)
+{
+	if (vma->vm_pgoff == SPLITSTACK_JOURNAL_OFFSET >> PAGE_SHIFT)
+		return ss_journal_mmap(vma);
+	return ss_slot_mmap(file, vma);
+}
+
 static const struct file_operations ss_device_fops = {
 	.owner = THIS_MODULE,
 	.unlocked_ioctl = ss_device_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
-	.mmap = ss_slot_mmap,
+	.mmap = ss_device_mmap,
 	.llseek = noop_llseek,
 };
 

@@ -13,6 +13,7 @@
 #include "direct.h"
 #include "flow.h"
 #include "ingress.h"
+#include "journal.h"
 #include "packet.h"
 #include "port.h"
 #include "tcp.h"
@@ -190,7 +191,7 @@ static __always_inline unsigned int ss_ingress_udp(const struct ss_arrival *a)
 	}
 	spin_unlock(&s->lock);
 	if (likely(verdict == NF_STOLEN))
-		ss_kind(s->sk)->data_ready(s->sk);
+		ss_journal_data_ready(s);
 	return verdict;
 }
 

@@ -233,6 +233,7 @@ int ss_migrate(struct socket *sock, struct splitstack_migrate *request)
 	s = ss_table_find(sk);
 	if (!request->reason) {
 		request->generation = slot->generation;
+		WRITE_ONCE(s->fd, request->fd);
 		WRITE_ONCE(s->spin_max_ns, request->spin_us * NSEC_PER_USEC);
 		WRITE_ONCE(s->spin_ns, s->spin_max_ns);
 		if (ss_outboard_assign(s, outboard))

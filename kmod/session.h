@@ -71,6 +71,7 @@ struct ss_session {
 	u8 tx_detour;			/* of the last packet */
 	u8 rx_detour;
 
+	int fd;				/* by which it last migrated */
 	u32 spin_max_ns;
 	u32 spin_ns;
 	atomic_t spinless_waits;

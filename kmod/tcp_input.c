@@ -3,6 +3,7 @@
 #include <net/busy_poll.h>
 #include <net/inet_ecn.h>
 
+#include "journal.h"
 #include "table.h"
 #include "tcp.h"
 #include "trace.h"
@@ -154,7 +155,7 @@ static __always_inline void ss_tcp_take_data(struct ss_session *s, struct sk_buf
 	inet_csk(s->sk)->icsk_ack.lrcvtime = tcp_jiffies32;
 	if (unlikely(!before(slot->rx.head, s->tcp.lap_end)))
 		ss_tcp_tune_window(s, slot);
-	ss_kind(s->sk)->data_ready(s->sk);
+	ss_journal_data_ready(s);
 }
 
 /* Takes a segment that ss_tcp_judge() has passed; @skb starts at its header. In a bottom half. */

@@ -4,6 +4,7 @@
 #include <net/ipv6.h>
 
 #include "ingress.h"
+#include "journal.h"
 #include "table.h"
 #include "trace.h"
 #include "udp.h"
@@ -222,7 +223,9 @@ void ss_udp_data_ready(struct sock *sk)
 	if (likely(s)) {
 		WRITE_ONCE(s->active_at, jiffies);
 		ss_udp_fill(s);
+		ss_journal_data_ready(s);
+	} else {
+		ss_kind(sk)->data_ready(sk);
 	}
 	rcu_read_unlock();
-	ss_kind(sk)->data_ready(sk);
 }

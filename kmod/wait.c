@@ -4,9 +4,9 @@
  * to be ready, wherever its session is, so a recall need not disturb it.
  */
 #include <linux/sched/clock.h>
-#include <linux/sched/stat.h>
 #include <net/busy_poll.h>
 
+#include "spin.h"
 #include "wait.h"
 
 /* Below this a spin is not worth its start. */
@@ -24,16 +24,10 @@ static bool ss_wait_is_over(struct ss_session *s, struct socket *sock, __poll_t 
 	return ss_kind(s->sk)->traps.poll(sock->file, sock, NULL) & events;
 }
 
-/* Spinning pays only while this CPU has nothing else to do and another can answer. */
-static bool ss_wait_may_spin(void)
-{
-	return single_task_running() && !need_resched() && !signal_pending(current);
-}
-
 static bool ss_wait_spin(struct ss_session *s, u64 until)
 {
 	while (!ss_session_unread(s)) {
-		if (!ss_session_is_live(s) || !ss_wait_may_spin() || local_clock() >= until)
+		if (!ss_session_is_live(s) || !ss_spin_may_go_on() || local_clock() >= until)
 			return false;
 		if (sk_can_busy_loop(s->sk))
 			sk_busy_loop(s->sk, true);

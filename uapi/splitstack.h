@@ -28,6 +28,8 @@
 #define SPLITSTACK_FEATURE_LOANS	(1ULL << 4)	/* rx.loans */
 #define SPLITSTACK_FEATURE_OUTBOARD	(1ULL << 5)
 #define SPLITSTACK_FEATURE_ACK		(1ULL << 6)	/* SPLITSTACK_MIGRATE_ACK_* */
+#define SPLITSTACK_FEATURE_SPIN		(1ULL << 8)	/* SPIN */
+#define SPLITSTACK_FEATURE_JOURNAL	(1ULL << 9)	/* journals, and ATTACH */
 
 /* Why a session was refused or left the library. See splitstack_reasons.h. */
 enum splitstack_reason {
@@ -441,6 +443,66 @@ struct splitstack_host {
 	__u32 rx_detours;		/* session in the caller's network namespace */
 };
 
+#define SPLITSTACK_SPIN_FDS		1024
+
+/*
+ * SPLITSTACK_IOC_SPIN waits as poll does, for descriptors of any kind, but never
+ * sleeps. It writes nothing to the array. It returns 0 if a descriptor is ready
+ * or has been woken, which poll may then confirm.
+ *
+ * EAGAIN	the time is up, the CPU is wanted, or it is the only one
+ * EINTR	a signal handler has run, whatever SA_RESTART says
+ */
+struct splitstack_spin {
+	__aligned_u64 fds;		/* address of an array of struct pollfd */
+	__u32 count;			/* at most SPLITSTACK_SPIN_FDS */
+	__u32 spin_us;			/* at most SPLITSTACK_SPIN_MAX */
+	__u32 flags;			/* none yet */
+	__u32 reserved;
+};
+
+#define SPLITSTACK_JOURNAL_OFFSET	0x40000000
+#define SPLITSTACK_JOURNAL_ENTRIES	256U
+
+struct splitstack_wakeup {
+	__s32 fd;			/* by which the session last migrated, or -1 */
+	__u32 cookie;			/* the low half of its SO_COOKIE */
+};
+
+/*
+ * A journal has an entry for each wake-up of one epoll instance, so that a
+ * program can know without a system call which members may have become ready.
+ * An entry names a session if the wake-up came of an arrival for its RX ring.
+ * If that session is a member for input, and something else woke the instance
+ * as well, another entry has -1.
+ *
+ * mmap(NULL, sizeof(struct splitstack_journal), PROT_READ | PROT_WRITE,
+ * MAP_SHARED, device, SPLITSTACK_JOURNAL_OFFSET) makes one. It counts as a slot
+ * in the administrator's limits, and a child does not inherit it.
+ *
+ * The module only writes here. Entry n is at n % SPLITSTACK_JOURNAL_ENTRIES, and
+ * is complete once head has passed it by a release store (H). Nothing waits for
+ * the reader, which loads head again to learn whether it has been overtaken.
+ */
+struct splitstack_journal {
+	__u32 head;
+	__u32 reserved[15];
+	struct splitstack_wakeup entries[SPLITSTACK_JOURNAL_ENTRIES];
+};
+
+/*
+ * SPLITSTACK_IOC_ATTACH has a journal follow an epoll instance, which then stays
+ * open until the journal is unmapped.
+ *
+ * EBUSY	the journal follows one already
+ * EINVAL	no journal starts at that address, or fd is not an epoll instance
+ */
+struct splitstack_attach {
+	__aligned_u64 journal;		/* address of the mapping */
+	__s32 fd;
+	__u32 flags;			/* none yet */
+};
+
 #define SPLITSTACK_IOC_TYPE	0xE5
 #define SPLITSTACK_IOC_LAYOUT	_IOWR(SPLITSTACK_IOC_TYPE, 0x80, struct splitstack_layout)
 #define SPLITSTACK_IOC_MIGRATE	_IOWR(SPLITSTACK_IOC_TYPE, 0x81, struct splitstack_migrate)
@@ -450,5 +512,7 @@ struct splitstack_host {
 #define SPLITSTACK_IOC_LIST	_IOWR(SPLITSTACK_IOC_TYPE, 0x85, struct splitstack_list)
 #define SPLITSTACK_IOC_RECALL	_IOWR(SPLITSTACK_IOC_TYPE, 0x86, struct splitstack_recall)
 #define SPLITSTACK_IOC_HOST	_IOWR(SPLITSTACK_IOC_TYPE, 0x87, struct splitstack_host)
+#define SPLITSTACK_IOC_SPIN	_IOW(SPLITSTACK_IOC_TYPE, 0x90, struct splitstack_spin)
+#define SPLITSTACK_IOC_ATTACH	_IOW(SPLITSTACK_IOC_TYPE, 0x91, struct splitstack_attach)
 
 #endif /* _UAPI_SPLITSTACK_H */
