@@ -91,6 +91,7 @@ static void ss_admin_describe_place(struct splitstack_session *to, struct ss_ses
 static void ss_admin_describe_traffic(struct splitstack_session *to, const struct ss_session *s)
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
+	u32 unread;
 
 	to->migrations = READ_ONCE(s->migrations);
 	to->recalls = READ_ONCE(s->recalls);
@@ -101,9 +102,21 @@ static void ss_admin_describe_traffic(struct splitstack_session *to, const struc
 		to->rx_total = to->rx_bytes + atomic64_read(&s->rx_kernel);
 		return;
 	}
-	to->tx_total = max_t(s64, data_race(tp->bytes_sent - tp->bytes_retrans), to->tx_bytes);
-	to->rx_total = max_t(s64, data_race(tp->bytes_received - (tp->rcv_nxt - tp->copied_seq)) -
-				  to->rx_queued, to->rx_bytes);
+	/* TCP counts a FIN as a byte received, whether or not it is still to be read. */
+	unread = data_race(tp->rcv_nxt - tp->copied_seq) ?: sock_flag(s->sk, SOCK_DONE);
+	to->tx_total = max_t(s64, READ_ONCE(tp->bytes_sent) - READ_ONCE(tp->bytes_retrans),
+			     to->tx_bytes);
+	to->rx_total = max_t(s64, READ_ONCE(tp->bytes_received) - unread - to->rx_queued,
+			     to->rx_bytes);
+}
+
+/* @to starts zeroed. */
+void ss_admin_describe(struct splitstack_session *to, struct ss_session *s)
+{
+	ss_session_catch_up(s);
+	ss_admin_describe_ends(to, s->sk);
+	ss_admin_describe_place(to, s);
+	ss_admin_describe_traffic(to, s);
 }
 
 static void ss_admin_list_one(struct ss_session *s, void *arg)
@@ -112,12 +125,8 @@ static void ss_admin_list_one(struct ss_session *s, void *arg)
 
 	if (!ss_admin_is_chosen(s, walk->choice))
 		return;
-	if (walk->total < walk->capacity) {
-		ss_session_catch_up(s);
-		ss_admin_describe_ends(&walk->sessions[walk->total], s->sk);
-		ss_admin_describe_place(&walk->sessions[walk->total], s);
-		ss_admin_describe_traffic(&walk->sessions[walk->total], s);
-	}
+	if (walk->total < walk->capacity)
+		ss_admin_describe(&walk->sessions[walk->total], s);
 	walk->total++;
 }
 
