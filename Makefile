@@ -39,8 +39,8 @@ programs = $(patsubst %.c,$(O)/%,$(wildcard $(1)/*.c))
 LIB_OBJS := $(call objects,userlib)
 TOOL_OBJS := $(call objects,tools)
 BENCH_OBJS := $(filter $(O)/obj/tools/bench% %/main_bench.o,$(TOOL_OBJS))
-COMMON_OBJS := $(addprefix $(O)/obj/tools/,address.o device.o preload.o settings.o util.o) \
-	$(addprefix $(O)/obj/userlib/,selection.o settings.o)
+COMMON_OBJS := $(addprefix $(O)/obj/tools/,address.o device.o preload.o settings.o text.o util.o) \
+	$(addprefix $(O)/obj/userlib/,selection.o settings.o terms.o)
 TOOLS := $(O)/splitstack $(O)/splitstack-bench
 SUPPORT_OBJS := $(call objects,selftests/support)
 TEST_OBJS := $(call objects,selftests) $(call objects,selftests/debug) \

@@ -96,5 +96,6 @@ deb:
 	$(Q)scripts/install-packages build deb
 	$(Q)rm -rf $(O)/deb && mkdir -p $(O)/deb/source
 	$(Q)cp -r $(PACKAGE_SOURCES) $(O)/deb/source
-	$(Q)cd $(O)/deb/source && env -u MAKEFLAGS -u SPLITSTACK_BUILD -u O dpkg-buildpackage -b -uc
+	$(Q)cd $(O)/deb/source && env -u MAKEFLAGS -u SPLITSTACK_BUILD -u O \
+		DEB_BUILD_OPTIONS=noautodbgsym dpkg-buildpackage -b -uc
 	$(Q)rm -rf $(O)/deb/source

@@ -6,7 +6,12 @@
 
 /* Each takes the command line from its own name on, and gives the exit status. */
 int run_main(int argc, char **argv);
+int ls_main(int argc, char **argv);
 int stat_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);
+int recall_main(int argc, char **argv);
+int disable_main(int argc, char **argv);
+int enable_main(int argc, char **argv);
 int bench_main(int argc, char **argv);
 int bench_worker_main(int argc, char **argv);
 

@@ -4,8 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-
-#include "uapi/splitstack.h"
+#include <sys/ioctl.h>
 
 #include "device.h"
 #include "util.h"
@@ -47,4 +46,22 @@ int device_require(const char *consequence)
 		exit(EXIT_FAILURE);
 	}
 	return fd;
+}
+
+void device_ask(int device, unsigned long request, void *argument, const char *what)
+{
+	if (!ioctl(device, request, argument))
+		return;
+	if (errno == ENOTTY || errno == E2BIG)
+		die("cannot %s: the loaded module is older than this command; reload it", what);
+	die("cannot %s: %m%s", what, errno == EPERM ? "; this is for the host's root" : "");
+}
+
+struct splitstack_host device_host(int device, __u32 flags)
+{
+	struct splitstack_host host = { .flags = flags };
+
+	device_ask(device, SPLITSTACK_IOC_HOST, &host,
+		   flags ? "switch the host" : "read the host's state");
+	return host;
 }

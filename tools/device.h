@@ -2,6 +2,8 @@
 #ifndef TOOLS_DEVICE_H
 #define TOOLS_DEVICE_H
 
+#include "uapi/splitstack.h"
+
 /* Opens the module's device, close-on-exec. Gives the descriptor, or -errno. */
 int device_open(void);
 
@@ -10,5 +12,11 @@ void device_explain(int error, const char *consequence);
 
 /* For commands that cannot do without the module: the descriptor, or explain and exit. */
 int device_require(const char *consequence);
+
+/* An ioctl that ends the program when it fails, saying that it cannot do @what. */
+void device_ask(int device, unsigned long request, void *argument, const char *what);
+
+/* How the host stands, after any change in @flags. */
+struct splitstack_host device_host(int device, __u32 flags);
 
 #endif

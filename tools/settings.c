@@ -5,24 +5,45 @@
 #include <stdlib.h>
 
 #include "settings.h"
+#include "text.h"
 #include "util.h"
 
 #define OPTION_SET	(UCHAR_MAX + 1)
 #define OPTION_CLEAR	(OPTION_SET + SETTING_COUNT)
+#define CPU_LIST_MAX	4096
+
+/* The kernel lists them as in "0-3,8". */
+static void settings_check_cpu(const char *source, int cpu)
+{
+	char online[CPU_LIST_MAX], *next = online;
+
+	if (cpu < 0 || !read_text("/sys/devices/system/cpu/online", online, sizeof(online)))
+		return;
+	do {
+		long first = strtol(next, &next, 10);
+		long last = *next == '-' ? strtol(next + 1, &next, 10) : first;
+
+		if (cpu >= first && cpu <= last)
+			return;
+	} while (*next++ == ',');
+	die_usage("%s must be a CPU that is online (%s), or off, not %d", source, online, cpu);
+}
 
 static void settings_store(const struct setting *s, bool is_flag, const char *value)
 {
-	char *text;
+	char *source = is_flag ? xasprintf("--%s", s->flag) : xasprintf("%s", s->variable), *text;
 
 	if (!s->type->parse(value, s->value))
-		die_usage("%s%s must be %s, not '%s'", is_flag ? "--" : "",
-			  is_flag ? s->flag : s->variable, s->type->valid, value);
+		die_usage("%s must be %s, not '%s'", source, s->type->valid, value);
+	if (s->type == &setting_cpu)
+		settings_check_cpu(source, *(int *)s->value);
 	if (s->type == &setting_microseconds)
 		text = xasprintf("%u", *(uint32_t *)s->value);
 	else
 		text = xasprintf("%s", value);
 	xsetenv(s->variable, text);
 	free(text);
+	free(source);
 }
 
 void settings_set(enum setting_id id, const char *value)

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* splitstack stat: the counters of the caller's network namespace. */
-#include <getopt.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/ioctl.h>
 
 #include "commands.h"
 #include "device.h"
-#include "uapi/splitstack.h"
+#include "userlib/terms.h"
 #include "util.h"
 
 struct counter {
@@ -30,19 +29,28 @@ static const struct counter counters[] = {
 	COUNTER(rx_bytes, "payload read from rings"),
 	COUNTER(tx_packets, "segments and datagrams sent while migrated"),
 	COUNTER(rx_packets, "packets taken in while migrated"),
+	COUNTER(tx_direct, "packets sent on the direct path"),
+	COUNTER(rx_direct, "packets taken in on the direct path"),
 	COUNTER(resets, "connections that a recall had to abort"),
 	COUNTER(drops, "datagrams that a recall had to drop"),
 };
 
-static const struct {
-	const char *name;
-	const char *meaning;
-} reasons[] = {
-#define SPLITSTACK_REASON(suffix, name, meaning) \
-	[SPLITSTACK_REASON_##suffix] = { name, meaning },
-#include "uapi/splitstack_reasons.h"
-#undef SPLITSTACK_REASON
+enum {
+	OPTION_JSON = UCHAR_MAX + 1,
+	OPTION_PROMETHEUS,
 };
+
+static const struct option stat_options[] = {
+	{ "json", no_argument, NULL, OPTION_JSON },
+	{ "prometheus", no_argument, NULL, OPTION_PROMETHEUS },
+	{ "help", no_argument, NULL, 'h' },
+	{}
+};
+
+static const char stat_usage[] =
+	"Usage: splitstack stat [--json | --prometheus]\n"
+	"Print the counters of this network namespace: as a table, as JSON, or in the text\n"
+	"format of Prometheus.\n";
 
 static unsigned long long counter_value(const struct splitstack_stats *stats, size_t index)
 {
@@ -51,13 +59,14 @@ static unsigned long long counter_value(const struct splitstack_stats *stats, si
 
 static void print_reasons_text(const char *heading, const __u64 *counts)
 {
-	for (size_t i = 1; i < ARRAY_SIZE(reasons); i++) {
+	for (uint32_t i = 1; i < SPLITSTACK_REASON_COUNT; i++) {
 		if (!counts[i])
 			continue;
 		if (heading)
 			printf("\n%s\n", heading);
 		heading = NULL;
-		printf("%-11s %14llu  %s\n", reasons[i].name, counts[i], reasons[i].meaning);
+		printf("%-11s %14llu  %s\n", reason_term(i)->name, counts[i],
+		       reason_term(i)->meaning);
 	}
 }
 
@@ -73,8 +82,8 @@ static void print_text(const struct splitstack_stats *stats)
 static void print_reasons_json(const char *key, const __u64 *counts)
 {
 	printf("\"%s\": {", key);
-	for (size_t i = 1; i < ARRAY_SIZE(reasons); i++)
-		printf("%s\"%s\": %llu", i > 1 ? ", " : "", reasons[i].name, counts[i]);
+	for (uint32_t i = 1; i < SPLITSTACK_REASON_COUNT; i++)
+		printf("%s\"%s\": %llu", i > 1 ? ", " : "", reason_term(i)->name, counts[i]);
 	putchar('}');
 }
 
@@ -89,35 +98,47 @@ static void print_json(const struct splitstack_stats *stats)
 	puts("}");
 }
 
+static void print_metric_heading(const char *name, const char *suffix, const char *meaning)
+{
+	printf("# HELP splitstack_%s%s %s\n", name, suffix, meaning);
+	printf("# TYPE splitstack_%s%s %s\n", name, suffix, *suffix ? "counter" : "gauge");
+}
+
+static void print_reasons_prometheus(const char *name, const char *meaning, const __u64 *counts)
+{
+	print_metric_heading(name, "_total", meaning);
+	for (uint32_t i = 1; i < SPLITSTACK_REASON_COUNT; i++)
+		printf("splitstack_%s_total{reason=\"%s\"} %llu\n", name, reason_term(i)->name,
+		       counts[i]);
+}
+
+static void print_prometheus(const struct splitstack_stats *stats)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
+		bool falls = counters[i].offset == offsetof(struct splitstack_stats, sessions);
+		const char *suffix = falls ? "" : "_total";
+
+		print_metric_heading(counters[i].name, suffix, counters[i].meaning);
+		printf("splitstack_%s%s %llu\n", counters[i].name, suffix, counter_value(stats, i));
+	}
+	print_reasons_prometheus("recalled", "recalls, by reason", stats->recalled);
+	print_reasons_prometheus("refused", "refusals, by reason", stats->refused);
+}
+
 int stat_main(int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "json", no_argument, NULL, 'j' },
-		{ "help", no_argument, NULL, 'h' },
-		{ 0 },
-	};
+	void (*print)(const struct splitstack_stats *stats) = print_text;
 	struct splitstack_stats stats;
-	bool json = false;
 	int option;
 
-	while ((option = getopt_long(argc, argv, "+:h", options, NULL)) != -1) {
-		if (option == 'h') {
-			puts("Usage: splitstack stat [--json]\n\n"
-			     "Prints the counters of this network namespace.");
-			return EXIT_SUCCESS;
-		}
-		if (option != 'j')
-			die_option("stat", option, argv);
-		json = true;
+	while ((option = next_option("stat", argc, argv, stat_options, stat_usage)) != -1) {
+		if (print != print_text)
+			die_usage("stat takes one of --json and --prometheus at most");
+		print = option == OPTION_JSON ? print_json : print_prometheus;
 	}
-	if (optind < argc)
-		die_usage("stat takes no argument, but got '%s'", argv[optind]);
+	refuse_arguments("stat", argc, argv);
 
-	if (ioctl(device_require(NULL), SPLITSTACK_IOC_STATS, &stats))
-		die("cannot read the counters: %m");
-	if (json)
-		print_json(&stats);
-	else
-		print_text(&stats);
+	device_ask(device_require(NULL), SPLITSTACK_IOC_STATS, &stats, "read the counters");
+	print(&stats);
 	return EXIT_SUCCESS;
 }

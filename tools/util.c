@@ -99,6 +99,26 @@ void die_option(const char *command, int result, char **argv)
 	die_usage("unknown option '%s'; see 'splitstack %s --help'", word, command);
 }
 
+int next_option(const char *command, int argc, char **argv, const struct option *options,
+		const char *usage)
+{
+	int option = getopt_long(argc, argv, "+:h", options, NULL);
+
+	if (option == '?' || option == ':')
+		die_option(command, option, argv);
+	if (option != 'h')
+		return option;
+	fputs(usage, stdout);
+	exit(finish(EXIT_SUCCESS));
+}
+
+void refuse_arguments(const char *command, int argc, char **argv)
+{
+	if (optind < argc)
+		die_usage("%s takes only options, not '%s'; see 'splitstack %s --help'", command,
+			  argv[optind], command);
+}
+
 unsigned int parse_number(const char *setting, const char *text, unsigned int min,
 			  unsigned int max)
 {

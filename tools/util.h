@@ -2,6 +2,7 @@
 #ifndef TOOLS_UTIL_H
 #define TOOLS_UTIL_H
 
+#include <getopt.h>
 #include <stddef.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
@@ -32,6 +33,16 @@ const char *own_directory(void);
 
 /* Explains the '?' or ':' of a getopt_long() whose option string starts with "+:". */
 __noreturn void die_option(const char *command, int result, char **argv);
+
+/*
+ * The next of @options, or -1 at the first argument. A wrong one is a usage
+ * error, and 'h' prints @usage and exits.
+ */
+int next_option(const char *command, int argc, char **argv, const struct option *options,
+		const char *usage);
+
+/* A usage error if anything follows the options. */
+void refuse_arguments(const char *command, int argc, char **argv);
 
 /* A decimal number in [min, max], or a usage error that names @setting. */
 unsigned int parse_number(const char *setting, const char *text, unsigned int min,

@@ -16,7 +16,7 @@
 #define QUOTE(text)	#text
 #define TEXT(macro)	QUOTE(macro)
 
-struct settings settings = { .direct = true, .spin_us = DEFAULT_SPIN_US };
+struct settings settings = { .direct = true, .spin_us = DEFAULT_SPIN_US, .outboard_cpu = -1 };
 
 static bool settings_parse_switch(const char *text, void *value)
 {
@@ -36,6 +36,14 @@ static bool settings_parse_microseconds(const char *text, void *value)
 	return selection_parse_number(text, SPLITSTACK_SPIN_MAX, value);
 }
 
+static bool settings_parse_cpu(const char *text, void *value)
+{
+	if (strcasecmp(text, "off") != 0 && strcasecmp(text, "-1") != 0)
+		return selection_parse_number(text, INT16_MAX, value);
+	*(int *)value = -1;
+	return true;
+}
+
 static bool settings_parse_sockets(const char *text, void *value)
 {
 	return selection_parse(text, value);
@@ -49,6 +57,8 @@ const struct setting_type setting_microseconds = {
 	"USEC", "a whole number from 0 to " TEXT(SPLITSTACK_SPIN_MAX), settings_parse_microseconds
 };
 
+const struct setting_type setting_cpu = { "CPU", "a CPU's number, or off", settings_parse_cpu };
+
 const struct setting_type setting_sockets = {
 	"LIST",
 	"up to " TEXT(SELECTION_RULES) " numeric ports or addresses, as in " EXAMPLE_SOCKETS,
@@ -56,6 +66,10 @@ const struct setting_type setting_sockets = {
 };
 
 const struct setting setting_table[SETTING_COUNT] = {
+	[SETTING_SUMMARY] = {
+		"summary", "SPLITSTACK_SUMMARY", &setting_switch, &settings.summary,
+		"say at the end what was carried, what was not, and why (default off)"
+	},
 	[SETTING_ONLY] = {
 		"only", "SPLITSTACK_ONLY", &setting_sockets, &settings.only,
 		"migrate only sockets with one of these ports or addresses at either end"
@@ -71,6 +85,10 @@ const struct setting setting_table[SETTING_COUNT] = {
 	[SETTING_DIRECT] = {
 		"direct", "SPLITSTACK_DIRECT", &setting_switch, &settings.direct,
 		"skip the IP layer where the host's policy allows (default on)"
+	},
+	[SETTING_OUTBOARD] = {
+		"outboard", "SPLITSTACK_OUTBOARD", &setting_cpu, &settings.outboard_cpu,
+		"have a kernel thread on this CPU transmit for TCP sessions (default off)"
 	},
 	[SETTING_EAGER] = {
 		"eager", "SPLITSTACK_EAGER", &setting_switch, &settings.eager,

@@ -8,16 +8,20 @@
 struct settings {
 	bool eager;
 	bool direct;
+	bool summary;		/* for the launcher alone */
 	uint32_t spin_us;
+	int outboard_cpu;	/* or -1 */
 	struct selection only;
 	struct selection except;
 };
 
 enum setting_id {
+	SETTING_SUMMARY,
 	SETTING_ONLY,
 	SETTING_EXCEPT,
 	SETTING_SPIN,
 	SETTING_DIRECT,
+	SETTING_OUTBOARD,
 	SETTING_EAGER,
 	SETTING_COUNT
 };
@@ -38,7 +42,7 @@ struct setting {
 
 extern struct settings settings;
 extern const struct setting setting_table[SETTING_COUNT];
-extern const struct setting_type setting_switch, setting_microseconds, setting_sockets;
+extern const struct setting_type setting_switch, setting_microseconds, setting_cpu, setting_sockets;
 
 /* Reads the variables. A wrong one is reported, and its setting keeps the default. */
 void settings_init(void);

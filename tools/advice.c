@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+#include <stddef.h>
+
+#include "advice.h"
+#include "uapi/splitstack.h"
+
+const char *advice_for_reason(uint32_t reason)
+{
+	switch (reason) {
+	case SPLITSTACK_REASON_NONE:
+		return "keep connections open for more requests";
+	case SPLITSTACK_REASON_CALL:
+		return "use read, write, send or recv, rather than stdio, splice or io_uring";
+	case SPLITSTACK_REASON_OPTION:
+	case SPLITSTACK_REASON_POLICY:
+		return "the manual's compatibility page lists what keeps a session in the kernel";
+	case SPLITSTACK_REASON_SHARED:
+	case SPLITSTACK_REASON_CLOSED:
+		return "use each socket from one process, and close its other descriptors early";
+	case SPLITSTACK_REASON_LOSS:
+	case SPLITSTACK_REASON_OVERDUE:
+		return "look for loss, reordering or a stalled peer, with ss -ti";
+	case SPLITSTACK_REASON_CONGESTION:
+		return "cubic and reno stay migrated with any flight; BBR and DCTCP do not";
+	case SPLITSTACK_REASON_WINDOW:
+		return "the peer reads too slowly for the sender's speed to matter";
+	case SPLITSTACK_REASON_TRANSMIT:
+		return "look for drops in the firewall and in tc -s qdisc";
+	case SPLITSTACK_REASON_IDLE:
+		return "raise /sys/module/splitstack/parameters/idle_ms";
+	case SPLITSTACK_REASON_MEMORY:
+		return "raise the memory limit of the program's cgroup";
+	case SPLITSTACK_REASON_LIMIT:
+		return "raise the limits in /sys/module/splitstack/parameters/";
+	case SPLITSTACK_REASON_ADMIN:
+		return "as root, splitstack enable";
+	default:
+		return NULL;
+	}
+}
+
+const char *advice_for_detour(uint32_t detour)
+{
+	switch (detour) {
+	case SPLITSTACK_DETOUR_SETTING:
+		return "leave out --no-direct and SPLITSTACK_DIRECT=0";
+	case SPLITSTACK_DETOUR_NETFILTER:
+		return "see nft list ruleset; a namespace without rules has the direct path";
+	case SPLITSTACK_DETOUR_CGROUP:
+		return "see bpftool cgroup tree; systemd adds them for IPAddressDeny";
+	case SPLITSTACK_DETOUR_IPSEC:
+		return "see ip xfrm policy; a network namespace without any has the direct path";
+	case SPLITSTACK_DETOUR_READER:
+		return "see ss -ap --packet --raw, and stop the capture or bind it to one device";
+	case SPLITSTACK_DETOUR_SOCKET:
+		return "connect the UDP socket to its peer";
+	default:
+		return NULL;
+	}
+}

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The module's reasons and detours in words. Any number will do, as the module may be newer. */
+#ifndef USERLIB_TERMS_H
+#define USERLIB_TERMS_H
+
+#include <stdint.h>
+
+struct term {
+	const char *name;
+	const char *meaning;
+};
+
+const struct term *reason_term(uint32_t reason);
+const struct term *detour_term(uint32_t detour);
+
+#endif
