@@ -85,7 +85,7 @@ static bool ss_outboard_serve(const struct ss_outboard *outboard, struct ss_sess
 		if (slot->polled != polled) {
 			WRITE_ONCE(slot->polled, polled);
 			ss_tcp_publish_settings(s);
-			smp_mb(); /* (H) */
+			smp_mb(); /* (I) */
 		}
 		WRITE_ONCE(slot->polled_to, ss_ring_committed(&slot->control->tx.produced));
 		ss_tcp_send_committed(s);

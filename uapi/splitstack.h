@@ -114,7 +114,7 @@ enum splitstack_detour {
  * tx.produced. A program that sees unacknowledged data after (C) therefore
  * knows that the module will see its bytes without a doorbell.
  *
- * An outboard thread clears SPLITSTACK_TX_POLLED and has a full barrier (H)
+ * An outboard thread clears SPLITSTACK_TX_POLLED and has a full barrier (I)
  * before its last look at tx.produced. So a program that sees the flag after (C)
  * needs no doorbell either.
  *
