@@ -31,5 +31,7 @@ ccflags-y := -I$(src) \
 	$(call probe,HAVE_TCX,tcx_egress,linux/netdevice.h) \
 	$(call probe,HAVE_TCP_TIMEOUT_EXPIRES,tcp_timeout_expires,net/inet_connection_sock.h) \
 	$(call probe,HAVE_TCP_TIME_STAMP_TS,tcp_time_stamp_ts,net/tcp.h) \
+	$(call probe,HAVE_UDP_LOOKUP_TABLE,struct udp_table *tbl,net/udp.h) \
+	$(call probe,HAVE_UDP_NETNS_TABLE,struct udp_table *udp_table,net/netns/ipv4.h) \
 	$(call probe,HAVE_VM_FLAGS_SET,vm_flags_set,linux/mm.h) \
 	$(call probe,HAVE_WQ_PERCPU,WQ_PERCPU,linux/workqueue.h)

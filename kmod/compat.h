@@ -116,6 +116,17 @@ static inline ssize_t ss_trap_sendpage(struct socket *sock, struct page *page, i
 #define tcp_time_stamp_ts(tp)	tcp_time_stamp(tp)
 #endif
 
+#if !defined(HAVE_UDP_LOOKUP_TABLE)
+#define ss_udp4_lookup(skb, net, ...)	__udp4_lib_lookup(net, __VA_ARGS__, skb)
+#elif defined(HAVE_UDP_NETNS_TABLE)
+#define ss_udp4_lookup(skb, ns, ...) ({						\
+	struct net *__net = (ns);						\
+	__udp4_lib_lookup(__net, __VA_ARGS__, __net->ipv4.udp_table, skb);	\
+})
+#else
+#define ss_udp4_lookup(skb, net, ...)	__udp4_lib_lookup(net, __VA_ARGS__, &udp_table, skb)
+#endif
+
 #ifndef HAVE_VM_FLAGS_SET
 static inline void vm_flags_set(struct vm_area_struct *vma, vm_flags_t flags)
 {

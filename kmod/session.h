@@ -24,6 +24,7 @@
 #include "kind.h"
 #include "net.h"
 #include "slot.h"
+#include "udp_state.h"
 
 enum ss_place {
 	SS_IN_KERNEL,
@@ -63,7 +64,10 @@ struct ss_session {
 	unsigned long active_at;
 	atomic64_t tx_bytes;
 	atomic64_t rx_bytes;
-	struct ss_tcp tcp;
+	union {
+		struct ss_tcp tcp;
+		struct ss_udp udp;
+	};
 
 	struct hlist_node flow;		/* see flow.h */
 	struct ss_outboard *outboard;	/* under the socket lock */
@@ -128,6 +132,11 @@ static inline bool ss_session_is_lent(const struct ss_session *s)
 	return state == SS_MIGRATED || state == SS_MIGRATING;
 }
 
+static inline bool ss_session_captures(const struct ss_session *s)
+{
+	return (READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_CAPTURE) && !sk_is_tcp(s->sk);
+}
+
 static inline void ss_session_count_tx(struct ss_session *s, u32 bytes, u32 packets)
 {
 	atomic64_add(bytes, &s->tx_bytes);
@@ -160,14 +169,16 @@ static inline bool ss_sock_has_error(const struct sock *sk)
 	return READ_ONCE(sk->sk_err) || !skb_queue_empty_lockless(&sk->sk_error_queue);
 }
 
+/* Flags that neither protocol follows. */
+#define SS_SOCK_KERNEL_FLAGS	(BIT(SOCK_RCVMARK) | BIT(SOCK_WIFI_STATUS) | BIT(SOCK_NOFCS) | \
+				 BIT(SOCK_TXTIME) | BIT(SOCK_LOCALROUTE))
+
 /* SOL_SOCKET options pass the traps, so each packet tests for those that matter. */
 static inline bool ss_sock_wants_kernel(const struct sock *sk)
 {
 	return READ_ONCE(sk->sk_tsflags) || READ_ONCE(sk->sk_peek_off) >= 0 ||
-	       (READ_ONCE(sk->sk_flags) &
-		(BIT(SOCK_TIMESTAMP) | BIT(SOCK_RCVTSTAMP) | BIT(SOCK_RXQ_OVFL) |
-		 BIT(SOCK_RCVMARK) | BIT(SOCK_WIFI_STATUS) | BIT(SOCK_NOFCS) |
-		 BIT(SOCK_TXTIME) | BIT(SOCK_LOCALROUTE)));
+	       (READ_ONCE(sk->sk_flags) & (SS_SOCK_KERNEL_FLAGS | BIT(SOCK_TIMESTAMP) |
+					   BIT(SOCK_RCVTSTAMP) | BIT(SOCK_RXQ_OVFL)));
 }
 
 static inline u64 ss_sock_cookie(struct sock *sk)

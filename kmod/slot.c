@@ -64,6 +64,7 @@ static bool ss_slot_add_pages(struct ss_slot *slot, u32 size, bool twice)
 		if (!page)
 			return false;
 		slot->pages[slot->nr_pages++] = page;
+		cond_resched();
 	}
 	for (i = 0; twice && i < count; i++) {
 		get_page(slot->pages[first + i]);

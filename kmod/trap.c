@@ -199,7 +199,8 @@ static int ss_trap_setsockopt(struct socket *sock, int level, int name, sockptr_
 	const struct proto_ops *base = ss_trap_base(sock);
 	int ret;
 
-	if (s && ss_trap_option_is_followed(level, name)) {
+	if (s && (ss_trap_option_is_followed(level, name) ||
+		  (sock->type == SOCK_DGRAM && ss_udp_option_is_followed(level, name)))) {
 		ret = base->setsockopt(sock, level, name, value, len);
 		if (READ_ONCE(s->state) == SS_IN_KERNEL)
 			return ret;

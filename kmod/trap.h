@@ -4,7 +4,8 @@
 
 #include "session.h"
 
-#define SS_MSG_FLAGS	(MSG_SPLITSTACK | MSG_SPLITSTACK_REST | MSG_SPLITSTACK_ACK)
+#define SS_MSG_FLAGS	(MSG_SPLITSTACK | MSG_SPLITSTACK_REST | MSG_SPLITSTACK_ACK | \
+			 MSG_SPLITSTACK_DATAGRAMS)
 
 /* The operations that the traps stand in front of. */
 static inline const struct proto_ops *ss_trap_base(const struct socket *sock)

@@ -70,6 +70,7 @@ void ss_udp_data_ready(struct sock *sk);
 bool ss_udp_output(struct ss_session *s, struct msghdr *msg, size_t len, int *result);
 
 /* udp_socket.c */
+bool ss_udp_option_is_followed(int level, int name);
 __poll_t ss_udp_poll(struct file *file, struct socket *sock, poll_table *wait);
 int ss_udp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg);
 int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);

@@ -30,6 +30,17 @@ static bool ss_udp_has_kernel_option(const struct sock *sk)
 	       (sk->sk_family == AF_INET6 && ss_udp_has_ipv6_option(sk));
 }
 
+/* Groups are the business of the kernel's input, which all multicast takes. */
+bool ss_udp_option_is_followed(int level, int name)
+{
+	if (level != SOL_IP && level != SOL_IPV6)
+		return false;
+	if (name >= MCAST_JOIN_GROUP && name <= MCAST_MSFILTER)
+		return true;
+	return level == SOL_IP ? name >= IP_ADD_MEMBERSHIP && name <= IP_MSFILTER :
+				 name == IPV6_ADD_MEMBERSHIP || name == IPV6_DROP_MEMBERSHIP;
+}
+
 static enum splitstack_reason ss_udp_refusal(struct ss_session *s, const struct ss_slot *slot,
 					     struct splitstack_migrate *request)
 {

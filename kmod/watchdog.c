@@ -23,14 +23,15 @@ static unsigned long ss_watchdog_idle_at(const struct ss_session *s)
 
 void ss_watchdog_start(struct ss_session *s)
 {
-	ss_watchdog_arm(s, ss_watchdog_idle_at(s));
+	if (!ss_session_captures(s))
+		ss_watchdog_arm(s, ss_watchdog_idle_at(s));
 	if (s->grace)
 		ss_watchdog_arm(s, jiffies + SS_WATCHDOG_STRAY_INTERVAL);
 }
 
 static void ss_watchdog_look(struct ss_session *s)
 {
-	if (time_after_eq(jiffies, ss_watchdog_idle_at(s))) {
+	if (!ss_session_captures(s) && time_after_eq(jiffies, ss_watchdog_idle_at(s))) {
 		ss_session_freeze(s, SPLITSTACK_REASON_IDLE);
 	} else if (s->grace && ss_stray_has_sleeper(s->sk)) {
 		ss_session_freeze(s, SPLITSTACK_REASON_CALLER);

@@ -30,6 +30,9 @@
 #define SPLITSTACK_FEATURE_ACK		(1ULL << 6)	/* SPLITSTACK_MIGRATE_ACK_* */
 #define SPLITSTACK_FEATURE_SPIN		(1ULL << 8)	/* SPIN */
 #define SPLITSTACK_FEATURE_JOURNAL	(1ULL << 9)	/* journals, and ATTACH */
+#define SPLITSTACK_FEATURE_DATAGRAMS	(1ULL << 11)	/* MSG_SPLITSTACK_DATAGRAMS */
+#define SPLITSTACK_FEATURE_CONTROLS	(1ULL << 12)	/* rx.controls */
+#define SPLITSTACK_FEATURE_CAPTURE	(1ULL << 13)	/* SPLITSTACK_MIGRATE_CAPTURE */
 
 /* Why a session was refused or left the library. See splitstack_reasons.h. */
 enum splitstack_reason {
@@ -127,7 +130,7 @@ enum splitstack_detour {
 #define SPLITSTACK_GENERATION_MASK	0x7fffffffU
 
 #define SPLITSTACK_RING_MIN		(1U << 12)	/* and at least a page */
-#define SPLITSTACK_RING_MAX		(1U << 24)
+#define SPLITSTACK_RING_MAX		(1U << 28)
 
 #define SPLITSTACK_TX_NODELAY		(1U << 0)	/* TCP_NODELAY is set */
 #define SPLITSTACK_TX_CORK		(1U << 1)	/* TCP_CORK is set */
@@ -156,6 +159,16 @@ struct splitstack_tx {
 /* Replies have been prompt, and the acknowledgment can wait for one. */
 #define SPLITSTACK_RX_INTERACTIVE	(1U << 2)
 
+/* The control messages that a UDP socket's options ask for, in the kernel's order. */
+#define SPLITSTACK_CMSG_TIMESTAMP	(1U << 0)
+#define SPLITSTACK_CMSG_TIMESTAMPNS	(1U << 1)
+#define SPLITSTACK_CMSG_TIMESTAMPING	(1U << 2)	/* in software */
+#define SPLITSTACK_CMSG_RXQ_OVFL	(1U << 3)
+#define SPLITSTACK_CMSG_GRO		(1U << 4)
+#define SPLITSTACK_CMSG_IPV6_PKTINFO	(1U << 5)
+#define SPLITSTACK_CMSG_IP_PKTINFO	(1U << 6)
+#define SPLITSTACK_CMSG_TIME64		(1U << 7)	/* times in their _NEW forms */
+
 /*
  * rx.loans lets a program go on using bytes that it has consumed. While its count
  * is not 0, the module leaves the ring alone from its position on. Set it before
@@ -179,7 +192,8 @@ struct splitstack_rx {
 	__u32 edge;		/* TCP: right edge of the advertised window */
 	__u32 window;		/* TCP: the window that an empty ring would offer */
 	__u32 mss;		/* TCP: the largest segment that the peer may send */
-	__u32 reserved1[10];
+	__u32 controls;		/* UDP: SPLITSTACK_CMSG_* */
+	__u32 reserved1[9];
 };
 
 struct splitstack_control {
@@ -205,12 +219,15 @@ struct splitstack_datagram {
 	__u8 version;		/* of IP: 4 or 6 */
 	__u8 hops;		/* TTL or hop limit */
 	__be32 flowinfo;	/* as in IPv6; IPv4's TOS is the traffic class */
-	__u32 ifindex;
+	__u32 ifindex;		/* as packet info would report */
 	__u32 scope_id;		/* as in sockaddr_in6 */
 	__u32 drops;		/* as SO_RXQ_OVFL would report */
-	__aligned_u64 reserved;
+	__aligned_u64 stamp;	/* of arrival, in ns of CLOCK_REALTIME; 0 if none was taken */
 	__be32 saddr[4];	/* IPv4 addresses are v4-mapped */
 	__be32 daddr[4];
+	__be32 spec_dst;	/* as in struct in_pktinfo */
+	__u16 segment;		/* as UDP_GRO would report; 0 for a single datagram */
+	__u16 reserved;
 };
 
 #define SPLITSTACK_DATAGRAM_ALIGN	8U
@@ -235,12 +252,18 @@ struct splitstack_datagram {
  */
 #define MSG_SPLITSTACK			0x200000
 /*
- * TCP: the call is the remainder of one that has moved bytes. It returns 0
- * where that call would have ended early, and leaves any error pending.
+ * The call is the remainder of one that has moved data, and leaves any error
+ * pending. Where that call would have ended early, TCP returns 0 and a UDP
+ * receive fails with EAGAIN.
  */
 #define MSG_SPLITSTACK_REST		0x400000
 /* TCP send: also acknowledge, if that would tell the peer anything new. */
 #define MSG_SPLITSTACK_ACK		0x800000
+/*
+ * UDP send: each element of the vector is a datagram. Returns how many went by
+ * the short path, which stops at an empty one and may take none.
+ */
+#define MSG_SPLITSTACK_DATAGRAMS	0x1000000
 
 #define SPLITSTACK_ERING		ERESTART
 
@@ -294,6 +317,8 @@ struct splitstack_layout {
  * EOPNOTSUPP	the socket is UDP, whose errors a send has to report at once
  */
 #define SPLITSTACK_MIGRATE_OUTBOARD	(1U << 4)
+/* UDP: fill the whole RX ring whatever SO_RCVBUF is, and never recall for being idle. */
+#define SPLITSTACK_MIGRATE_CAPTURE	(1U << 10)
 
 #define SPLITSTACK_OUTBOARD_SESSIONS	64
 
@@ -360,7 +385,7 @@ struct splitstack_stats {
 	__aligned_u64 tx_packets;
 	__aligned_u64 rx_packets;
 	__aligned_u64 resets;		/* connections that a recall had to abort */
-	__aligned_u64 drops;		/* datagrams that a recall had to drop */
+	__aligned_u64 drops;		/* datagrams that sessions' sockets have dropped */
 	__aligned_u64 tx_direct;	/* those of tx_packets that took the direct path */
 	__aligned_u64 rx_direct;
 	__aligned_u64 recalled[SPLITSTACK_REASON_SLOTS];

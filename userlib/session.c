@@ -68,7 +68,7 @@ struct session *session_get(struct process *process, const struct splitstack_que
 	store_relaxed(&s->returned, false);
 	store_relaxed(&s->slotless, SPLITSTACK_REASON_NONE);
 	store_relaxed(&s->wait, 0);
-	s->tuning = tuning_default();
+	s->tuning = tuning_default(s->is_tcp);
 	session_retune(s);
 	LIST_INSERT_HEAD(&process->by_cookie[bucket], s, link);
 	return s;
@@ -138,6 +138,10 @@ static void session_learn(struct session *s, uint32_t reason, uint32_t wait)
 		s->rx_size = session_larger_size(s->rx_size, 0);
 	else if (reason == SPLITSTACK_REASON_IDLE)
 		session_reset_sizes(s);
+	/* The socket's own buffer may not last for the few calls of a first wait. */
+	if (!s->is_tcp && (s->tuning.flags & SPLITSTACK_MIGRATE_CAPTURE) &&
+	    wait <= 2 * BACKOFF_FIRST)
+		wait = 0;
 	store_relaxed(&s->wait, settings.eager ? 0 : wait);
 }
 

@@ -17,13 +17,14 @@ static bool tuning_set_outboard(struct tuning *tuning, long cpu)
 	return cpu >= -1 && cpu <= INT32_MAX;
 }
 
-struct tuning tuning_default(void)
+struct tuning tuning_default(bool is_tcp)
 {
 	struct tuning tuning = {
 		.flags = settings.direct ? 0 : SPLITSTACK_MIGRATE_INDIRECT,
 		.spin_us = settings.spin_us,
 	};
 
+	(void)is_tcp;
 	return tuning;
 }
 
@@ -50,6 +51,8 @@ static bool tuning_set(struct tuning *tuning, int option, long value)
 	case SPLITSTACK_OPTION_TX_RING:
 		return tuning_set_ring(&tuning->tx_size, value);
 	case SPLITSTACK_OPTION_RX_RING:
+		tuning->flags &= ~SPLITSTACK_MIGRATE_CAPTURE;
+		tuning->flags |= value ? SPLITSTACK_MIGRATE_CAPTURE : 0;
 		return tuning_set_ring(&tuning->rx_size, value);
 	case SPLITSTACK_OPTION_OUTBOARD:
 		return tuning_set_outboard(tuning, value);

@@ -13,6 +13,6 @@ struct tuning {
 	uint32_t rx_size;
 };
 
-struct tuning tuning_default(void);
+struct tuning tuning_default(bool is_tcp);
 
 #endif

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef SS_UDP_STATE_H
+#define SS_UDP_STATE_H
+
+#include <linux/types.h>
+
+/* What IPv4's input route depends on, apart from the socket's own port. */
+struct ss_udp_origin {
+	__be32 saddr;
+	__be32 daddr;
+	int ifindex;
+	int genid;
+	__be16 sport;
+	u8 tos;
+	u8 rp_filter;
+};
+
+/* A UDP session's own part. It is under the session's lock. */
+struct ss_udp {
+	unsigned long sk_flags;		/* these two as of the last rx.controls */
+	u32 tsflags;
+	u32 drops;			/* the socket's, that the counters have */
+	struct ss_udp_origin routed;	/* the last that was found to be for this host */
+};
+
+#endif
