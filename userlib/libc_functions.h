@@ -2,6 +2,7 @@
 /* Define LIBC_FUNCTION(name) and include this file. */
 LIBC_FUNCTION(accept)
 LIBC_FUNCTION(accept4)
+LIBC_FUNCTION(bind)
 LIBC_FUNCTION(close)
 LIBC_FUNCTION(close_range)
 LIBC_FUNCTION(closefrom)
