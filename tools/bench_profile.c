@@ -34,10 +34,10 @@ static const struct {
 	{ LAYER_ENTRY, "@(__x64_sys_*|__arm64_sys_*|ss_trap_*)" },
 	{ LAYER_ENTRY, "@(_copy_*_iter|skb_copy_@(bits|datagram_iter)|csum_and_copy_*|ss_ring_*)" },
 	{ LAYER_TRANSPORT, "?(__|ss_)@(tcp|udp)*" },
-	{ LAYER_IP, "@(?(__)ip?(6|v4|v6)_*|inet6_csk_xmit|ss_direct*)" },
+	{ LAYER_IP, "@(?(__)ip?(6|v4|v6)_*|inet6_csk_xmit|ss_dst_*|ss_egress*)" },
 	{ LAYER_IP, "@(__dev_*_xmit|veth_*|__netif_*|net_rx_action|?(__)do_softirq*)" },
-	{ LAYER_FILTER, "@(nf_hook_slow*|sk_filter_trim_cap|ss_filter*)" },
-	{ LAYER_FILTER, "@(__inet?(6)_lookup_established|?(__)udp*lookup*|ss_table_*)" },
+	{ LAYER_FILTER, "@(nf_hook_slow*|sk_filter_trim_cap|ss_filter*|ss_ingress*)" },
+	{ LAYER_FILTER, "@(__inet?(6)_lookup_established|?(__)udp*lookup*|ss_lookup*|ss_flow_*)" },
 	{ LAYER_WAKE_UP, "@(__wake_up*|try_to_wake_up|?(__)schedule?(_timeout))" },
 	{ LAYER_WAKE_UP, "@(sock_def_readable|sk_wait_data|__skb_wait_for_more_packets|ss_wait*)" },
 };
