@@ -32,7 +32,7 @@ static const struct counter counters[] = {
 	COUNTER(tx_direct, "packets sent on the direct path"),
 	COUNTER(rx_direct, "packets taken in on the direct path"),
 	COUNTER(resets, "connections that a recall had to abort"),
-	COUNTER(drops, "datagrams that a recall had to drop"),
+	COUNTER(drops, "datagrams that sessions' sockets have dropped"),
 };
 
 enum {

@@ -2,7 +2,7 @@
 /* The SPLITSTACK_ variables, read once at start. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "settings.h"
@@ -44,6 +44,30 @@ static bool settings_parse_cpu(const char *text, void *value)
 	return true;
 }
 
+/* As in 256M, 256 MB or 1.5MiB. Each unit is 1024 of the last. */
+static bool settings_parse_size(const char *text, void *value)
+{
+	static const char *const units[] = { "", "b", "", "k", "kb", "kib", "m", "mb", "mib",
+					     "g", "gb", "gib" };
+	const char *number = strcasecmp(text, "off") ? text : "0";
+	char *unit;
+	double bytes = strtod(number, &unit);
+
+	if (unit == number)
+		return false;
+	unit += strspn(unit, " ");
+	for (size_t i = 0; i < sizeof(units) / sizeof(*units); i++) {
+		double scaled = bytes * (1U << (i / 3 * 10));
+
+		if (!strcasecmp(unit, units[i]) &&
+		    (!bytes || (scaled >= SPLITSTACK_RING_MIN && scaled <= SPLITSTACK_RING_MAX))) {
+			*(uint32_t *)value = (uint32_t)scaled;
+			return true;
+		}
+	}
+	return false;
+}
+
 static bool settings_parse_sockets(const char *text, void *value)
 {
 	return selection_parse(text, value);
@@ -58,6 +82,10 @@ const struct setting_type setting_microseconds = {
 };
 
 const struct setting_type setting_cpu = { "CPU", "a CPU's number, or off", settings_parse_cpu };
+
+static const struct setting_type setting_size = {
+	"SIZE", "a size from 4K to 256M, or off", settings_parse_size
+};
 
 const struct setting_type setting_sockets = {
 	"LIST",
@@ -81,6 +109,10 @@ const struct setting setting_table[SETTING_COUNT] = {
 	[SETTING_SPIN] = {
 		"spin", "SPLITSTACK_SPIN", &setting_microseconds, &settings.spin_us,
 		"poll for at most this long before sleeping (default " TEXT(DEFAULT_SPIN_US) ")"
+	},
+	[SETTING_RING] = {
+		"ring", "SPLITSTACK_RING", &setting_size, &settings.ring,
+		"give each UDP socket a receive ring of this size, up to 256M (default off)"
 	},
 	[SETTING_DIRECT] = {
 		"direct", "SPLITSTACK_DIRECT", &setting_switch, &settings.direct,

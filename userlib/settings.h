@@ -10,6 +10,7 @@ struct settings {
 	bool direct;
 	bool summary;		/* for the launcher alone */
 	uint32_t spin_us;
+	uint32_t ring;		/* bytes, or 0 */
 	int outboard_cpu;	/* or -1 */
 	struct selection only;
 	struct selection except;
@@ -20,6 +21,7 @@ enum setting_id {
 	SETTING_ONLY,
 	SETTING_EXCEPT,
 	SETTING_SPIN,
+	SETTING_RING,
 	SETTING_DIRECT,
 	SETTING_OUTBOARD,
 	SETTING_EAGER,
