@@ -17,7 +17,7 @@ struct ss_udp_origin {
 
 /* A UDP session's own part. It is under the session's lock. */
 struct ss_udp {
-	unsigned long sk_flags;		/* these two as of the last rx.controls */
+	unsigned long flags;		/* these two as of the last rx.controls */
 	u32 tsflags;
 	u32 drops;			/* the socket's, that the counters have */
 	struct ss_udp_origin routed;	/* the last that was found to be for this host */
