@@ -154,6 +154,7 @@ void bench_options_parse(struct bench_options *options, int argc, char **argv);
 
 /* bench_local.c and bench_remote.c: the two ways to get workers */
 void bench_local_start(struct bench_rig *rig, const struct bench_options *options);
+void bench_local_link(int *namespaces);
 void bench_remote_start(struct bench_rig *rig, const struct bench_options *options);
 void bench_remote_serve(const struct bench_options *options);
 

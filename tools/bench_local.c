@@ -120,6 +120,12 @@ static void workers_start(struct bench_rig *rig, const struct bench_options *opt
 	rig->servers[stack] = process_start_paired(config);
 }
 
+/* Two namespaces with a plain IPv4 link, for a benchmark that starts its own workers. */
+void bench_local_link(int *namespaces)
+{
+	link_create(namespaces, &(const struct bench_options){}, STACK_KERNEL);
+}
+
 void bench_local_start(struct bench_rig *rig, const struct bench_options *options)
 {
 	int namespaces[STACK_COUNT][2] = {};

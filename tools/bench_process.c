@@ -16,7 +16,7 @@
 #include "settings.h"
 #include "util.h"
 
-static pid_t process_fork(void)
+pid_t process_fork(void)
 {
 	pid_t parent = getpid(), pid;
 

@@ -17,6 +17,9 @@ struct worker_config {
 	int server_namespace;	/* read in ROLE_BOTH only */
 };
 
+/* As fork(), but the child ends with its parent and preloads nothing. */
+pid_t process_fork(void);
+
 /* How many CPUs this process may use. */
 int process_cpu_count(void);
 
