@@ -4,7 +4,7 @@ obj-m := splitstack.o
 splitstack-y := $(addprefix kmod/, \
 	main.o device.o net.o quota.o slot.o ring.o \
 	table.o session.o migrate.o descriptor.o stray.o watchdog.o \
-	admin.o kind.o trap.o wait.o filter.o direct.o flow.o ingress.o port.o \
+	admin.o tally.o kind.o trap.o wait.o filter.o direct.o flow.o ingress.o port.o \
 	journal.o spin.o \
 	tcp_socket.o tcp_export.o tcp_import.o tcp_input.o tcp_output.o tcp_congestion.o \
 	tcp_timer.o outboard.o udp_socket.o udp_import.o udp_input.o udp_output.o)

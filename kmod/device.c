@@ -11,6 +11,7 @@
 #include "migrate.h"
 #include "spin.h"
 #include "table.h"
+#include "tally.h"
 
 #define SS_FEATURES	(SPLITSTACK_FEATURE_TCP | SPLITSTACK_FEATURE_UDP | \
 			 SPLITSTACK_FEATURE_DIRECT | SPLITSTACK_FEATURE_ADMIN | \
@@ -18,7 +19,7 @@
 			 SPLITSTACK_FEATURE_CAPTURE | \
 			 SPLITSTACK_FEATURE_LOANS | SPLITSTACK_FEATURE_OUTBOARD | \
 			 SPLITSTACK_FEATURE_ACK | SPLITSTACK_FEATURE_SPIN | \
-			 SPLITSTACK_FEATURE_JOURNAL)
+			 SPLITSTACK_FEATURE_JOURNAL | SPLITSTACK_FEATURE_TALLY)
 #define SS_MIGRATE_ACK	(SPLITSTACK_MIGRATE_ACK_NOW | SPLITSTACK_MIGRATE_ACK_LATE)
 #define SS_MIGRATE_FLAGS	(SPLITSTACK_MIGRATE_QUEUED | SPLITSTACK_MIGRATE_INDIRECT | \
 				 SS_MIGRATE_ACK | SPLITSTACK_MIGRATE_OUTBOARD | \
@@ -35,6 +36,7 @@ union ss_argument {
 	struct splitstack_host host;
 	struct splitstack_spin spin;
 	struct splitstack_attach attach;
+	struct splitstack_enrol enrol;
 };
 
 /* Release with sockfd_put(). */
@@ -204,6 +206,29 @@ static int ss_device_attach(union ss_argument *arg)
 	return ss_journal_attach(&arg->attach);
 }
 
+static int ss_device_tally(struct file *file, void __user *to, size_t size)
+{
+	struct splitstack_tally sum;
+
+	return ss_tally_read(file, &sum) ?: ss_device_copy_out(to, size, &sum, sizeof(sum));
+}
+
+static int ss_device_enrol(union ss_argument *arg)
+{
+	u32 reason = arg->enrol.reason;
+	struct socket *sock;
+	int err;
+
+	if (reason && reason != SPLITSTACK_REASON_LIMIT && reason != SPLITSTACK_REASON_MEMORY)
+		return -EINVAL;
+	sock = ss_device_socket(arg->enrol.fd);
+	if (IS_ERR(sock))
+		return PTR_ERR(sock);
+	err = ss_migrate_enrol(sock, &arg->enrol);
+	sockfd_put(sock);
+	return err;
+}
+
 struct ss_command {
 	unsigned int cmd;
 	size_t min_size;	/* of the structure when it was first released */
@@ -225,6 +250,7 @@ static const struct ss_command ss_commands[] = {
 	{ SPLITSTACK_IOC_RECALL, offsetofend(struct splitstack_recall, reserved),
 	  ss_device_recall },
 	{ SPLITSTACK_IOC_HOST, offsetofend(struct splitstack_host, rx_detours), ss_device_host },
+	{ SPLITSTACK_IOC_ENROL, offsetofend(struct splitstack_enrol, reason), ss_device_enrol },
 };
 
 static int ss_device_run(const struct ss_command *command, void __user *user, size_t size)
@@ -264,6 +290,8 @@ static long ss_device_ioctl(struct file *file, unsigned int cmd, unsigned long a
 			return ss_device_run(&ss_commands[i], user, _IOC_SIZE(cmd));
 	if (ss_device_is_command(cmd, SPLITSTACK_IOC_STATS))
 		return ss_device_stats(user, _IOC_SIZE(cmd));
+	if (ss_device_is_command(cmd, SPLITSTACK_IOC_TALLY))
+		return ss_device_tally(file, user, _IOC_SIZE(cmd));
 	return -ENOTTY;
 }
 
@@ -274,8 +302,22 @@ static int ss_device_mmap(struct file *file, struct vm_area_struct *vma)
 	return ss_slot_mmap(file, vma);
 }
 
+static int ss_device_open(struct inode *inode, struct file *file)
+{
+	file->private_data = NULL;	/* its tally */
+	return 0;
+}
+
+static int ss_device_release(struct inode *inode, struct file *file)
+{
+	ss_tally_close(file);
+	return 0;
+}
+
 static const struct file_operations ss_device_fops = {
 	.owner = THIS_MODULE,
+	.open = ss_device_open,
+	.release = ss_device_release,
 	.unlocked_ioctl = ss_device_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
 	.mmap = ss_device_mmap,

@@ -10,6 +10,7 @@
 #include "outboard.h"
 #include "stray.h"
 #include "table.h"
+#include "tally.h"
 #include "trace.h"
 #include "watchdog.h"
 
@@ -159,7 +160,7 @@ static bool ss_migrate_is_session(const struct sock *sk)
 	return sk_is_tcp(sk) ? sk->sk_state == TCP_ESTABLISHED : inet_sk(sk)->inet_num;
 }
 
-static void ss_migrate_note_attempt(struct ss_session *s, const struct splitstack_migrate *request)
+static void ss_migrate_note_caller(struct ss_session *s)
 {
 	struct pid *pid = get_pid(task_tgid(current));
 
@@ -168,6 +169,27 @@ static void ss_migrate_note_attempt(struct ss_session *s, const struct splitstac
 	s->uid = current_euid();
 	spin_unlock_bh(&s->lock);
 	put_pid(pid);
+}
+
+/* Makes sure that the socket has a session, or says why it cannot. */
+static enum splitstack_reason ss_migrate_adopt(struct socket *sock, struct ss_session **s)
+{
+	if (!ss_migrate_is_session(sock->sk))
+		return SPLITSTACK_REASON_STATE;
+	if (!ss_kind_is_plain(sock))
+		return SPLITSTACK_REASON_POLICY;
+	/* A session would hold the module, which its administrator may want to unload. */
+	if (!*s && !ss_admin_is_enabled())
+		return SPLITSTACK_REASON_ADMIN;
+	*s = *s ?: ss_migrate_set_traps(sock);
+	if (!*s)
+		return SPLITSTACK_REASON_MEMORY;
+	ss_migrate_note_caller(*s);
+	return SPLITSTACK_REASON_NONE;
+}
+
+static void ss_migrate_note_attempt(struct ss_session *s, const struct splitstack_migrate *request)
+{
 	WRITE_ONCE(s->flags, request->flags);
 	WRITE_ONCE(s->tx_detour, SPLITSTACK_DETOUR_UNTRIED);
 	WRITE_ONCE(s->rx_detour, SPLITSTACK_DETOUR_UNTRIED);
@@ -177,22 +199,17 @@ static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_s
 						struct splitstack_migrate *request)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
+	enum splitstack_reason reason;
 
 	if (s && READ_ONCE(s->state) == SS_FROZEN)
 		ss_session_recall_locked(s, s->reason);
 	if (s && ss_session_slot(s))
 		return ss_migrate_grow(s, slot);
-	if (!ss_migrate_is_session(sock->sk))
-		return SPLITSTACK_REASON_STATE;
-	if (!ss_kind_is_plain(sock))
-		return SPLITSTACK_REASON_POLICY;
-	/* A session would hold the module, which its administrator may want to unload. */
-	if (!s && !ss_admin_is_enabled())
-		return SPLITSTACK_REASON_ADMIN;
-
-	s = s ?: ss_migrate_set_traps(sock);
-	if (!s)
-		return SPLITSTACK_REASON_MEMORY;
+	if (s)
+		ss_tally_update(s);
+	reason = ss_migrate_adopt(sock, &s);
+	if (reason)
+		return reason;
 	ss_migrate_note_attempt(s, request);
 	return s->proto->refusal(s, slot, request) ?: ss_migrate_out(s, sock, slot);
 }
@@ -253,5 +270,22 @@ int ss_migrate(struct socket *sock, struct splitstack_migrate *request)
 	err = ss_descriptor_watch(request->fd, sock->file);
 	if (err)
 		ss_session_recall(s, SPLITSTACK_REASON_CLOSED);
+	return err;
+}
+
+int ss_migrate_enrol(struct socket *sock, const struct splitstack_enrol *request)
+{
+	struct ss_session *s;
+	int err = -EAGAIN;
+
+	lock_sock(sock->sk);
+	s = ss_table_find(sock->sk);
+	if (s || !ss_migrate_adopt(sock, &s))
+		err = ss_tally_enrol(s, request->key);
+	if (!err && request->reason && !ss_session_slot(s)) {
+		ss_tally_update(s);
+		s->reason = request->reason;
+	}
+	release_sock(sock->sk);
 	return err;
 }

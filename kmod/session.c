@@ -9,6 +9,7 @@
 #include "session.h"
 #include "stray.h"
 #include "table.h"
+#include "tally.h"
 #include "tcp.h"
 #include "trace.h"
 #include "udp.h"
@@ -70,6 +71,7 @@ void ss_session_end(struct ss_session *s)
 	ss_session_recall(s, SPLITSTACK_REASON_CLOSED);
 	timer_delete_sync(&s->watchdog);
 	cancel_work_sync(&s->import_work);
+	ss_tally_leave(s);
 	ss_table_remove(s);
 	call_rcu(&s->rcu, ss_session_free);
 }
@@ -214,6 +216,7 @@ void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reaso
 	s->proto->reclaim(s);
 	s->proto->import(s);
 	ss_session_count_recall(s);
+	ss_tally_update(s);
 
 	spin_lock_bh(&s->lock);
 	/* Pairs with the acquire in ss_trap_enter() and orders the import before poll. */

@@ -91,6 +91,7 @@ struct ss_session {
 	u64 recalls;
 	atomic64_t tx_kernel;		/* UDP's payload that the kernel has carried */
 	atomic64_t rx_kernel;
+	struct ss_member *member;	/* of a tally; under the socket lock */
 	struct timer_list watchdog;
 	struct work_struct import_work;
 	struct rcu_head rcu;

@@ -28,6 +28,7 @@
 #define SPLITSTACK_FEATURE_LOANS	(1ULL << 4)	/* rx.loans */
 #define SPLITSTACK_FEATURE_OUTBOARD	(1ULL << 5)
 #define SPLITSTACK_FEATURE_ACK		(1ULL << 6)	/* SPLITSTACK_MIGRATE_ACK_* */
+#define SPLITSTACK_FEATURE_TALLY	(1ULL << 7)	/* TALLY and ENROL */
 #define SPLITSTACK_FEATURE_SPIN		(1ULL << 8)	/* SPIN */
 #define SPLITSTACK_FEATURE_JOURNAL	(1ULL << 9)	/* journals, and ATTACH */
 #define SPLITSTACK_FEATURE_DATAGRAMS	(1ULL << 11)	/* MSG_SPLITSTACK_DATAGRAMS */
@@ -272,7 +273,7 @@ struct splitstack_datagram {
  * ------
  *
  * Those that name a socket fail with EBADF, ENOTSOCK, or EPROTONOSUPPORT if it
- * is not TCP or UDP. An open file of the device has no state of its own.
+ * is not TCP or UDP. An open file of the device has no state but its tally.
  */
 
 /*
@@ -528,6 +529,38 @@ struct splitstack_attach {
 	__u32 flags;			/* none yet */
 };
 
+/*
+ * SPLITSTACK_IOC_TALLY gives the sums over the sessions, open or closed, that
+ * have been enrolled in this file's tally. Each counts from its enrolment. The
+ * first call makes the tally.
+ */
+struct splitstack_tally {
+	__aligned_u64 key;		/* lets any process enrol, while the file is open */
+	__aligned_u64 sessions;
+	__aligned_u64 migrations;
+	__aligned_u64 recalls;
+	__aligned_u64 tx_bytes;		/* payload carried while migrated */
+	__aligned_u64 rx_bytes;
+	__u32 detours;			/* 1 << the last of each migration, either way */
+	__u32 reserved;
+	/* The rest of the payload, by the session's reason at the time. */
+	__aligned_u64 missed[SPLITSTACK_REASON_SLOTS];
+};
+
+/*
+ * SPLITSTACK_IOC_ENROL puts a session in a tally, if it is not there yet. The
+ * session is known from then on, as after an attempt to migrate it.
+ *
+ * EAGAIN	the socket is no session yet, or can never migrate; or the host is disabled
+ * EBUSY	it is in another tally
+ * ENOENT	no tally has that key
+ */
+struct splitstack_enrol {
+	__aligned_u64 key;
+	__s32 fd;
+	__u32 reason;			/* 0, or LIMIT or MEMORY if it has found no slot */
+};
+
 #define SPLITSTACK_IOC_TYPE	0xE5
 #define SPLITSTACK_IOC_LAYOUT	_IOWR(SPLITSTACK_IOC_TYPE, 0x80, struct splitstack_layout)
 #define SPLITSTACK_IOC_MIGRATE	_IOWR(SPLITSTACK_IOC_TYPE, 0x81, struct splitstack_migrate)
@@ -537,6 +570,8 @@ struct splitstack_attach {
 #define SPLITSTACK_IOC_LIST	_IOWR(SPLITSTACK_IOC_TYPE, 0x85, struct splitstack_list)
 #define SPLITSTACK_IOC_RECALL	_IOWR(SPLITSTACK_IOC_TYPE, 0x86, struct splitstack_recall)
 #define SPLITSTACK_IOC_HOST	_IOWR(SPLITSTACK_IOC_TYPE, 0x87, struct splitstack_host)
+#define SPLITSTACK_IOC_TALLY	_IOR(SPLITSTACK_IOC_TYPE, 0x88, struct splitstack_tally)
+#define SPLITSTACK_IOC_ENROL	_IOW(SPLITSTACK_IOC_TYPE, 0x89, struct splitstack_enrol)
 #define SPLITSTACK_IOC_SPIN	_IOW(SPLITSTACK_IOC_TYPE, 0x90, struct splitstack_spin)
 #define SPLITSTACK_IOC_ATTACH	_IOW(SPLITSTACK_IOC_TYPE, 0x91, struct splitstack_attach)
 

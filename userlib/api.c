@@ -6,6 +6,7 @@
 #include "descriptor.h"
 #include "device.h"
 #include "libsplitstack.h"
+#include "terms.h"
 
 static int api_result(int err)
 {
@@ -48,17 +49,5 @@ PUBLIC int splitstack_query(int fd, struct splitstack_info *info, size_t size)
 
 PUBLIC const char *splitstack_reason_text(uint32_t reason)
 {
-	static const struct {
-		const char *name;
-		const char *meaning;
-	} reasons[] = {
-#define SPLITSTACK_REASON(suffix, name, meaning) \
-	[SPLITSTACK_REASON_##suffix] = { name, meaning },
-#include "uapi/splitstack_reasons.h"
-#undef SPLITSTACK_REASON
-	};
-
-	if (reason >= SPLITSTACK_REASON_COUNT)
-		return "a reason newer than this library";
-	return reasons[reason].meaning;
+	return reason_term(reason)->meaning;
 }

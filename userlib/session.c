@@ -8,12 +8,16 @@
 #include "session.h"
 #include "settings.h"
 #include "slot.h"
+#include "summary.h"
 
 /* The RX ring takes the window that a new connection has offered, or the largest datagram. */
 #define TX_SIZE_FIRST		(32U << 10)
 #define RX_SIZE_FIRST		(128U << 10)
 #define RING_SIZE_MAX		(8U << 20)
 #define RING_GROWTH		4
+
+/* A UDP socket may be connected anew, so the settings are asked again after this many calls. */
+#define CALLS_UNCHOSEN		1024
 
 #define SESSIONS_PER_CHUNK	256
 #define SWEEP_STEPS		8
@@ -67,7 +71,8 @@ struct session *session_get(struct process *process, const struct splitstack_que
 	s->backoff = (struct backoff) { 0 };
 	store_relaxed(&s->returned, false);
 	store_relaxed(&s->slotless, SPLITSTACK_REASON_NONE);
-	store_relaxed(&s->wait, 0);
+	/* A summary counts from the first call, so the session is made early. */
+	store_relaxed(&s->wait, summary_key && !settings.eager ? BACKOFF_FIRST - 1 : 0);
 	s->tuning = tuning_default(s->is_tcp);
 	session_retune(s);
 	LIST_INSERT_HEAD(&process->by_cookie[bucket], s, link);
@@ -256,11 +261,30 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	return err;
 }
 
+/* Whether a session in the kernel should try to migrate by itself now. */
+bool session_is_due(struct session *s, int fd)
+{
+	if (s->returned)
+		return false;
+	if (!settings_choose(fd)) {
+		store_relaxed(&s->wait, CALLS_UNCHOSEN);
+		return false;
+	}
+	if (s->wait)
+		summary_enrol(fd, SPLITSTACK_REASON_NONE);
+	return !s->wait;
+}
+
 int session_migrate(struct process *process, struct session *s, int fd)
 {
 	uint32_t reason;
-	int err = session_move(process, s, fd, &reason);
+	int err;
 
+	summary_enrol(fd, SPLITSTACK_REASON_NONE);
+	err = session_move(process, s, fd, &reason);
+	/* The module has not heard of an attempt that found no slot. */
+	if (s->slotless)
+		summary_enrol(fd, s->slotless);
 	if (err)
 		session_learn(s, reason, backoff_refused(&s->backoff, reason));
 	return err;
