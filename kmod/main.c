@@ -8,6 +8,7 @@
 #include "kind.h"
 #include "main.h"
 #include "net.h"
+#include "outboard.h"
 #include "port.h"
 #include "stray.h"
 #include "table.h"
@@ -66,6 +67,7 @@ static void __exit ss_exit(void)
 {
 	ss_device_exit();
 	ss_stray_exit();
+	ss_outboard_exit();
 	ss_port_exit();
 	ss_net_exit();
 	/* Whoever dropped the last reference did so from our own text. */

@@ -2,72 +2,80 @@
 /*
  * The outboard thread rings a process's doorbells for it, from another CPU. It
  * is one more caller of the doorbell's work and has no state of TCP's, so a
- * recall need not know of it. It lives in its owner's cgroups.
+ * recall need not know of it.
+ *
+ * It joins the cgroups of the task that starts it, and never moves: only a task
+ * that is known to be alive is known to be in a cgroup that is.
  */
 #include <linux/cgroup.h>
 #include <linux/kthread.h>
 #include <linux/sched/clock.h>
 #include <net/busy_poll.h>
 
-#include "main.h"
+#include "admin.h"
 #include "outboard.h"
 #include "tcp.h"
 
 /* It polls for the longest spin of its sessions after their last send, or for this. */
 #define SS_OUTBOARD_POLL_MIN_NS	NSEC_PER_MSEC
+/* Starting one is slow, so it outlasts a brief recall; but it keeps its cgroup from freezing. */
+#define SS_OUTBOARD_LINGER	(HZ / 2)
 
 struct ss_outboard {
 	struct ss_session __rcu *sessions[SPLITSTACK_OUTBOARD_SESSIONS];
 	unsigned int seats;		/* of sessions[], that have ever been taken */
 	unsigned int users;		/* sessions, and migrations under way */
+	unsigned long unused_at;
 	struct list_head link;
 	struct pid *owner;
+	struct pid *waker;		/* the task that it is working for */
 	u32 cpu;
+	struct ss_quota quota;
 	struct task_struct *thread;
+	struct task_struct *starter;	/* until started */
 	struct completion started;
-	int err;			/* of the start */
-	struct work_struct stop_work;
+	int err;
 };
 
-/* Guards the list, users, and writes to sessions[] and seats. */
+/* Guards the list, users, unused_at, waker, and writes to sessions[] and seats. */
 static DEFINE_SPINLOCK(ss_outboards_lock);
 static LIST_HEAD(ss_outboards);
 
-static bool ss_outboard_is_with(struct task_struct *owner)
+static bool ss_outboard_is_with(const struct task_struct *thread, const struct task_struct *task)
 {
-	return rcu_access_pointer(owner->cgroups) == rcu_access_pointer(current->cgroups);
+	return rcu_access_pointer(thread->cgroups) == rcu_access_pointer(task->cgroups);
 }
 
 /*
- * The owner may have pinned itself to a part of its cpuset. Joining that set gives
+ * The starter may have pinned itself to a part of its cpuset. Joining that set gives
  * the thread all of its CPUs, which is how the others are known.
  */
-static int ss_outboard_join(struct ss_outboard *outboard, struct task_struct *owner)
+static int ss_outboard_join(const struct ss_outboard *outboard)
 {
-	int err = cgroup_attach_task_all(owner, current);
+	int err = cgroup_attach_task_all(outboard->starter, current);
 
 	if (err)
 		return err;
-	set_user_nice(current, task_nice(owner));
+	set_user_nice(current, task_nice(outboard->starter));
 	if (!cpumask_test_cpu(outboard->cpu, current->cpus_ptr) &&
-	    !cpumask_test_cpu(outboard->cpu, &owner->cpus_mask))
+	    !cpumask_test_cpu(outboard->cpu, &outboard->starter->cpus_mask))
 		return -EPERM;
 	return set_cpus_allowed_ptr(current, cpumask_of(outboard->cpu));
 }
 
-/* False if the thread is not in its owner's cgroups, and so must not work. */
-static bool ss_outboard_follow(struct ss_outboard *outboard)
+/* Work for a program that has moved would be charged to the wrong cgroup. */
+static bool ss_outboard_may_work(const struct ss_outboard *outboard)
 {
-	struct task_struct *owner = get_pid_task(outboard->owner, PIDTYPE_TGID);
-	bool with;
+	const struct task_struct *waker;
+	bool may;
 
-	if (!owner)
-		return false;
-	if (!ss_outboard_is_with(owner))
-		ss_outboard_join(outboard, owner);
-	with = ss_outboard_is_with(owner);
-	put_task_struct(owner);
-	return with;
+	rcu_read_lock();
+	spin_lock_bh(&ss_outboards_lock);
+	waker = pid_task(outboard->waker, PIDTYPE_PID);
+	spin_unlock_bh(&ss_outboards_lock);
+	may = waker && !(READ_ONCE(waker->flags) & PF_EXITING) && ss_outboard_is_with(current, waker);
+	rcu_read_unlock();
+	return may;
 }
 
 /* Tells the program whether the ring is @polled, and sends what is in it. True if it had to. */
@@ -120,7 +128,7 @@ static void ss_outboard_poll(struct ss_outboard *outboard)
 	u64 now, until = 0;
 
 	do {
-		if (tick != jiffies && !ss_outboard_follow(outboard))
+		if (tick != jiffies && !ss_outboard_may_work(outboard))
 			return;
 		tick = jiffies;
 		now = local_clock();
@@ -144,11 +152,8 @@ static void ss_outboard_sleep(struct ss_outboard *outboard)
 static int ss_outboard_run(void *arg)
 {
 	struct ss_outboard *outboard = arg;
-	struct task_struct *owner = get_pid_task(outboard->owner, PIDTYPE_TGID);
 
-	/* One of its threads is waiting for us, so it is there. */
-	outboard->err = ss_outboard_join(outboard, owner);
-	put_task_struct(owner);
+	outboard->err = ss_outboard_join(outboard);
 	complete(&outboard->started);
 	while (!kthread_should_stop()) {
 		ss_outboard_sleep(outboard);
@@ -162,26 +167,53 @@ static void ss_outboard_free(struct ss_outboard *outboard)
 	if (!IS_ERR(outboard->thread))
 		kthread_stop(outboard->thread);
 	put_pid(outboard->owner);
+	put_pid(outboard->waker);
+	ss_quota_uncharge(&outboard->quota);
 	kfree(outboard);
 }
 
-static void ss_outboard_stop(struct work_struct *work)
+/* Ends the threads that have been unused for @linger. True if others are unused. */
+static bool ss_outboard_end_unused(unsigned long linger)
 {
-	ss_outboard_free(container_of(work, struct ss_outboard, stop_work));
+	struct ss_outboard *outboard, *next;
+	bool others = false;
+	LIST_HEAD(ended);
+
+	spin_lock_bh(&ss_outboards_lock);
+	list_for_each_entry_safe(outboard, next, &ss_outboards, link) {
+		if (!outboard->users && time_after_eq(jiffies, outboard->unused_at + linger))
+			list_move(&outboard->link, &ended);
+		else
+			others |= !outboard->users;
+	}
+	spin_unlock_bh(&ss_outboards_lock);
+	list_for_each_entry_safe(outboard, next, &ended, link)
+		ss_outboard_free(outboard);
+	return others;
 }
+
+static void ss_outboard_reap(struct work_struct *work)
+{
+	if (ss_outboard_end_unused(SS_OUTBOARD_LINGER))
+		queue_delayed_work(system_long_wq, to_delayed_work(work), SS_OUTBOARD_LINGER);
+}
+
+static DECLARE_DELAYED_WORK(ss_outboard_reaper, ss_outboard_reap);
 
 static struct ss_outboard *ss_outboard_create(u32 cpu)
 {
 	struct ss_outboard *outboard = kzalloc(sizeof(*outboard), GFP_KERNEL_ACCOUNT);
-	int err;
+	int err = outboard ? ss_quota_charge(&outboard->quota, THREAD_SIZE) : -ENOMEM;
 
-	if (!outboard)
-		return ERR_PTR(-ENOMEM);
+	if (err) {
+		kfree(outboard);
+		return ERR_PTR(err);
+	}
 	outboard->users = 1;
 	outboard->owner = get_pid(task_tgid(current));
 	outboard->cpu = cpu;
+	outboard->starter = current;
 	init_completion(&outboard->started);
-	INIT_WORK(&outboard->stop_work, ss_outboard_stop);
 	outboard->thread = kthread_run(ss_outboard_run, outboard, "outboard/%d", current->tgid);
 	if (!IS_ERR(outboard->thread))
 		wait_for_completion(&outboard->started);
@@ -190,28 +222,31 @@ static struct ss_outboard *ss_outboard_create(u32 cpu)
 		ss_outboard_free(outboard);
 		return ERR_PTR(err);
 	}
-	spin_lock(&ss_outboards_lock);
+	spin_lock_bh(&ss_outboards_lock);
 	list_add(&outboard->link, &ss_outboards);
-	spin_unlock(&ss_outboards_lock);
+	spin_unlock_bh(&ss_outboards_lock);
 	return outboard;
 }
 
-/* The calling process's thread on @cpu, until ss_outboard_put(). */
+/* The calling process's thread on @cpu, until ss_outboard_put(). NULL if it will not be needed. */
 struct ss_outboard *ss_outboard_get(u32 cpu)
 {
 	struct ss_outboard *outboard;
 
 	if (cpu >= nr_cpu_ids || !cpu_online(cpu))
 		return ERR_PTR(-ENXIO);
-	spin_lock(&ss_outboards_lock);
+	if (!ss_admin_is_enabled())
+		return NULL;
+	spin_lock_bh(&ss_outboards_lock);
 	list_for_each_entry(outboard, &ss_outboards, link) {
-		if (outboard->owner == task_tgid(current) && outboard->cpu == cpu) {
+		if (outboard->owner == task_tgid(current) && outboard->cpu == cpu &&
+		    ss_outboard_is_with(outboard->thread, current)) {
 			outboard->users++;
-			spin_unlock(&ss_outboards_lock);
+			spin_unlock_bh(&ss_outboards_lock);
 			return outboard;
 		}
 	}
-	spin_unlock(&ss_outboards_lock);
+	spin_unlock_bh(&ss_outboards_lock);
 	return ss_outboard_create(cpu);
 }
 
@@ -219,12 +254,11 @@ void ss_outboard_put(struct ss_outboard *outboard)
 {
 	if (!outboard)
 		return;
-	spin_lock(&ss_outboards_lock);
-	if (!--outboard->users) {
-		list_del(&outboard->link);
-		queue_work(ss_workqueue, &outboard->stop_work);
-	}
-	spin_unlock(&ss_outboards_lock);
+	spin_lock_bh(&ss_outboards_lock);
+	outboard->unused_at = jiffies;
+	if (!--outboard->users)
+		queue_delayed_work(system_long_wq, &ss_outboard_reaper, SS_OUTBOARD_LINGER);
+	spin_unlock_bh(&ss_outboards_lock);
 }
 
 /* Puts @to in the seat of @from; either may be NULL. False if there is no such seat. */
@@ -233,7 +267,7 @@ static bool ss_outboard_reseat(struct ss_outboard *outboard, const struct ss_ses
 {
 	unsigned int seat;
 
-	spin_lock(&ss_outboards_lock);
+	spin_lock_bh(&ss_outboards_lock);
 	for (seat = 0; seat < ARRAY_SIZE(outboard->sessions); seat++) {
 		if (rcu_access_pointer(outboard->sessions[seat]) == from) {
 			rcu_assign_pointer(outboard->sessions[seat], to);
@@ -242,7 +276,7 @@ static bool ss_outboard_reseat(struct ss_outboard *outboard, const struct ss_ses
 			break;
 		}
 	}
-	spin_unlock(&ss_outboards_lock);
+	spin_unlock_bh(&ss_outboards_lock);
 	return seat < ARRAY_SIZE(outboard->sessions);
 }
 
@@ -263,5 +297,18 @@ int ss_outboard_assign(struct ss_session *s, struct ss_outboard *outboard)
 
 void ss_outboard_wake(const struct ss_session *s)
 {
+	struct pid *waker = get_pid(task_pid(current));
+
+	spin_lock_bh(&ss_outboards_lock);
+	swap(s->outboard->waker, waker);
+	spin_unlock_bh(&ss_outboards_lock);
+	put_pid(waker);
 	wake_up_process(s->outboard->thread);
+}
+
+/* No session is left. */
+void ss_outboard_exit(void)
+{
+	cancel_delayed_work_sync(&ss_outboard_reaper);
+	ss_outboard_end_unused(0);
 }

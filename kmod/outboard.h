@@ -6,6 +6,7 @@
 
 struct ss_outboard *ss_outboard_get(u32 cpu);
 void ss_outboard_put(struct ss_outboard *outboard);
+void ss_outboard_exit(void);
 
 /* The socket is locked for these. */
 int ss_outboard_assign(struct ss_session *s, struct ss_outboard *outboard);

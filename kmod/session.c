@@ -202,15 +202,13 @@ void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reaso
 {
 	struct ss_slot *slot = ss_session_slot(s);
 
-	/* Starting a thread is slow, so it stays for as long as its owner has the socket. */
-	if (reason == SPLITSTACK_REASON_CLOSED)
-		ss_outboard_assign(s, NULL);
 	if (!slot)
 		return;
 	spin_lock_bh(&s->lock);
 	ss_session_stop_commits(s, reason);
 	spin_unlock_bh(&s->lock);
 
+	ss_outboard_assign(s, NULL);
 	ss_flow_remove(s);
 	ss_session_restore_callbacks(s);
 	s->proto->reclaim(s);

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# The zero-copy examples, with the module and without.
+# The zero-copy examples, with the module and without, and outboard mode by its flag.
 
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/lib.sh"
@@ -33,7 +33,9 @@ echo_server()
 	ends_linked "$1"
 	random_file "$tmp/original" $bytes
 	serve tcp 7000 "$build/examples/echo" 7000
-	as_client socat -t 120 - "TCP:$host:7000" <"$tmp/original" >"$tmp/copy"
+	# An early FIN would recall the session with its data still to be echoed.
+	as_client socat -t 120 - "TCP:$host:7000,shut-none,readbytes=$bytes" \
+		<"$tmp/original" >"$tmp/copy"
 	expect_same_file "$tmp/copy" "$tmp/original"
 	expect_share "$1" $((2 * bytes))
 }
@@ -53,4 +55,19 @@ capture_to_file()
 	expect_share "$1" $bytes
 }
 
-run_cases {echo_server,capture_to_file}\ {module,none}
+has_outboard_thread()
+{
+	grep -qsx "outboard/$1" /proc/[0-9]*/comm
+}
+
+# For a program that knows nothing of it.
+outboard_by_flag()
+{
+	ends_create server veth4
+	server_launcher=(ip netns exec "$server" "$splitstack" run --outboard 1 --eager --)
+	serve tcp 7000 socat TCP-LISTEN:7000 PIPE
+	spawn_client bash -c "exec 3<>/dev/tcp/$host/7000; while echo >&3; do sleep 0.2; done"
+	wait_for 60 has_outboard_thread "$server_pid"
+}
+
+run_cases {echo_server,capture_to_file}\ {module,none} outboard_by_flag

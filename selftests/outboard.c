@@ -7,6 +7,7 @@
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -54,26 +55,34 @@ static const char *proc_line(const char *pid, const char *name, const char *pref
 	return found ? strtok(line + strlen(prefix), "\t\n") : "";
 }
 
-/* The PID of this process's thread, or NULL. */
-static const char *find_thread(void)
+/* The PID of the thread of @owner, or of anyone if that is 0; or NULL. */
+static const char *find_thread_of(pid_t owner)
 {
 	static char pid[256];
 	DIR *proc = opendir("/proc");
 	const struct dirent *entry;
 
-	while ((entry = readdir(proc)))
-		if (atoi(proc_line(entry->d_name, "comm", "outboard/")) == getpid())
+	while ((entry = readdir(proc))) {
+		pid_t found = atoi(proc_line(entry->d_name, "comm", "outboard/"));
+
+		if (found && (!owner || found == owner))
 			break;
+	}
 	if (entry)
 		snprintf(pid, sizeof(pid), "%s", entry->d_name);
 	closedir(proc);
 	return entry ? pid : NULL;
 }
 
+static const char *find_thread(void)
+{
+	return find_thread_of(getpid());
+}
+
 FIXTURE_TEARDOWN(outboard)
 {
 	close(self->fd[0]);
-	EXPECT_TRUE(EVENTUALLY(!find_thread()));
+	EXPECT_TRUE(EVENTUALLY(!find_thread_of(0)));
 	network_destroy(&self->net);
 	test_cgroup_leave(&self->cgroup);
 }
@@ -174,9 +183,46 @@ TEST_F_TIMEOUT(outboard, keeps_inside_the_cpuset, SECONDS)
 	EXPECT_TRUE(socket_info(self->fd[0]).migrated);
 
 	ASSERT_EQ(0, splitstack_set(self->fd[0], SPLITSTACK_OPTION_OUTBOARD, 0));
-	test_cgroup_set(&self->cgroup, "cpuset.cpus", 1);
 	ASSERT_NE(NULL, find_thread());
+	test_cgroup_set(&self->cgroup, "cpuset.cpus", 1);
 	EXPECT_STREQ("1", proc_line(find_thread(), "status", "Cpus_allowed_list:"));
+}
+
+/* Its cgroup would otherwise never be empty, or frozen. */
+TEST_F_TIMEOUT(outboard, ends_when_its_session_is_in_the_kernel, SECONDS)
+{
+	ASSERT_EQ(0, splitstack_set(self->fd[0], SPLITSTACK_OPTION_OUTBOARD, 1));
+	ASSERT_NE(NULL, find_thread());
+	ASSERT_EQ(0, splitstack_return(self->fd[0]));
+	EXPECT_TRUE(EVENTUALLY(!find_thread()));
+}
+
+static void *move_and_migrate(void *argument)
+{
+	const struct _test_data_outboard *self = argument;
+	char own[256];
+
+	if (!EVENTUALLY(*proc_line("self", "status", "State:") == 'Z'))
+		_exit(2);
+	network_run(&self->net, 0, "echo $PPID >/sys/fs/cgroup/cgroup.procs");
+	snprintf(own, sizeof(own), "%s", proc_line("thread-self", "cgroup", "0::"));
+	if (splitstack_set(self->fd[0], SPLITSTACK_OPTION_OUTBOARD, 1) || !find_thread())
+		_exit(3);
+	_exit(strcmp(own, proc_line(find_thread(), "cgroup", "0::")) ? 4 : 0);
+}
+
+/* A main thread that has exited stays behind in a cgroup, which may be removed. */
+TEST_F_TIMEOUT(outboard, joins_the_thread_that_starts_it, SECONDS)
+{
+	pthread_t thread;
+	int status;
+
+	if (!fork()) {
+		pthread_create(&thread, NULL, move_and_migrate, self);
+		syscall(SYS_exit, 0);
+	}
+	ASSERT_LT(0, wait(&status));
+	EXPECT_EQ(0, status);
 }
 
 /* The child says how much send has accepted, and is killed at any moment after that. */
