@@ -60,6 +60,7 @@ static bool ss_filter_is_sound(struct sock *sk, struct sk_buff *skb,
 {
 	if (skb->pkt_type != PACKET_HOST)
 		return false;
+	skb->csum_valid = 0;	/* it may speak of a tunnel's header */
 	if (ss_filter_is_ipv4(state))
 		return (skb_csum_unnecessary(skb) ||
 			!nf_ip_checksum(skb, state->hook, offset, IPPROTO_TCP)) &&

@@ -14,6 +14,7 @@
 #ifndef SS_TCP_H
 #define SS_TCP_H
 
+#include <net/ip6_checksum.h>
 #include <net/tcp.h>
 
 #include "compat.h"
@@ -58,6 +59,14 @@ static inline u32 ss_tcp_in_flight(const struct ss_slot *slot)
 static inline bool ss_tcp_owes_ack(const struct tcp_sock *tp)
 {
 	return tp->rcv_nxt != tp->rcv_wup;
+}
+
+/* It is the same in both directions. */
+static __always_inline __wsum ss_tcp_pseudo_sum(const struct sock *sk, bool ipv4, u32 len)
+{
+	if (ipv4)
+		return csum_tcpudp_nofold(inet_sk(sk)->inet_saddr, sk->sk_daddr, len, IPPROTO_TCP, 0);
+	return ~csum_unfold(tcp_v6_check(len, &sk->sk_v6_rcv_saddr, &sk->sk_v6_daddr, 0));
 }
 
 /* Pacing may have stamped the kernel's last segment ahead of the clock. */

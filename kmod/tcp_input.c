@@ -133,8 +133,8 @@ static __always_inline bool ss_tcp_must_ack_now(const struct ss_session *s,
 	return tp->rcv_nxt - tp->rcv_wup > icsk->icsk_ack.rcv_mss;
 }
 
-static __always_inline void ss_tcp_take_data(struct ss_session *s, struct sk_buff *skb,
-					     const struct ss_segment *seg)
+/* The payload is in the ring, past its head. */
+static __always_inline void ss_tcp_take_data(struct ss_session *s, const struct ss_segment *seg)
 {
 	struct ss_slot *slot = ss_session_slot(s);
 	struct tcp_sock *tp = tcp_sk(s->sk);
@@ -145,7 +145,6 @@ static __always_inline void ss_tcp_take_data(struct ss_session *s, struct sk_buf
 		s->tcp.owes_two = true;
 		ss_tcp_publish_flags(s, slot);
 	}
-	ss_ring_put_skb(&slot->rx, slot->rx.head, skb, seg->header_len, seg->len);
 	ss_slot_deliver(slot, seg->len);
 
 	/* In this order, tcp_poll() never sees data in the empty queue. */
@@ -158,7 +157,32 @@ static __always_inline void ss_tcp_take_data(struct ss_session *s, struct sk_buf
 	ss_journal_data_ready(s);
 }
 
-/* Takes a segment that ss_tcp_judge() has passed; @skb starts at its header. In a bottom half. */
+static __always_inline void ss_tcp_copy(struct ss_session *s, const struct sk_buff *skb,
+					const struct ss_segment *seg)
+{
+	const struct ss_ring *ring = &ss_session_slot(s)->rx;
+
+	ss_ring_put_skb(ring, ring->head, skb, seg->header_len, seg->len);
+}
+
+/* For a segment that no device has checked: one pass both copies and sums it. */
+static noinline bool ss_tcp_copy_and_check(struct ss_session *s, const struct sk_buff *skb,
+					   const struct ss_segment *seg)
+{
+	const struct ss_ring *ring = &ss_session_slot(s)->rx;
+	__wsum sum = ss_tcp_pseudo_sum(s->sk, ss_sock_is_ipv4(s->sk), skb->len);
+
+	sum = csum_add(csum_partial(skb->data, seg->header_len, sum),
+		       skb_copy_and_csum_bits(skb, seg->header_len, ss_ring_at(ring, ring->head),
+					      seg->len));
+	if (likely(!csum_fold(sum)))
+		return true;
+	__TCP_INC_STATS(sock_net(s->sk), TCP_MIB_CSUMERRORS);
+	__TCP_INC_STATS(sock_net(s->sk), TCP_MIB_INERRS);
+	return false;
+}
+
+/* Takes a segment that ss_tcp_judge() has passed, and that has been copied. In a bottom half. */
 static __always_inline void ss_tcp_input(struct ss_session *s, struct sk_buff *skb,
 					 const struct ss_segment *seg)
 {
@@ -170,23 +194,29 @@ static __always_inline void ss_tcp_input(struct ss_session *s, struct sk_buff *s
 		return;
 	ss_tcp_take_ack(s->sk, seg);
 	if (seg->len) {
-		ss_tcp_take_data(s, skb, seg);
+		ss_tcp_take_data(s, seg);
 		if (ss_tcp_must_ack_now(s, skb, seg->len))
 			flags = MSG_SPLITSTACK_ACK;
 	}
 	ss_tcp_output(s, flags);
 }
 
-/* The same for one that TCP has not seen. False if the socket's policy drops it. */
+/* One that TCP has not seen; @skb starts at its header. False if it is to be dropped. */
 bool ss_tcp_arrive(struct ss_session *s, struct sk_buff *skb, const struct ss_segment *seg)
 {
 	struct sock *sk = s->sk;
 
 	__TCP_INC_STATS(sock_net(sk), TCP_MIB_INSEGS);
-	/* Cgroup programs and security modules. */
-	if (unlikely(sk_filter(sk, skb))) {
+	/* Cgroup programs and security modules. A filter that is just being attached may trim. */
+	if (unlikely(sk_filter(sk, skb) || skb->len != seg->header_len + seg->len)) {
 		sk_drops_skbadd(sk, skb);
 		trace_splitstack_drop(sk, SPLITSTACK_REASON_POLICY);
+		return false;
+	}
+	if (likely(skb_csum_unnecessary(skb))) {
+		ss_tcp_copy(s, skb, seg);
+	} else if (!ss_tcp_copy_and_check(s, skb, seg)) {
+		trace_splitstack_drop(sk, SPLITSTACK_REASON_SEGMENT);
 		return false;
 	}
 	tcp_segs_in(tcp_sk(sk), skb);
@@ -233,6 +263,7 @@ int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb)
 		ss_session_freeze(s, reason);
 		return sk->sk_prot->backlog_rcv(sk, skb);
 	}
+	ss_tcp_copy(s, skb, &seg);
 	local_bh_disable();
 	ss_tcp_input(s, skb, &seg);
 	local_bh_enable();

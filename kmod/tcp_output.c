@@ -5,7 +5,6 @@
  */
 #include <net/busy_poll.h>
 #include <net/inet_ecn.h>
-#include <net/ip6_checksum.h>
 
 #include "compat.h"
 #include "egress.h"
@@ -16,6 +15,8 @@
 #include "watchdog.h"
 
 #define SS_TCP_GSO_MAX	(GSO_LEGACY_MAX_SIZE - MAX_TCP_HEADER - 1)
+/* Below this, a second pass over the payload costs less than asking the device. */
+#define SS_TCP_SUM_MIN	128
 
 static void ss_tcp_publish_limit(const struct sock *sk, struct ss_slot *slot)
 {
@@ -152,17 +153,51 @@ static __always_inline void ss_tcp_write_header(struct sock *sk, struct sk_buff 
 	}
 }
 
-static struct sk_buff *ss_tcp_payload(const struct ss_slot *slot, u32 len)
+static bool ss_tcp_must_sum(const struct sock *sk, u32 len)
 {
+	const struct dst_entry *dst = len >= SS_TCP_SUM_MIN ? __sk_dst_get(sk) : NULL;
+
+	return dst && !(dst->dev->features & NETIF_F_CSUM_MASK);
+}
+
+/* If the device cannot sum one short segment, that is done on the way and left in skb->csum. */
+static struct sk_buff *ss_tcp_payload(const struct sock *sk, const struct ss_slot *slot, u32 len,
+				      u32 packets)
+{
+	const void *data = ss_ring_at(&slot->tx, slot->sent);
 	struct sk_buff *skb;
 
 	if (len > SS_PACKET_SHORT_MAX)
-		return ss_ring_skb(&slot->tx, slot->sent, len, SS_PACKET_HEADROOM,
-				   GFP_ATOMIC | __GFP_NOWARN);
-	skb = ss_packet_alloc_short(len);
-	if (likely(skb))
-		__skb_put_data(skb, ss_ring_at(&slot->tx, slot->sent), len);
+		skb = ss_ring_skb(&slot->tx, slot->sent, len, SS_PACKET_HEADROOM,
+				  GFP_ATOMIC | __GFP_NOWARN);
+	else
+		skb = ss_packet_alloc_short(len);
+	if (unlikely(!skb))
+		return NULL;
+	skb->ip_summed = CHECKSUM_PARTIAL;
+	if (skb->len)
+		return skb;
+	if (unlikely(ss_tcp_must_sum(sk, len)) && packets == 1) {
+		skb->csum = csum_partial_copy_nocheck(data, __skb_put(skb, len), len);
+		skb->ip_summed = CHECKSUM_NONE;
+	} else {
+		__skb_put_data(skb, data, len);
+	}
 	return skb;
+}
+
+/* @pseudo is the sum of the pseudo-header. */
+static __always_inline void ss_tcp_write_checksum(struct sk_buff *skb, __wsum pseudo)
+{
+	struct tcphdr *th = (struct tcphdr *)skb->data;
+
+	if (unlikely(skb->ip_summed == CHECKSUM_NONE)) {
+		th->check = csum_fold(csum_partial(th, th->doff * 4, csum_add(skb->csum, pseudo)));
+		return;
+	}
+	th->check = ~csum_fold(pseudo);
+	skb->csum_start = skb->transport_header;
+	skb->csum_offset = offsetof(struct tcphdr, check);
 }
 
 /* Only IP can renew a route or add options. */
@@ -177,9 +212,7 @@ static __always_inline int ss_tcp_send_ipv4(struct ss_session *s, struct sk_buff
 	struct dst_entry *dst = __sk_dst_get(s->sk);
 	struct inet_sock *inet = inet_sk(s->sk);
 
-	tcp_hdr(skb)->check = ~tcp_v4_check(skb->len, inet->inet_saddr, inet->inet_daddr, 0);
-	skb->csum_start = skb->transport_header;
-	skb->csum_offset = offsetof(struct tcphdr, check);
+	ss_tcp_write_checksum(skb, ss_tcp_pseudo_sum(s->sk, true, skb->len));
 	if (unlikely(!dst || !ss_dst_holds(dst, true, 0) || rcu_access_pointer(inet->inet_opt)))
 		return ss_tcp_give_to_ip(s, skb);
 	skb_dst_set_noref(skb, dst);
@@ -200,7 +233,7 @@ static noinline int ss_tcp_send_ipv6(struct ss_session *s, struct sk_buff *skb, 
 		.fl6_dport = inet_sk(sk)->inet_dport,
 	};
 
-	__tcp_v6_send_check(skb, &sk->sk_v6_rcv_saddr, &sk->sk_v6_daddr);
+	ss_tcp_write_checksum(skb, ss_tcp_pseudo_sum(sk, false, skb->len));
 	if (unlikely(!dst || !ss_dst_holds(dst, false, np->dst_cookie) ||
 		     rcu_access_pointer(np->opt)))
 		return ss_tcp_give_to_ip(s, skb);
@@ -218,13 +251,12 @@ static bool ss_tcp_transmit(struct ss_session *s, struct ss_slot *slot, u32 len,
 	struct sk_buff *skb;
 	int err;
 
-	skb = ss_tcp_payload(slot, len);
+	skb = ss_tcp_payload(sk, slot, len, packets);
 	if (unlikely(!skb)) {
 		ss_session_freeze(s, SPLITSTACK_REASON_MEMORY);
 		return false;
 	}
 	ss_tcp_write_header(sk, skb, window, push ? TCP_FLAG_ACK | TCP_FLAG_PSH : TCP_FLAG_ACK);
-	skb->ip_summed = CHECKSUM_PARTIAL;
 	skb->ooo_okay = !ss_tcp_in_flight(slot);
 	skb_shinfo(skb)->gso_type = sk->sk_gso_type;
 	skb_shinfo(skb)->gso_segs = packets;
@@ -349,6 +381,9 @@ static u32 ss_tcp_next_len(const struct ss_session *s, const struct ss_slot *slo
 
 	if (ss_tcp_in_flight(slot) && (ss_tcp_queue_is_long(sk) || ss_tcp_would_overtake(s, slot)))
 		return 0;
+	/* Segmenting in software would cost more than the direct path does, and sum afterwards. */
+	if (len > mss && !s->tx_detour && ss_tcp_must_sum(sk, mss))
+		len = mss;
 	if (len > mss)
 		len = min(len, max(mss, min3(sk->sk_gso_max_size, sk->sk_gso_max_segs * mss,
 					     (u32)SS_TCP_GSO_MAX)));
