@@ -87,14 +87,15 @@ static int ss_device_return(union ss_argument *arg)
 	struct ss_session *s;
 	struct socket *sock;
 
-	if (arg->ret.flags)
+	if (arg->ret.flags & ~SPLITSTACK_RETURN_BULK)
 		return -EINVAL;
 	sock = ss_device_socket(arg->ret.fd);
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
 	s = ss_table_find(sock->sk);
 	if (s)
-		ss_session_recall(s, SPLITSTACK_REASON_RETURNED);
+		ss_session_recall(s, arg->ret.flags ? SPLITSTACK_REASON_BULK :
+						      SPLITSTACK_REASON_RETURNED);
 	sockfd_put(sock);
 	return 0;
 }

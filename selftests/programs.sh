@@ -19,8 +19,18 @@ iperf3_stream()
 {
 	ends_create "$1" "$2"
 	share_one_cpu
-	iperf3_run 5201 $((32 << 20)) "${@:3}"
+	iperf3_run 5201 $((32 << 20)) --length 8K "${@:3}"
 	expect_carried 50 "$bytes"
+}
+
+# Its default calls, of 128 KiB, are faster in the kernel.
+iperf3_long_calls()
+{
+	ends_create client veth4
+	share_one_cpu
+	iperf3_run 5201 $((32 << 20))
+	expect_equal "the number of recalls for long calls" "$(counter "$client" bulk)" 1
+	expect_at_most "the number of bytes carried" "$(carried "$client")" $((bytes / 2))
 }
 
 # iperf3_datagrams ENDS LINK: too few to overflow a queue, however late the reader.
@@ -61,6 +71,7 @@ run_cases \
 	"iperf3_stream both veth4" \
 	"iperf3_stream client veth6 --reverse" \
 	"iperf3_stream server lo4 --parallel 2" \
+	iperf3_long_calls \
 	"iperf3_datagrams both veth6" \
 	"socat_transfer both veth4 up" \
 	"socat_transfer both lo6 down" \

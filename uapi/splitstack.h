@@ -62,6 +62,7 @@ enum splitstack_reason {
 	SPLITSTACK_REASON_CORRUPT,
 	SPLITSTACK_REASON_POLICY,
 	SPLITSTACK_REASON_ADMIN,
+	SPLITSTACK_REASON_BULK,
 	SPLITSTACK_REASON_COUNT		/* grows, up to SPLITSTACK_REASON_SLOTS */
 };
 
@@ -314,6 +315,7 @@ struct splitstack_layout {
  *
  * ENXIO	the CPU is not online
  * EPERM	it is outside the process's cpuset
+ * EDQUOT	a thread counts as a slot, and is past the limits
  * ENOSPC	the thread has SPLITSTACK_OUTBOARD_SESSIONS already
  * EOPNOTSUPP	the socket is UDP, whose errors a send has to report at once
  */
@@ -348,10 +350,13 @@ struct splitstack_migrate {
 	__u32 outboard_error;		/* out: an errno, or 0 */
 };
 
+/* Count it as a recall, for SPLITSTACK_REASON_BULK. */
+#define SPLITSTACK_RETURN_BULK		(1U << 0)
+
 /* SPLITSTACK_IOC_RETURN puts the session in the kernel, wherever it was. */
 struct splitstack_return {
 	__s32 fd;
-	__u32 flags;			/* none yet */
+	__u32 flags;			/* SPLITSTACK_RETURN_* */
 };
 
 /*

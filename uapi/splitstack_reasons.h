@@ -29,3 +29,4 @@ SPLITSTACK_REASON(LIMIT, "limit", "the administrator's limit on slots or memory"
 SPLITSTACK_REASON(CORRUPT, "corrupt", "the program spoiled its shared memory")
 SPLITSTACK_REASON(POLICY, "policy", "kTLS, BPF or a raw socket needs the kernel's path")
 SPLITSTACK_REASON(ADMIN, "admin", "the administrator recalled or disabled it")
+SPLITSTACK_REASON(BULK, "bulk", "calls so long that the kernel, which copies less, is faster")

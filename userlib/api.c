@@ -18,7 +18,13 @@ static int api_result(int err)
 
 PUBLIC int splitstack_migrate(int fd)
 {
-	return api_result(descriptor_migrate(fd));
+	int err = descriptor_migrate(fd);
+	const struct descriptor *d = descriptor_find(fd);
+	struct session *s = d ? load_relaxed(&d->session) : NULL;
+
+	if (s)
+		store_relaxed(&s->chosen, true);
+	return api_result(err);
 }
 
 PUBLIC int splitstack_return(int fd)

@@ -6,6 +6,8 @@
 #define RETRY_GAP_MAX	63
 /* However long the host has been disabled, sessions are soon back after it is enabled. */
 #define ADMIN_GAP	256
+/* A gigabyte, in long calls. */
+#define BULK_GAP	((1U << 30) / BACKOFF_CALL_BYTES)
 
 /* A sender that is found busy this often in a row has a queue that will not drain. */
 #define RETRIES_UNTIL_BULK	4
@@ -62,6 +64,8 @@ uint32_t backoff_recalled(struct backoff *backoff, uint32_t reason, uint32_t cal
 	struct backoff_price price = backoff_price(reason);
 
 	backoff->retries = 0;
+	if (reason == SPLITSTACK_REASON_BULK)
+		return BULK_GAP;
 	if (calls_carried < price.calls)
 		return backoff_raise(backoff, price.factor);
 	backoff->penalty = 0;

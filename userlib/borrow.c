@@ -50,6 +50,7 @@ static enum outcome borrow_from_ring(const struct borrow *b, struct session *s)
 	struct datagram datagram;
 	enum outcome outcome;
 
+	store_relaxed(&s->chosen, true);
 	datagram.from_len = 0;
 	outcome = s->is_tcp ? ring_peek(&s->slot, &datagram.span) :
 			      udp_peek(&s->slot, b->from ? s->family : AF_UNSPEC, &datagram);

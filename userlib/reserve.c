@@ -22,6 +22,7 @@ static struct session *reserve_in_ring(int fd, size_t len, struct span *span)
 
 	if (!s)
 		return NULL;
+	store_relaxed(&s->chosen, true);
 	outcome = s->is_tcp ? tcp_reserve(&s->slot, len, span) : RING_BLOCKED;
 	if (likely(outcome == RING_READY && span->len == len))
 		return s;

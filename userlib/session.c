@@ -70,6 +70,7 @@ struct session *session_get(struct process *process, const struct splitstack_que
 	s->descriptors = 1;
 	s->backoff = (struct backoff) { 0 };
 	store_relaxed(&s->returned, false);
+	store_relaxed(&s->chosen, false);
 	store_relaxed(&s->slotless, SPLITSTACK_REASON_NONE);
 	/* A summary counts from the first call, so the session is made early. */
 	store_relaxed(&s->wait, summary_key && !settings.eager ? BACKOFF_FIRST - 1 : 0);
@@ -166,13 +167,27 @@ void session_note_recall(struct process *process, struct session *s)
 	if (!s->epoch || session_is_migrated(s) || !session_lock_halves(s))
 		return;
 	reason = load_relaxed(&s->slot.control->reason);
-	calls = s->half[HALF_TX].calls + s->half[HALF_RX].calls +
+	calls = s->half[HALF_TX].calls + s->half[HALF_RX].calls - HALVES * CALLS_AT_START +
 		session_bulk_calls(&s->slot.control->tx.produced, &s->slot.tx) +
 		session_bulk_calls(&s->slot.control->rx.consumed, &s->slot.rx);
 	session_learn(s, reason, backoff_recalled(&s->backoff, reason, calls));
 	session_drop_slot(process, s);
 	session_unlock_halves(s);
 	session_free_if_unused(process, s);
+}
+
+static void session_return_if_bulk(struct session *s)
+{
+	struct splitstack_return request = { .fd = s->fd, .flags = SPLITSTACK_RETURN_BULK };
+	const struct splitstack_control *control = s->slot.control;
+
+	if (!s->is_tcp || settings.eager || load_relaxed(&s->chosen) || !session_is_migrated(s))
+		return;
+	if (bulk_judge(&s->bulk[HALF_TX], load_relaxed(&s->half[HALF_TX].calls),
+		       load_relaxed(&control->tx.produced)) ||
+	    (bulk_judge(&s->bulk[HALF_RX], load_relaxed(&s->half[HALF_RX].calls),
+			load_relaxed(&control->rx.consumed)) && load_relaxed(&s->long_reads)))
+		device_ioctl(SPLITSTACK_IOC_RETURN, &request);
 }
 
 /* An idle session makes no call that would notice its recall, so go and look. */
@@ -185,8 +200,10 @@ bool session_sweep(struct process *process, const struct session *except)
 
 		TAILQ_REMOVE(&process->migrated, s, migrated);
 		TAILQ_INSERT_TAIL(&process->migrated, s, migrated);
-		if (s != except)
+		if (s != except) {
+			session_return_if_bulk(s);
 			session_note_recall(process, s);
+		}
 		found |= !s->epoch;
 	}
 	return found;
@@ -207,8 +224,11 @@ static void session_set_slot(struct process *process, struct session *s, const s
 	if (s->epoch) {
 		session_drop_slot(process, s);
 	} else {
-		s->half[HALF_TX].calls = 0;
-		s->half[HALF_RX].calls = 0;
+		for (int half = 0; half < HALVES; half++) {
+			s->half[half].calls = CALLS_AT_START;
+			s->bulk[half] = (struct bulk) { .calls = CALLS_AT_START };
+		}
+		store_relaxed(&s->long_reads, false);
 	}
 	s->slot = *slot;
 	s->stunted = false;
@@ -246,6 +266,7 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	err = device_ioctl(SPLITSTACK_IOC_MIGRATE, &request);
 	*reason = request.reason;
 	slot.generation = request.generation;
+	s->fd = err ? s->fd : fd;
 	/* Asking again would start and stop a thread at each attempt. */
 	if (request.outboard_error) {
 		s->outboard_error = (int)request.outboard_error;

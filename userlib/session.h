@@ -3,8 +3,12 @@
 #define USERLIB_SESSION_H
 
 #include "backoff.h"
+#include "bulk.h"
 #include "process.h"
 #include "tuning.h"
+
+/* The first sweep comes early, to find out a bulk transfer. */
+#define CALLS_AT_START	(-(uint32_t)BULK_CALLS_MIN)
 
 enum half {
 	HALF_TX,
@@ -22,8 +26,10 @@ enum half {
 struct session {
 	struct {
 		struct lock lock;
-		uint32_t calls;		/* carried since the migration */
+		uint32_t calls;		/* carried since the migration, from CALLS_AT_START */
 	} half[HALVES];
+	bool long_reads;		/* the last had room for over BULK_READ_BYTES */
+	bool chosen;			/* by the program, so its long calls stay */
 	uint32_t epoch;			/* names this migration in the process; 0 if none */
 	struct slot slot;
 	bool is_tcp;
@@ -34,6 +40,8 @@ struct session {
 	bool returned;			/* by the program, which alone may migrate it again */
 	uint32_t slotless;		/* why the last attempt found no slot, or 0 */
 	struct backoff backoff;
+	struct bulk bulk[HALVES];
+	int fd;				/* of the migration; a close of it ends that */
 	struct tuning tuning;
 	int outboard_error;		/* of the last migration */
 	uint32_t tx_size;		/* for the next slot */

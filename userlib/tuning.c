@@ -24,7 +24,8 @@ struct tuning tuning_default(bool is_tcp)
 		.spin_us = settings.spin_us,
 	};
 
-	(void)is_tcp;
+	if (is_tcp)
+		tuning_set_outboard(&tuning, settings.outboard_cpu);
 	return tuning;
 }
 
@@ -75,6 +76,7 @@ static int tuning_visit(int fd, int option, const long *value)
 		if (value) {
 			tuning_set(&d->session->tuning, option, *value);
 			session_retune(d->session);
+			store_relaxed(&d->session->chosen, true);
 			err = 0;
 		}
 	}

@@ -9,7 +9,7 @@
 stream_stays_migrated()
 {
 	ends_create both veth4
-	iperf3_run 5201 $((32 << 20))
+	iperf3_run 5201 $((32 << 20)) --length 8K
 	expect_carried 50 "$bytes"
 }
 
