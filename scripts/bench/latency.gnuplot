@@ -10,8 +10,9 @@ stacks = 8
 # One colour for each stack, in the order of the columns; the library's lines are solid.
 colours = "#000000 #999999 #e69f00 #cc79a7 #0072b2 #56b4e9 #009e73 #d55e00"
 do for [i = 1:stacks] {
+	dashes = i <= 4 ? 2 : 1
 	set linetype i linecolor rgb word(colours, i) linewidth 1.5 pointtype i pointsize 0.6 \
-		dashtype (i <= 4 ? 2 : 1)
+		dashtype dashes
 }
 
 set xlabel "bytes"
