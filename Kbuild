@@ -7,7 +7,7 @@ splitstack-y := $(addprefix kmod/, \
 	admin.o tally.o kind.o trap.o wait.o filter.o direct.o flow.o ingress.o port.o \
 	journal.o spin.o \
 	tcp_socket.o tcp_export.o tcp_import.o tcp_input.o tcp_output.o tcp_congestion.o \
-	tcp_timer.o outboard.o udp_socket.o udp_import.o udp_input.o udp_output.o)
+	tcp_packet.o tcp_publish.o tcp_timer.o outboard.o udp_socket.o udp_import.o udp_input.o udp_output.o)
 
 # Signatures change within a stable series, so ask the headers, not the version.
 # $(call probe,MACRO,text,header)

@@ -121,6 +121,11 @@ static unsigned int ss_filter_segment(struct ss_session *s, struct sk_buff *skb,
 	return ss_tcp_arrive(s, skb, &seg) ? NF_STOLEN : NF_DROP;
 }
 
+static bool ss_filter_is_ours(const struct sock *sk)
+{
+	return sk_fullsock(sk) && READ_ONCE(sk->sk_data_ready) == ss_tcp_data_ready;
+}
+
 /* The session that the packet is for, if that is out of the kernel. */
 static struct ss_session *ss_filter_session(struct sk_buff *skb, const struct nf_hook_state *state,
 					    unsigned int offset)
@@ -128,12 +133,11 @@ static struct ss_session *ss_filter_session(struct sk_buff *skb, const struct nf
 	const struct tcphdr *th;
 	struct sock *sk;
 
-	if (!offset || !pskb_may_pull(skb, offset + sizeof(*th)))
+	if (!pskb_may_pull(skb, offset + sizeof(*th)))
 		return NULL;
 	th = (const struct tcphdr *)(skb->data + offset);
 	sk = ss_filter_socket(skb, state, th);
-	if (!sk || !sk_fullsock(sk) || READ_ONCE(sk->sk_data_ready) != ss_tcp_data_ready ||
-	    !pskb_may_pull(skb, offset + th->doff * 4))
+	if (!sk || !ss_filter_is_ours(sk) || !pskb_may_pull(skb, offset + th->doff * 4))
 		return NULL;
 	return __ss_table_find(sk);
 }
@@ -184,24 +188,18 @@ static bool ss_filter_is_still_whole(struct sk_buff *skb, const struct ss_sessio
 	       skb_headlen(skb) >= offset + th->doff * 4;
 }
 
-unsigned int ss_filter(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
+static noinline unsigned int ss_filter_tcp(struct sk_buff *skb, const struct nf_hook_state *state,
+					   unsigned int offset)
 {
-	unsigned int offset, next, verdict = NF_ACCEPT;
+	unsigned int next, verdict = NF_ACCEPT;
 	const struct nf_hook_entries *hooks;
-	struct ss_net *sn = priv;
 	struct ss_session *s;
 
-	if (!atomic_read(&sn->filtered))
-		return NF_ACCEPT;
-	offset = ss_filter_header_len(skb, state);
 	s = ss_filter_session(skb, state, offset);
 	if (!s)
 		return NF_ACCEPT;
 
-	if (ss_filter_is_ipv4(state))
-		hooks = rcu_dereference(state->net->nf.hooks_ipv4[NF_INET_LOCAL_IN]);
-	else
-		hooks = rcu_dereference(state->net->nf.hooks_ipv6[NF_INET_LOCAL_IN]);
+	hooks = ss_direct_hooks(state->net, ss_filter_is_ipv4(state), NF_INET_LOCAL_IN);
 	next = hooks ? ss_filter_followers(hooks) : 0;
 	if (unlikely(!next))
 		return NF_ACCEPT;
@@ -219,6 +217,17 @@ unsigned int ss_filter(void *priv, struct sk_buff *skb, const struct nf_hook_sta
 	}
 	local_bh_enable();
 	return verdict;
+}
+
+/* This much is all that other traffic pays. Early demultiplexing has usually found its socket. */
+unsigned int ss_filter(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
+{
+	unsigned int offset = ss_filter_header_len(skb, state);
+	const struct ss_net *sn = priv;
+
+	if (!offset || !atomic_read(&sn->filtered) || (skb->sk && !ss_filter_is_ours(skb->sk)))
+		return NF_ACCEPT;
+	return ss_filter_tcp(skb, state, offset);
 }
 
 /* A namespace pays for the hook only once a session has migrated in it. */

@@ -21,6 +21,9 @@
 #include "segment.h"
 #include "session.h"
 
+/* Below this, a second pass over the payload costs less than asking the device. */
+#define SS_TCP_SUM_MIN	128
+
 extern const struct ss_proto ss_tcp_proto;
 
 /* What may have come up since the migration. */
@@ -59,6 +62,13 @@ static inline u32 ss_tcp_in_flight(const struct ss_slot *slot)
 static inline bool ss_tcp_owes_ack(const struct tcp_sock *tp)
 {
 	return tp->rcv_nxt != tp->rcv_wup;
+}
+
+static inline bool ss_tcp_must_sum(const struct sock *sk, u32 len)
+{
+	const struct dst_entry *dst = len >= SS_TCP_SUM_MIN ? __sk_dst_get(sk) : NULL;
+
+	return dst && !(dst->dev->features & NETIF_F_CSUM_MASK);
 }
 
 /* It is the same in both directions. */
@@ -122,7 +132,7 @@ static inline u32 ss_tcp_send_room(const struct ss_session *s, const struct ss_s
 /* tcp_congestion.c */
 void ss_tcp_flight_start(struct ss_session *s);
 void ss_tcp_heed_echo(struct sock *sk, const struct tcphdr *th);
-void ss_tcp_flight_acked(struct ss_session *s, const struct ss_slot *slot, u32 acked);
+void ss_tcp_learn(struct ss_session *s, const struct ss_slot *slot, u32 acked, u32 packets);
 
 /* tcp_export.c, tcp_import.c */
 enum splitstack_reason ss_tcp_refusal(struct ss_session *s, const struct ss_slot *slot,
@@ -143,9 +153,14 @@ void ss_tcp_reclaim(struct ss_session *s);
 void ss_tcp_output(struct ss_session *s, int flags);
 void ss_tcp_send_committed(struct ss_session *s);
 void ss_tcp_doorbell(struct sock *sk, int flags);
+void ss_tcp_send_ack(struct ss_session *s);
+
+/* tcp_packet.c; bottom halves are off. */
+bool ss_tcp_packet_send(struct ss_session *s, u32 len, u32 packets, u32 window, int *err);
+
+/* tcp_publish.c */
 void ss_tcp_publish_flags(const struct ss_session *s, struct ss_slot *slot);
 void ss_tcp_publish_settings(struct ss_session *s);
-void ss_tcp_send_ack(struct ss_session *s);
 
 /* tcp_socket.c */
 void ss_tcp_service(struct ss_session *s, int flags);

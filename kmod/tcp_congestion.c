@@ -105,8 +105,7 @@ static void ss_tcp_grow_sndbuf(struct sock *sk)
 		WRITE_ONCE(sk->sk_sndbuf, want);
 }
 
-static noinline void ss_tcp_learn(struct ss_session *s, const struct ss_slot *slot, u32 acked,
-				  u32 packets)
+void ss_tcp_learn(struct ss_session *s, const struct ss_slot *slot, u32 acked, u32 packets)
 {
 	const struct tcp_congestion_ops *ca = inet_csk(s->sk)->icsk_ca_ops;
 	struct ack_sample sample = {
@@ -126,18 +125,4 @@ static noinline void ss_tcp_learn(struct ss_session *s, const struct ss_slot *sl
 		ss_tcp_grow_sndbuf(sk);
 	}
 	ss_tcp_update_pacing(sk);
-}
-
-/* @acked bytes have been acknowledged and are about to be released from the ring. */
-void ss_tcp_flight_acked(struct ss_session *s, const struct ss_slot *slot, u32 acked)
-{
-	u32 packets = s->tcp.packets_out;
-
-	/* Segment boundaries are not kept, so a partial acknowledgment covers its share. */
-	if (acked != ss_tcp_in_flight(slot))
-		packets = div_u64((u64)packets * acked, ss_tcp_in_flight(slot));
-	s->tcp.packets_out -= packets;
-	tcp_sk(s->sk)->delivered += packets;
-	if (s->tcp.rtt_start_us || tcp_is_cwnd_limited(s->sk))
-		ss_tcp_learn(s, slot, acked, packets);
 }

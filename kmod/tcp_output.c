@@ -1,78 +1,29 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * From the TX ring to the IP layer. The program supplies bytes and the moment;
- * every field of the header, and how much may leave, comes from the socket.
+ * What to send, and when. The program supplies bytes and the moment; how much may
+ * leave comes from the socket.
  */
-#include <net/busy_poll.h>
-#include <net/inet_ecn.h>
-
-#include "compat.h"
-#include "egress.h"
 #include "outboard.h"
 #include "packet.h"
 #include "table.h"
-#include "tcp.h"
+#include "tcp_publish.h"
 #include "watchdog.h"
 
 #define SS_TCP_GSO_MAX	(GSO_LEGACY_MAX_SIZE - MAX_TCP_HEADER - 1)
-/* Below this, a second pass over the payload costs less than asking the device. */
-#define SS_TCP_SUM_MIN	128
 
-static void ss_tcp_publish_limit(const struct sock *sk, struct ss_slot *slot)
+/* @acked bytes have been acknowledged and are about to be released from the ring. */
+static __always_inline void ss_tcp_flight_acked(struct ss_session *s, const struct ss_slot *slot,
+						u32 acked)
 {
-	u64 limit = (u64)ss_tcp_in_flight(slot) + tcp_notsent_lowat(tcp_sk(sk));
+	u32 packets = s->tcp.packets_out;
 
-	WRITE_ONCE(slot->control->tx.limit,
-		   slot->tx.tail + min_t(u64, limit, READ_ONCE(sk->sk_sndbuf)));
-}
-
-static void ss_tcp_publish_window(const struct sock *sk, struct ss_slot *slot)
-{
-	const struct tcp_sock *tp = tcp_sk(sk);
-	u32 acked = slot->rx.head - (tp->rcv_nxt - tp->rcv_wup);
-
-	WRITE_ONCE(slot->control->rx.acked, acked);
-	WRITE_ONCE(slot->control->rx.edge, acked + tp->rcv_wnd);
-}
-
-static void ss_tcp_publish_sent(const struct ss_session *s, struct ss_slot *slot)
-{
-	WRITE_ONCE(slot->control->tx.small, tcp_sk(s->sk)->snd_sml - s->tcp.tx_base);
-	WRITE_ONCE(slot->control->tx.sent, slot->sent);
-}
-
-/*
- * A peer with two segments in flight probes for loss after two round trips (RFC
- * 8985, section 7.2), so their acknowledgment cannot wait for a reply.
- */
-void ss_tcp_publish_flags(const struct ss_session *s, struct ss_slot *slot)
-{
-	bool interactive = (inet_csk_in_pingpong_mode(s->sk) && !s->tcp.owes_two) ||
-			   (s->flags & SPLITSTACK_MIGRATE_ACK_LATE);
-
-	WRITE_ONCE(slot->control->rx.flags,
-		   slot->rx_flags | (sk_can_busy_loop(s->sk) ? SPLITSTACK_RX_ASK : 0) |
-		   (interactive ? SPLITSTACK_RX_INTERACTIVE : 0));
-}
-
-/* Everything, including what no packet changes. */
-void ss_tcp_publish_settings(struct ss_session *s)
-{
-	struct ss_slot *slot = ss_session_slot(s);
-	struct splitstack_control *control = slot->control;
-	const struct tcp_sock *tp = tcp_sk(s->sk);
-
-	smp_store_release(&control->tx.acked, slot->tx.tail); /* (D) */
-	ss_tcp_publish_sent(s, slot);
-	ss_tcp_publish_limit(s->sk, slot);
-	ss_tcp_publish_window(s->sk, slot);
-	WRITE_ONCE(control->tx.mss, tp->mss_cache);
-	WRITE_ONCE(control->tx.flags, (tp->nonagle & TCP_NAGLE_OFF ? SPLITSTACK_TX_NODELAY : 0) |
-				      (tp->nonagle & TCP_NAGLE_CORK ? SPLITSTACK_TX_CORK : 0) |
-				      (slot->polled ? SPLITSTACK_TX_POLLED : 0));
-	WRITE_ONCE(control->rx.window, ss_tcp_full_window(s->sk, slot));
-	WRITE_ONCE(control->rx.mss, tp->advmss);
-	ss_tcp_publish_flags(s, slot);
+	/* Segment boundaries are not kept, so a partial acknowledgment covers its share. */
+	if (acked != ss_tcp_in_flight(slot))
+		packets = div_u64((u64)packets * acked, ss_tcp_in_flight(slot));
+	s->tcp.packets_out -= packets;
+	tcp_sk(s->sk)->delivered += packets;
+	if (s->tcp.rtt_start_us || tcp_is_cwnd_limited(s->sk))
+		ss_tcp_learn(s, slot, acked, packets);
 }
 
 /* Releases what the peer has acknowledged, and takes in what the program has written. */
@@ -130,150 +81,20 @@ static __always_inline u32 ss_tcp_choose_window(struct ss_session *s, struct ss_
 	return min(ALIGN(window, 1U << scale), (u32)U16_MAX << scale);
 }
 
-static __always_inline void ss_tcp_write_header(struct sock *sk, struct sk_buff *skb, u32 window,
-						__be32 flags)
-{
-	struct tcp_sock *tp = tcp_sk(sk);
-	u32 len = sizeof(struct tcphdr) + (tp->rx_opt.tstamp_ok ? SS_TIMESTAMP_LEN : 0);
-	struct tcphdr *th = __skb_push(skb, len);
-	__be32 *options = (__be32 *)(th + 1);
-
-	skb_reset_transport_header(skb);
-	th->source = inet_sk(sk)->inet_sport;
-	th->dest = inet_sk(sk)->inet_dport;
-	th->seq = htonl(tp->snd_nxt);
-	th->ack_seq = htonl(tp->rcv_nxt);
-	tcp_flag_word(th) = flags | htonl(len << 26 | window >> tp->rx_opt.rcv_wscale);
-	th->check = 0;
-	th->urg_ptr = 0;
-	if (tp->rx_opt.tstamp_ok) {
-		options[0] = htonl(SS_TIMESTAMP_PREFIX);
-		options[1] = htonl(tcp_time_stamp_ts(tp) + tp->tsoffset);
-		options[2] = htonl(tp->rx_opt.ts_recent);
-	}
-}
-
-static bool ss_tcp_must_sum(const struct sock *sk, u32 len)
-{
-	const struct dst_entry *dst = len >= SS_TCP_SUM_MIN ? __sk_dst_get(sk) : NULL;
-
-	return dst && !(dst->dev->features & NETIF_F_CSUM_MASK);
-}
-
-/* If the device cannot sum one short segment, that is done on the way and left in skb->csum. */
-static struct sk_buff *ss_tcp_payload(const struct sock *sk, const struct ss_slot *slot, u32 len,
-				      u32 packets)
-{
-	const void *data = ss_ring_at(&slot->tx, slot->sent);
-	struct sk_buff *skb;
-
-	if (len > SS_PACKET_SHORT_MAX)
-		skb = ss_ring_skb(&slot->tx, slot->sent, len, SS_PACKET_HEADROOM,
-				  GFP_ATOMIC | __GFP_NOWARN);
-	else
-		skb = ss_packet_alloc_short(len);
-	if (unlikely(!skb))
-		return NULL;
-	skb->ip_summed = CHECKSUM_PARTIAL;
-	if (skb->len)
-		return skb;
-	if (unlikely(ss_tcp_must_sum(sk, len)) && packets == 1) {
-		skb->csum = csum_partial_copy_nocheck(data, __skb_put(skb, len), len);
-		skb->ip_summed = CHECKSUM_NONE;
-	} else {
-		__skb_put_data(skb, data, len);
-	}
-	return skb;
-}
-
-/* @pseudo is the sum of the pseudo-header. */
-static __always_inline void ss_tcp_write_checksum(struct sk_buff *skb, __wsum pseudo)
-{
-	struct tcphdr *th = (struct tcphdr *)skb->data;
-
-	if (unlikely(skb->ip_summed == CHECKSUM_NONE)) {
-		th->check = csum_fold(csum_partial(th, th->doff * 4, csum_add(skb->csum, pseudo)));
-		return;
-	}
-	th->check = ~csum_fold(pseudo);
-	skb->csum_start = skb->transport_header;
-	skb->csum_offset = offsetof(struct tcphdr, check);
-}
-
-/* Only IP can renew a route or add options. */
-static int ss_tcp_give_to_ip(struct ss_session *s, struct sk_buff *skb)
-{
-	WRITE_ONCE(s->tx_detour, SPLITSTACK_DETOUR_ROUTE);
-	return inet_csk(s->sk)->icsk_af_ops->queue_xmit(s->sk, skb, &inet_sk(s->sk)->cork.fl);
-}
-
-static __always_inline int ss_tcp_send_ipv4(struct ss_session *s, struct sk_buff *skb, u32 packets)
-{
-	struct dst_entry *dst = __sk_dst_get(s->sk);
-	struct inet_sock *inet = inet_sk(s->sk);
-
-	ss_tcp_write_checksum(skb, ss_tcp_pseudo_sum(s->sk, true, skb->len));
-	if (unlikely(!dst || !ss_dst_holds(dst, true, 0) || rcu_access_pointer(inet->inet_opt)))
-		return ss_tcp_give_to_ip(s, skb);
-	skb_dst_set_noref(skb, dst);
-	return ss_egress_ipv4(s, skb, &inet->cork.fl.u.ip4, packets);
-}
-
-static noinline int ss_tcp_send_ipv6(struct ss_session *s, struct sk_buff *skb, u32 packets)
-{
-	struct dst_entry *dst = __sk_dst_get(s->sk);
-	const struct ipv6_pinfo *np = inet6_sk(s->sk);
-	struct sock *sk = s->sk;
-	struct flowi6 fl6 = {
-		.flowi6_proto = IPPROTO_TCP,
-		.flowlabel = np->flow_label,
-		.saddr = np->saddr,
-		.daddr = sk->sk_v6_daddr,
-		.fl6_sport = inet_sk(sk)->inet_sport,
-		.fl6_dport = inet_sk(sk)->inet_dport,
-	};
-
-	ss_tcp_write_checksum(skb, ss_tcp_pseudo_sum(sk, false, skb->len));
-	if (unlikely(!dst || !ss_dst_holds(dst, false, np->dst_cookie) ||
-		     rcu_access_pointer(np->opt)))
-		return ss_tcp_give_to_ip(s, skb);
-	skb_dst_set_noref(skb, dst);
-	return ss_egress_ipv6(s, skb, &fl6, packets);
-}
-
 /* Sends @len bytes as @packets segments, or a bare acknowledgment. Bottom halves are off. */
-static bool ss_tcp_transmit(struct ss_session *s, struct ss_slot *slot, u32 len, u32 packets)
+static __always_inline bool ss_tcp_transmit(struct ss_session *s, struct ss_slot *slot, u32 len,
+					    u32 packets)
 {
-	bool push = len && (packets > 1 || slot->sent + len == slot->tx.head);
 	u32 window = ss_tcp_choose_window(s, slot);
 	struct sock *sk = s->sk;
 	struct tcp_sock *tp = tcp_sk(sk);
-	struct sk_buff *skb;
 	int err;
 
-	skb = ss_tcp_payload(sk, slot, len, packets);
-	if (unlikely(!skb)) {
+	/* No answer is taken before the socket is unlocked, so the records can follow. */
+	if (unlikely(!ss_tcp_packet_send(s, len, packets, window, &err))) {
 		ss_session_freeze(s, SPLITSTACK_REASON_MEMORY);
 		return false;
 	}
-	ss_tcp_write_header(sk, skb, window, push ? TCP_FLAG_ACK | TCP_FLAG_PSH : TCP_FLAG_ACK);
-	skb->ooo_okay = !ss_tcp_in_flight(slot);
-	skb_shinfo(skb)->gso_type = sk->sk_gso_type;
-	skb_shinfo(skb)->gso_segs = packets;
-	skb_shinfo(skb)->gso_size = packets > 1 ? tp->mss_cache : 0;
-	skb_set_dst_pending_confirm(skb, READ_ONCE(sk->sk_dst_pending_confirm));
-	skb_set_owner_w(skb, sk);
-	/* RFC 3168, section 6.1.4. */
-	if (tcp_ecn_mode_any(tp) && (len || tcp_ca_needs_ecn(sk)))
-		INET_ECN_xmit(sk);
-	else if (tcp_ecn_mode_any(tp))
-		INET_ECN_dontxmit(sk);
-
-	/* No answer is taken before the socket is unlocked, so the records can follow. */
-	rcu_read_lock();
-	err = ss_sock_is_ipv4(sk) ? ss_tcp_send_ipv4(s, skb, packets) :
-				    ss_tcp_send_ipv6(s, skb, packets);
-	rcu_read_unlock();
 	tp->rcv_wup = tp->rcv_nxt;
 	tp->rcv_wnd = window;
 	tcp_update_max_rcv_wnd_seq(tp);
@@ -515,15 +336,25 @@ static __always_inline void ss_tcp_answer_doorbell(struct sock *sk, int flags)
 	ss_tcp_check_and_step(s, flags);
 }
 
+static noinline void ss_tcp_doorbell_slowly(struct sock *sk, int flags)
+{
+	lock_sock(sk);
+	local_bh_disable();
+	ss_tcp_answer_doorbell(sk, flags);
+	local_bh_enable();
+	release_sock(sk);
+}
+
 /* Takes the socket's lock. */
 void ss_tcp_doorbell(struct sock *sk, int flags)
 {
-	bool slow = lock_sock_fast(sk);
+	bool owned;
 
-	if (unlikely(slow))
-		local_bh_disable();
-	ss_tcp_answer_doorbell(sk, flags);
-	if (unlikely(slow))
-		local_bh_enable();
-	unlock_sock_fast(sk, slow);
+	spin_lock_bh(&sk->sk_lock.slock);
+	owned = sock_owned_by_user_nocheck(sk);
+	if (likely(!owned))
+		ss_tcp_answer_doorbell(sk, flags);
+	spin_unlock_bh(&sk->sk_lock.slock);
+	if (unlikely(owned))
+		ss_tcp_doorbell_slowly(sk, flags);
 }
