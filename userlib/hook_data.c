@@ -34,10 +34,9 @@ static NOINLINE ssize_t hook_send_message(int fd, const void *buf, size_t len, i
 	return call_send(fd, &msg, flags, false);
 }
 
-static inline ssize_t hook_receive(int fd, void *buf, size_t len, int flags, struct sockaddr *from,
-				   socklen_t *from_len)
+static inline ssize_t hook_receive(struct descriptor *d, int fd, void *buf, size_t len, int flags,
+				   struct sockaddr *from, socklen_t *from_len)
 {
-	struct descriptor *d = descriptor_find(fd);
 	ssize_t ret = CALL_DECLINED;
 
 	if (d && load_relaxed(&d->epoch) && !from)
@@ -49,10 +48,9 @@ static inline ssize_t hook_receive(int fd, void *buf, size_t len, int flags, str
 	return hook_receive_message(fd, buf, len, flags, from, from_len);
 }
 
-static inline ssize_t hook_send(int fd, const void *buf, size_t len, int flags,
-				const struct sockaddr *to, socklen_t to_len)
+static inline ssize_t hook_send(struct descriptor *d, int fd, const void *buf, size_t len,
+				int flags, const struct sockaddr *to, socklen_t to_len)
 {
-	struct descriptor *d = descriptor_find(fd);
 	ssize_t ret = CALL_DECLINED;
 
 	if (d && load_relaxed(&d->epoch))
@@ -78,11 +76,21 @@ static ssize_t hook_send_vector(int fd, const struct msghdr *msg, int flags)
 	return call_send(fd, msg, flags, true);
 }
 
-PUBLIC FLATTEN ssize_t read(int fd, void *buf, size_t len)
+static NOINLINE FLATTEN ssize_t hook_read(int fd, void *buf, size_t len, struct descriptor *d)
 {
-	ssize_t ret = hook_receive(fd, buf, len, 0, NULL, NULL);
+	ssize_t ret = hook_receive(d, fd, buf, len, 0, NULL, NULL);
 
 	return ret == CALL_DECLINED ? LIBC(read)(fd, buf, len) : ret;
+}
+
+/* A file's read and write pass through without a stack frame. */
+PUBLIC ssize_t read(int fd, void *buf, size_t len)
+{
+	struct descriptor *d = descriptor_find(fd);
+
+	if (d && descriptor_is_ignored(d))
+		return LIBC_FOUND(read)(fd, buf, len);
+	return hook_read(fd, buf, len, d);
 }
 
 PUBLIC ssize_t readv(int fd, const struct iovec *iov, int count)
@@ -95,7 +103,7 @@ PUBLIC ssize_t readv(int fd, const struct iovec *iov, int count)
 
 PUBLIC FLATTEN ssize_t recv(int fd, void *buf, size_t len, int flags)
 {
-	ssize_t ret = hook_receive(fd, buf, len, flags, NULL, NULL);
+	ssize_t ret = hook_receive(descriptor_find(fd), fd, buf, len, flags, NULL, NULL);
 
 	return ret == CALL_DECLINED ? LIBC(recv)(fd, buf, len, flags) : ret;
 }
@@ -103,7 +111,8 @@ PUBLIC FLATTEN ssize_t recv(int fd, void *buf, size_t len, int flags)
 PUBLIC ssize_t recvfrom(int fd, void *buf, size_t len, int flags, __SOCKADDR_ARG from,
 			socklen_t *from_len)
 {
-	ssize_t ret = hook_receive(fd, buf, len, flags, from.__sockaddr__, from_len);
+	ssize_t ret = hook_receive(descriptor_find(fd), fd, buf, len, flags, from.__sockaddr__,
+				   from_len);
 
 	return ret == CALL_DECLINED ? LIBC(recvfrom)(fd, buf, len, flags, from, from_len) : ret;
 }
@@ -115,11 +124,21 @@ PUBLIC ssize_t recvmsg(int fd, struct msghdr *msg, int flags)
 	return ret == CALL_DECLINED ? LIBC(recvmsg)(fd, msg, flags) : ret;
 }
 
-PUBLIC FLATTEN ssize_t write(int fd, const void *buf, size_t len)
+static NOINLINE FLATTEN ssize_t hook_write(int fd, const void *buf, size_t len,
+					   struct descriptor *d)
 {
-	ssize_t ret = hook_send(fd, buf, len, 0, NULL, 0);
+	ssize_t ret = hook_send(d, fd, buf, len, 0, NULL, 0);
 
 	return ret == CALL_DECLINED ? LIBC(write)(fd, buf, len) : ret;
+}
+
+PUBLIC ssize_t write(int fd, const void *buf, size_t len)
+{
+	struct descriptor *d = descriptor_find(fd);
+
+	if (d && descriptor_is_ignored(d))
+		return LIBC_FOUND(write)(fd, buf, len);
+	return hook_write(fd, buf, len, d);
 }
 
 PUBLIC ssize_t writev(int fd, const struct iovec *iov, int count)
@@ -132,7 +151,7 @@ PUBLIC ssize_t writev(int fd, const struct iovec *iov, int count)
 
 PUBLIC FLATTEN ssize_t send(int fd, const void *buf, size_t len, int flags)
 {
-	ssize_t ret = hook_send(fd, buf, len, flags, NULL, 0);
+	ssize_t ret = hook_send(descriptor_find(fd), fd, buf, len, flags, NULL, 0);
 
 	return ret == CALL_DECLINED ? LIBC(send)(fd, buf, len, flags) : ret;
 }
@@ -140,7 +159,7 @@ PUBLIC FLATTEN ssize_t send(int fd, const void *buf, size_t len, int flags)
 PUBLIC ssize_t sendto(int fd, const void *buf, size_t len, int flags, __CONST_SOCKADDR_ARG to,
 		      socklen_t to_len)
 {
-	ssize_t ret = hook_send(fd, buf, len, flags, to.__sockaddr__, to_len);
+	ssize_t ret = hook_send(descriptor_find(fd), fd, buf, len, flags, to.__sockaddr__, to_len);
 
 	return ret == CALL_DECLINED ? LIBC(sendto)(fd, buf, len, flags, to, to_len) : ret;
 }

@@ -34,5 +34,7 @@ static inline void *libc_get(enum libc_function function)
 }
 
 #define LIBC(name) ((__typeof__(name) *)libc_get(LIBC_##name))
+/* For a caller that has a descriptor's entry, and so knows that the constructor has run. */
+#define LIBC_FOUND(name) ((__typeof__(name) *)load_relaxed(&libc_functions[LIBC_##name]))
 
 #endif
