@@ -19,6 +19,21 @@ static struct descriptor *descriptor_create(struct process *process, int fd)
 	return descriptor_find(fd);
 }
 
+/* Finds the entry, or makes it if that can be done now. */
+struct descriptor *descriptor_get(int fd)
+{
+	struct descriptor *d = descriptor_find(fd);
+	int saved = errno;
+	struct process *process = d || fd < 0 ? NULL : process_lock();
+
+	if (process) {
+		d = descriptor_create(process, fd);
+		lock_drop(&process->lock);
+	}
+	errno = saved;
+	return d;
+}
+
 static void descriptor_set_session(struct process *process, struct descriptor *d,
 				   struct session *s)
 {

@@ -11,12 +11,26 @@
 
 #define CALLS_PER_SWEEP	256
 
+/* What the last epoll_ctl on a descriptor asked for. */
+struct membership {
+	struct lock lock;	/* held across the call */
+	uint64_t data;
+	uint32_t events;
+	uint32_t epoll;		/* the instance's serial number; 0 if it is in none */
+	uint32_t pass;		/* of the instance's mirror, when that last looked here */
+	bool disputed;		/* two calls overlapped, so either may have been the last */
+};
+
 struct descriptor {
 	struct session *session;
 	uint32_t epoch;		/* the session's, when it was confirmed */
 	int32_t calls;		/* while it has no session; far below 0 if it is no socket */
+	struct membership member;
+	uint32_t epoll;		/* its serial number, if a hook saw it made as an epoll instance */
+	struct mirror *mirror;	/* stays with the number for good */
 };
 
+struct descriptor *descriptor_get(int fd);
 struct session *descriptor_enter_slowly(int fd, enum half half);
 void descriptor_hasten(const struct descriptor *d, uint32_t calls);
 void descriptor_recalled(int fd);

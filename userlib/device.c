@@ -112,6 +112,16 @@ int device_ioctl(unsigned long request, void *arg)
 	return ioctl(load_relaxed(&device_fd), request, arg) ? -errno : 0;
 }
 
+uint64_t device_features(void)
+{
+	struct splitstack_layout layout = {
+		.tx_size = SPLITSTACK_RING_MAX,
+		.rx_size = SPLITSTACK_RING_MAX,
+	};
+
+	return device_ioctl(SPLITSTACK_IOC_LAYOUT, &layout) ? 0 : layout.features;
+}
+
 int device_map(size_t length, uint64_t offset, void **address)
 {
 	*address = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, load_relaxed(&device_fd),

@@ -15,4 +15,7 @@ void device_move(void);
 int device_ioctl(unsigned long request, void *arg);
 int device_map(size_t length, uint64_t offset, void **address);
 
+/* SPLITSTACK_FEATURE_*, or none if the device is out of reach. It may change errno. */
+uint64_t device_features(void);
+
 #endif

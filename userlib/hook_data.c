@@ -2,6 +2,7 @@
 /* libc's data calls. What the library declines is passed on exactly as it came. */
 #include "call.h"
 #include "libc.h"
+#include "spin.h"
 
 static NOINLINE ssize_t hook_receive_message(int fd, void *buf, size_t len, int flags,
 					     struct sockaddr *from, socklen_t *from_len)
@@ -39,8 +40,11 @@ static inline ssize_t hook_receive(struct descriptor *d, int fd, void *buf, size
 {
 	ssize_t ret = CALL_DECLINED;
 
-	if (d && load_relaxed(&d->epoch) && !from)
-		ret = call_receive_quickly(d, fd, buf, len, flags);
+	if (d && load_relaxed(&d->epoch)) {
+		spin_note_receive(fd);
+		if (!from)
+			ret = call_receive_quickly(d, fd, buf, len, flags);
+	}
 	if (ret != CALL_DECLINED || descriptor_is_ignored(d))
 		return ret;
 	if (d && len > BACKOFF_CALL_BYTES)
@@ -64,8 +68,12 @@ static inline ssize_t hook_send(struct descriptor *d, int fd, const void *buf, s
 
 static ssize_t hook_receive_vector(int fd, struct msghdr *msg, int flags)
 {
-	if (descriptor_is_ignored(descriptor_find(fd)) || !msg)
+	struct descriptor *d = descriptor_find(fd);
+
+	if (descriptor_is_ignored(d) || !msg)
 		return CALL_DECLINED;
+	if (d && load_relaxed(&d->epoch))
+		spin_note_receive(fd);
 	return call_receive(fd, msg, flags, true);
 }
 
@@ -186,8 +194,6 @@ PUBLIC ssize_t sendfile(int fd, int file, off_t *offset, size_t len)
 }
 
 /* What _FORTIFY_SOURCE makes of the calls above when it knows the buffer's @size. */
-void __chk_fail(void) __attribute__((noreturn));
-
 PUBLIC ssize_t __read_chk(int fd, void *buf, size_t len, size_t size)
 {
 	if (len > size)

@@ -10,11 +10,23 @@
 #include "device.h"
 #include "hook.h"
 #include "libc.h"
+#include "member.h"
 
 static int hook_fresh(int fd)
 {
+	member_forget(fd);
 	descriptor_forget(fd);
 	return fd;
+}
+
+PUBLIC int epoll_create(int size)
+{
+	return member_instance_created(hook_fresh(LIBC(epoll_create)(size)));
+}
+
+PUBLIC int epoll_create1(int flags)
+{
+	return member_instance_created(hook_fresh(LIBC(epoll_create1)(flags)));
 }
 
 PUBLIC int socket(int family, int type, int protocol)
@@ -72,6 +84,7 @@ PUBLIC int close(int fd)
 		errno = EBADF;
 		return -1;
 	}
+	member_forget(fd);
 	ret = LIBC(close)(fd);
 	descriptor_forget(fd);
 	return ret;
@@ -83,6 +96,8 @@ int hook_close_range(unsigned int first, unsigned int last, int flags)
 
 	if (flags & CLOSE_RANGE_UNSHARE)
 		hook_unshare_descriptors();
+	if (!(flags & ~CLOSE_RANGE_UNSHARE))
+		member_forget_range(first, last);
 	device = device_within(first, last);
 	if (device < 0 || (flags & ~CLOSE_RANGE_UNSHARE))
 		return LIBC(close_range)(first, last, flags);

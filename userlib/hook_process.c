@@ -6,7 +6,7 @@
 
 #include "hook.h"
 #include "libc.h"
-#include "process.h"
+#include "member.h"
 
 #define SYSCALL_ARGS	6
 #define PRCTL_ARGS	4
@@ -67,6 +67,11 @@ PUBLIC long syscall(long number, ...)
 
 	if (number == SYS_close_range)
 		return hook_close_range(arg[0], arg[1], (int)arg[2]);
+	if (number == SYS_epoll_ctl)
+		return member_control((int)arg[0], (int)arg[1], (int)arg[2],
+				      (void *)arg[3]);
+	if (number == SYS_close)
+		member_forget((int)arg[0]);
 	if (number == SYS_setsockopt)
 		return hook_setsockopt((int)arg[0], (int)arg[1], (int)arg[2], arg[3], arg[4]);
 	if (number == SYS_seccomp)

@@ -3,8 +3,11 @@
 #ifndef USERLIB_LIBC_H
 #define USERLIB_LIBC_H
 
+#include <poll.h>
 #include <sched.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/select.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -12,6 +15,9 @@
 #include <unistd.h>
 
 #include "compiler.h"
+
+/* What a _FORTIFY_SOURCE form does about a buffer that is too short. */
+void __chk_fail(void) __attribute__((noreturn));
 
 enum libc_function {
 #define LIBC_FUNCTION(name) LIBC_##name,

@@ -8,6 +8,7 @@
 #include "libc.h"
 #include "process.h"
 #include "settings.h"
+#include "spin.h"
 
 struct process *this_process;
 
@@ -31,6 +32,13 @@ bool process_is_self(struct process *process)
 
 	return __atomic_compare_exchange_n(&process->pid, &wiped, pid, false, __ATOMIC_RELAXED,
 					   __ATOMIC_RELAXED) || wiped == pid;
+}
+
+bool process_is_current(void)
+{
+	struct process *process = load_acquire(&this_process);
+
+	return process && process_is_self(process);
 }
 
 /* The process, locked, or NULL if its sessions cannot be changed from here. */
@@ -63,6 +71,15 @@ static void process_forked(void)
 		process_is_self(this_process);
 }
 
+/* No hook of ours will see what the child does to the epoll instances that there are. */
+static void process_forking(void)
+{
+	struct process *process = load_acquire(&this_process);
+
+	if (process)
+		store_relaxed(&process->epolls_shared, load_relaxed(&process->epolls));
+}
+
 static CONSTRUCTOR void process_start(void)
 {
 	int saved = errno;
@@ -72,7 +89,8 @@ static CONSTRUCTOR void process_start(void)
 	if (device_open()) {
 		store_release(&this_process, process_allocate(sizeof(struct process)));
 		process_forked();
-		pthread_atfork(NULL, NULL, process_forked);
+		pthread_atfork(process_forking, process_forking, process_forked);
+		spin_init();
 	}
 	errno = saved;
 }

@@ -22,6 +22,8 @@ TAILQ_HEAD(session_queue, session);
 
 struct process {
 	struct descriptor *descriptors[DESCRIPTOR_CHUNKS];
+	uint32_t epolls;	/* the last serial number given to an epoll instance */
+	uint32_t epolls_shared;	/* the last that a child may have too */
 
 	struct lock lock;	/* guards all below, and which session a descriptor has */
 	pid_t pid;
@@ -38,7 +40,16 @@ extern struct process *this_process;
 
 void *process_allocate(size_t size);
 bool process_is_self(struct process *process);
+bool process_is_current(void);
 struct process *process_lock(void);
 void process_stand_down(void);
+
+/* A hint: it needs no lock, and a recall shows only once it has been noted. */
+static inline bool process_has_sessions(void)
+{
+	const struct process *process = load_acquire(&this_process);
+
+	return process && load_relaxed(&TAILQ_FIRST(&process->migrated));
+}
 
 #endif

@@ -1,0 +1,231 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "device.h"
+#include "member.h"
+#include "mirror.h"
+#include "ready.h"
+#include "spin.h"
+
+#define MIRROR_MEMBERS		SPLITSTACK_JOURNAL_ENTRIES
+
+/* Bounds the harm of an epoll_ctl that no hook saw. */
+#define ANSWERS_PER_CHECK	16
+
+/* A journal adds to every wake-up, so one that spares too few calls is closed for a while. */
+#define CREDIT_MAX		256
+#define WAITS_AT_REST		8192
+
+/* Whoever is refused the lock makes the real call, which leaves the mirror right. */
+struct mirror {
+	struct lock lock;
+	const struct splitstack_journal *journal;
+	uint32_t tail;
+	uint32_t serial;	/* of the instance that the journal follows */
+	uint32_t pass;
+	uint32_t doubts;
+	uint32_t settled;	/* it can answer while this equals doubts */
+	uint32_t answers;
+	int credit;		/* an answer earns one, and a real call costs two */
+	uint32_t rest;
+	int count;
+	struct splitstack_wakeup ready[MIRROR_MEMBERS];
+	struct epoll_event events[MIRROR_MEMBERS];
+};
+
+static void mirror_close_journal(struct mirror *m, uint32_t rest)
+{
+	if (m->journal)
+		munmap((void *)m->journal, sizeof(*m->journal));
+	m->journal = NULL;
+	m->rest = rest;
+}
+
+/* The journal would keep the instance open. */
+void mirror_close(struct mirror *m)
+{
+	if (m && lock_take(&m->lock)) {
+		mirror_close_journal(m, 0);
+		lock_drop(&m->lock);
+	}
+}
+
+static int mirror_attach_journal(struct mirror *m, int epoll)
+{
+	struct splitstack_attach request = { .fd = epoll };
+	void *journal;
+	int err;
+
+	if (!(device_features() & SPLITSTACK_FEATURE_JOURNAL))
+		return -EOPNOTSUPP;
+	err = device_map(sizeof(*m->journal), SPLITSTACK_JOURNAL_OFFSET, &journal);
+	if (err)
+		return err;
+	m->journal = journal;
+	request.journal = (uintptr_t)journal;
+	return device_ioctl(SPLITSTACK_IOC_ATTACH, &request);
+}
+
+static COLD void mirror_open(struct mirror *m, int epoll, uint32_t serial)
+{
+	int saved = errno;
+
+	if (!process_is_current() || mirror_attach_journal(m, epoll))
+		mirror_close_journal(m, WAITS_AT_REST);
+	errno = saved;
+	m->serial = serial;
+	m->tail = 0;
+	m->count = 0;
+	m->credit = CREDIT_MAX;
+	m->doubts++;
+}
+
+/* Has this thread been reading a member that the mirror could answer for? */
+static bool mirror_is_wanted(uint32_t serial)
+{
+	const struct descriptor *d = descriptor_find(spinner.fd);
+	struct epoll_event event;
+
+	return serial && d && member_is_plain(d, serial, &event);
+}
+
+static COLD struct mirror *mirror_create(struct descriptor *d)
+{
+	int saved = errno;
+	struct process *process = process_lock();
+
+	if (process) {
+		if (!d->mirror)
+			store_release(&d->mirror, process_allocate(sizeof(struct mirror)));
+		lock_drop(&process->lock);
+	}
+	errno = saved;
+	return load_acquire(&d->mirror);
+}
+
+/* The mirror of @epoll, locked and with a journal, or NULL. */
+static struct mirror *mirror_enter(int epoll)
+{
+	struct descriptor *d = descriptor_find(epoll);
+	uint32_t serial = d ? member_instance(d) : 0;
+	struct mirror *m = d ? load_acquire(&d->mirror) : NULL;
+
+	if (!m && mirror_is_wanted(serial))
+		m = mirror_create(d);
+	if (!m || !lock_try(&m->lock))
+		return NULL;
+	if (unlikely(m->journal && (m->serial != serial || m->credit <= 0)))
+		mirror_close_journal(m, m->credit > 0 ? 0 : WAITS_AT_REST);
+	if (m->rest)
+		m->rest--;
+	else if (!m->journal && mirror_is_wanted(serial))
+		mirror_open(m, epoll, serial);
+	if (m->journal)
+		return m;
+	lock_drop(&m->lock);
+	return NULL;
+}
+
+/* Lists the member if it is ready and not listed yet. False if that is in doubt. */
+static __always_inline bool mirror_consider(struct mirror *m, struct splitstack_wakeup woken)
+{
+	struct descriptor *d = descriptor_find(woken.fd);
+	const struct session *s = d ? load_relaxed(&d->session) : NULL;
+	struct epoll_event event;
+	int found;
+
+	if (!s || (uint32_t)load_relaxed(&s->cookie) != woken.cookie ||
+	    !member_is_plain(d, m->serial, &event))
+		return false;
+	if (load_relaxed(&d->member.pass) == m->pass)
+		return true;
+	found = ready_descriptor(d, READY_IN);
+	if (found == READY_UNSURE || m->count == MIRROR_MEMBERS)
+		return false;
+	store_relaxed(&d->member.pass, m->pass);
+	if (found) {
+		m->ready[m->count] = woken;
+		m->events[m->count++] = event;
+	}
+	return true;
+}
+
+/* Brings the list up to date. Every ring is read after the head, so no arrival falls between. */
+static FLATTEN void mirror_refresh(struct mirror *m)
+{
+	uint32_t head = load_acquire(&m->journal->head), from = m->tail; /* (H) */
+	int listed = m->count;
+	bool sure = true;
+
+	m->pass = m->pass % UINT32_MAX + 1;
+	m->count = 0;
+	for (int i = 0; i < listed; i++)
+		sure &= mirror_consider(m, m->ready[i]);
+	for (uint32_t i = head - size_min(head - from, SPLITSTACK_JOURNAL_ENTRIES); i != head; i++)
+		sure &= mirror_consider(m, m->journal->entries[i % SPLITSTACK_JOURNAL_ENTRIES]);
+	m->tail = head;
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	if (!sure || load_relaxed(&m->journal->head) - from >= SPLITSTACK_JOURNAL_ENTRIES)
+		m->doubts++;
+}
+
+int mirror_answer(int epoll, struct epoll_event *events, int room,
+		  struct mirror_question *question)
+{
+	struct mirror *m = mirror_enter(epoll);
+	int count = READY_UNSURE;
+
+	*question = (struct mirror_question) { .mirror = m };
+	if (!m)
+		return READY_UNSURE;
+	mirror_refresh(m);
+	/* The kernel takes turns among more members than there is room for. */
+	if (m->settled == m->doubts && m->count <= room && m->answers++ < ANSWERS_PER_CHECK) {
+		count = m->count;
+		memcpy(events, m->events, count * sizeof(*events));
+		m->credit += m->credit < CREDIT_MAX;
+	} else {
+		m->answers = 0;
+		question->doubts = ++m->doubts;
+		question->is_open = true;
+	}
+	lock_drop(&m->lock);
+	return count;
+}
+
+/* The two lists are mostly in one order, so each search starts where the last ended. */
+static bool mirror_explains(struct mirror *m, const struct epoll_event *events, int count)
+{
+	int at = 0;
+
+	for (const struct epoll_event *event = events; event < events + count; event++) {
+		int left = m->count;
+
+		for (; left && (m->events[at].data.u64 != event->data.u64 ||
+				m->events[at].events != event->events); left--)
+			at = at + 1 < m->count ? at + 1 : 0;
+		if (!left)
+			return false;
+		m->events[at].events = 0;
+	}
+	return true;
+}
+
+void mirror_compare(const struct mirror_question *question, const struct epoll_event *events,
+		    int count, int room)
+{
+	struct mirror *m = question->mirror;
+
+	if (!lock_try(&m->lock))
+		return;
+	m->credit -= 2;
+	if (m->journal && question->is_open && count >= 0 && count < room) {
+		if (count)
+			mirror_refresh(m);
+		if (m->doubts == question->doubts && mirror_explains(m, events, count))
+			m->settled = m->doubts;
+	}
+	lock_drop(&m->lock);
+}

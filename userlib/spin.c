@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <time.h>
+
+#include "device.h"
+#include "libc.h"
+#include "ready.h"
+#include "settings.h"
+#include "spin.h"
+
+#define SPIN_SKIPS_MAX	256
+
+__thread struct spinner spinner = { .fd = -1 };
+
+/* The kernel then spins in the real call, and on the device's queue, which is better. */
+static bool spin_is_kernels;
+
+void spin_init(void)
+{
+	long fd = LIBC(syscall)(SYS_openat, AT_FDCWD, "/proc/sys/net/core/busy_poll",
+				O_RDONLY | O_CLOEXEC);
+	char digit;
+
+	if (fd < 0)
+		return;
+	spin_is_kernels = LIBC(syscall)(SYS_read, fd, &digit, 1UL) == 1 && digit != '0';
+	LIBC(syscall)(SYS_close, fd);
+}
+
+/* A spin runs under the thread's own mask. */
+static bool spin_suits_mask(const sigset_t *mask)
+{
+	sigset_t own;
+
+	return !pthread_sigmask(SIG_BLOCK, NULL, &own) && !memcmp(&own, mask, _NSIG / 8);
+}
+
+bool spin_is_due(const sigset_t *mask)
+{
+	if (spinner.skips) {
+		spinner.skips--;
+		return false;
+	}
+	/* SO_BUSY_POLL, too, makes a session unsure. */
+	return settings.spin_us && !spin_is_kernels &&
+	       ready_descriptor(descriptor_find(spinner.fd), POLLIN) != READY_UNSURE &&
+	       (!mask || spin_suits_mask(mask));
+}
+
+static int64_t spin_clock(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
+}
+
+/* One failure is free, since waits for a quick peer and a slow one often alternate. */
+static void spin_adapt(bool paid)
+{
+	if (paid) {
+		spinner.penalty = 0;
+		return;
+	}
+	spinner.fd = -1;
+	spinner.skips = spinner.penalty;
+	spinner.penalty = size_min(2UL * spinner.penalty + 1, SPIN_SKIPS_MAX);
+}
+
+int spin(const struct pollfd *set, size_t count, int64_t *timeout_ns)
+{
+	struct splitstack_spin request = {
+		.fds = (uintptr_t)set,
+		.count = count,
+		.spin_us = settings.spin_us,
+	};
+	bool timed = *timeout_ns >= 0;
+	int64_t deadline = timed ? spin_clock() + *timeout_ns : 0;
+	int saved = errno, err;
+
+	if (timed && *timeout_ns < request.spin_us * NSEC_PER_USEC)
+		request.spin_us = *timeout_ns / NSEC_PER_USEC;
+	err = device_ioctl(SPLITSTACK_IOC_SPIN, &request);
+	errno = saved;
+	spin_adapt(!err);
+	if (timed) {
+		int64_t left = deadline - spin_clock();
+
+		*timeout_ns = left > 0 ? left : 0;
+	}
+	return err;
+}

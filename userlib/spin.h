@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: MIT */
+/* Whether a thread's event loop should spin before it sleeps. Each thread learns for itself. */
+#ifndef USERLIB_SPIN_H
+#define USERLIB_SPIN_H
+
+#include <poll.h>
+#include <signal.h>
+
+#include "compiler.h"
+
+#define USEC_PER_SEC	1000000LL
+#define NSEC_PER_USEC	1000LL
+#define NSEC_PER_MSEC	1000000LL
+#define NSEC_PER_SEC	1000000000LL
+
+struct spinner {
+	int fd;			/* the migrated socket last read since a spin failed, or -1 */
+	uint32_t skips;		/* waits to sleep through before the next spin */
+	uint32_t penalty;	/* what the next failure makes that */
+};
+
+extern __thread struct spinner spinner;
+
+static inline void spin_note_receive(int fd)
+{
+	spinner.fd = fd;
+}
+
+void spin_init(void);
+
+/* For a wait whose set has spinner.fd in it, under @mask if that is not NULL. */
+bool spin_is_due(const sigset_t *mask);
+
+/*
+ * Returns 0 if something may be ready, -EINTR, or another error if nothing came.
+ * Takes the time spent from *timeout_ns, unless that is negative. Keeps errno.
+ */
+int spin(const struct pollfd *set, size_t count, int64_t *timeout_ns);
+
+#endif
