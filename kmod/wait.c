@@ -36,6 +36,34 @@ static bool ss_wait_spin(struct ss_session *s, u64 until)
 	return true;
 }
 
+#ifdef CONFIG_NET_RX_BUSY_POLL
+static bool ss_wait_polling_is_over(void *session, unsigned long start)
+{
+	struct ss_session *s = session;
+
+	return ss_session_unread(s) || !ss_session_is_live(s) || signal_pending(current) ||
+	       sk_busy_loop_end(s->sk, start);
+}
+
+/* SO_BUSY_POLL is owed its time on the device's queue, whatever the spin has learnt. */
+static bool ss_wait_poll_device(struct ss_session *s)
+{
+	struct sock *sk = s->sk;
+
+	if (!sk_can_busy_loop(sk))
+		return false;
+	napi_busy_loop(READ_ONCE(sk->sk_napi_id), ss_wait_polling_is_over, s,
+		       READ_ONCE(sk->sk_prefer_busy_poll),
+		       READ_ONCE(sk->sk_busy_poll_budget) ?: BUSY_POLL_BUDGET);
+	return ss_session_unread(s);
+}
+#else
+static bool ss_wait_poll_device(struct ss_session *s)
+{
+	return false;
+}
+#endif
+
 /* Threads that share a socket race here, to no harm. */
 static void ss_wait_adapt(struct ss_session *s, u64 waited_ns)
 {
@@ -88,6 +116,8 @@ static int ss_wait_to_read(struct ss_session *s, struct socket *sock, __poll_t e
 	u64 start;
 	int err = 0;
 
+	if (ss_wait_poll_device(s))
+		return 0;
 	if (!READ_ONCE(s->spin_max_ns) || num_online_cpus() == 1)
 		return ss_wait_sleep(s, sock, events, timeout);
 	start = local_clock();
