@@ -5,6 +5,7 @@
 #include "descriptor.h"
 #include "device.h"
 #include "settings.h"
+#include "summary.h"
 
 /* Hooks notice most new sockets; the rest are found by asking again this seldom. */
 #define CALLS_IGNORED	(1 << 16)
@@ -85,7 +86,7 @@ static int descriptor_attach(struct process *process, struct descriptor *d, int 
 	if (now)
 		store_relaxed(&s->returned, false);
 	if (!s->epoch)
-		err = now || (!s->wait && !s->returned) ? session_migrate(process, s, fd) : -EAGAIN;
+		err = now || session_is_due(s, fd) ? session_migrate(process, s, fd) : -EAGAIN;
 	if (!err)
 		store_release(&d->epoch, s->epoch);
 	else if (err == -ESTALE || err == -EBADF || err == -ENOTSOCK || err == -EPROTONOSUPPORT)
@@ -102,7 +103,7 @@ static bool descriptor_is_due(struct descriptor *d)
 	if (!s) {
 		int32_t calls = load_relaxed(&d->calls);
 
-		if (calls >= (settings.eager ? 0 : BACKOFF_FIRST))
+		if (calls >= (settings.eager || summary_key ? 0 : BACKOFF_FIRST))
 			return true;
 		store_relaxed(&d->calls, calls + 1);
 		return false;

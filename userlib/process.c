@@ -9,6 +9,7 @@
 #include "process.h"
 #include "settings.h"
 #include "spin.h"
+#include "summary.h"
 
 struct process *this_process;
 
@@ -86,6 +87,7 @@ static CONSTRUCTOR void process_start(void)
 
 	libc_init();
 	settings_init();
+	summary_init();
 	if (device_open()) {
 		store_release(&this_process, process_allocate(sizeof(struct process)));
 		process_forked();

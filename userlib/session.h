@@ -57,6 +57,7 @@ struct session {
 struct session *session_get(struct process *process, const struct splitstack_query *socket);
 void session_put(struct process *process, struct session *s);
 void session_retune(struct session *s);
+bool session_is_due(struct session *s, int fd);
 int session_migrate(struct process *process, struct session *s, int fd);
 int session_grow(struct process *process, struct session *s, int fd, enum half half,
 		 uint32_t size);
