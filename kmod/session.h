@@ -33,6 +33,13 @@ enum ss_place {
 	SS_FROZEN,
 };
 
+/* What the next acknowledgment is owed for, where that decides whether it can wait. */
+enum ss_tcp_debt {
+	SS_DEBT_PLAIN,
+	SS_DEBT_UNPUSHED,		/* one full segment, with more to come */
+	SS_DEBT_SEVERAL,
+};
+
 /* What TCP needs beyond struct tcp_sock, which stays current. See tcp.h. */
 struct ss_tcp {
 	u32 tx_base;			/* sequence number of position 0 */
@@ -48,7 +55,7 @@ struct ss_tcp {
 	unsigned long progress_at;	/* when the oldest wait for the peer began */
 	unsigned long owed_at;		/* when an acknowledgment became owed */
 	bool flush;			/* send what waits, corked or not */
-	bool owes_two;			/* the acknowledgment is for several segments */
+	enum ss_tcp_debt debt;
 };
 
 struct ss_session {

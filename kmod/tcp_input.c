@@ -5,7 +5,7 @@
 
 #include "journal.h"
 #include "table.h"
-#include "tcp.h"
+#include "tcp_publish.h"
 #include "trace.h"
 
 /*
@@ -134,16 +134,18 @@ static __always_inline bool ss_tcp_must_ack_now(const struct ss_session *s,
 }
 
 /* The payload is in the ring, past its head. */
-static __always_inline void ss_tcp_take_data(struct ss_session *s, const struct ss_segment *seg)
+static __always_inline void ss_tcp_take_data(struct ss_session *s, const struct sk_buff *skb,
+					     const struct ss_segment *seg)
 {
 	struct ss_slot *slot = ss_session_slot(s);
 	struct tcp_sock *tp = tcp_sk(s->sk);
 
 	if (!ss_tcp_owes_ack(tp)) {
 		s->tcp.owed_at = jiffies;
-	} else if (!s->tcp.owes_two) {
-		s->tcp.owes_two = true;
-		ss_tcp_publish_flags(s, slot);
+		if (!tcp_hdr(skb)->psh && seg->len >= inet_csk(s->sk)->icsk_ack.rcv_mss)
+			ss_tcp_set_debt(s, slot, SS_DEBT_UNPUSHED);
+	} else {
+		ss_tcp_set_debt(s, slot, SS_DEBT_SEVERAL);
 	}
 	ss_slot_deliver(slot, seg->len);
 
@@ -194,7 +196,7 @@ static __always_inline void ss_tcp_input(struct ss_session *s, struct sk_buff *s
 		return;
 	ss_tcp_take_ack(s->sk, seg);
 	if (seg->len) {
-		ss_tcp_take_data(s, seg);
+		ss_tcp_take_data(s, skb, seg);
 		if (ss_tcp_must_ack_now(s, skb, seg->len))
 			flags = MSG_SPLITSTACK_ACK;
 	}

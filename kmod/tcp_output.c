@@ -99,10 +99,7 @@ static __always_inline bool ss_tcp_transmit(struct ss_session *s, struct ss_slot
 	tp->rcv_wnd = window;
 	tcp_update_max_rcv_wnd_seq(tp);
 	ss_tcp_publish_window(sk, slot);
-	if (unlikely(s->tcp.owes_two)) {
-		s->tcp.owes_two = false;
-		ss_tcp_publish_flags(s, slot);
-	}
+	ss_tcp_set_debt(s, slot, SS_DEBT_PLAIN);
 	tp->segs_out += packets;
 	TCP_ADD_STATS(sock_net(sk), TCP_MIB_OUTSEGS, packets);
 	if (unlikely(err)) {

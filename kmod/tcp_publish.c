@@ -5,11 +5,14 @@
 
 /*
  * A peer with two segments in flight probes for loss after two round trips (RFC
- * 8985, section 7.2), so their acknowledgment cannot wait for a reply.
+ * 8985, section 7.2), so their acknowledgment cannot wait for a reply. That of one
+ * segment in mid-stream has to wait for the next: a sender that hears of each never
+ * bursts, and so leaves the drops of a full queue to its rivals.
  */
 void ss_tcp_publish_flags(const struct ss_session *s, struct ss_slot *slot)
 {
-	bool interactive = (inet_csk_in_pingpong_mode(s->sk) && !s->tcp.owes_two) ||
+	bool interactive = (inet_csk_in_pingpong_mode(s->sk) && s->tcp.debt == SS_DEBT_PLAIN) ||
+			   s->tcp.debt == SS_DEBT_UNPUSHED ||
 			   (s->flags & SPLITSTACK_MIGRATE_ACK_LATE);
 
 	WRITE_ONCE(slot->control->rx.flags,

@@ -28,4 +28,13 @@ static inline void ss_tcp_publish_sent(const struct ss_session *s, struct ss_slo
 	WRITE_ONCE(slot->control->tx.sent, slot->sent);
 }
 
+static inline void ss_tcp_set_debt(struct ss_session *s, struct ss_slot *slot,
+				   enum ss_tcp_debt debt)
+{
+	if (likely(s->tcp.debt == debt))
+		return;
+	s->tcp.debt = debt;
+	ss_tcp_publish_flags(s, slot);
+}
+
 #endif

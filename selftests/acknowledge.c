@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Acknowledgments that cannot wait for a reply, or the peer would probe for a loss. */
+/* Acknowledgments that cannot wait, or the peer would probe for a loss, and one that must. */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
@@ -47,6 +47,31 @@ TEST_F(owed, data_before_a_fin)
 	ASSERT_EQ(0, shutdown(self->fd[1], SHUT_WR));
 	ASSERT_TRUE(EVENTUALLY(!observe_stats(&self->net, 0).sessions));
 	EXPECT_LT(0U, observe_stats(&self->net, 0).tx_packets);
+}
+
+/* The first few are prompt, and the watchdog may send any. So one that waits is enough. */
+TEST_F(owed, not_for_each_full_segment)
+{
+	socklen_t len = sizeof(int);
+	char data[2000] = { 0 };
+	bool waited = false;
+	int mss, on = 1;
+
+	ASSERT_EQ(0, getsockopt(self->fd[1], IPPROTO_TCP, TCP_MAXSEG, &mss, &len));
+	for (int i = 0; i < 200 && !waited; i++) {
+		struct splitstack_stats before, after;
+
+		ASSERT_TRUE(socket_migrate(self->fd[0]));
+		ASSERT_EQ(0, setsockopt(self->fd[0], IPPROTO_TCP, TCP_QUICKACK, &on, sizeof(on)));
+		ASSERT_TRUE(EVENTUALLY(!observe_queue(self->fd[1], SIOCOUTQ)));
+		before = observe_stats(&self->net, 0);
+		ASSERT_EQ(mss, send(self->fd[1], data, mss, MSG_MORE));
+		ASSERT_EQ(mss, recv(self->fd[0], data, mss, MSG_WAITALL));
+		after = observe_stats(&self->net, 0);
+		waited = after.rx_packets > before.rx_packets &&
+			 after.tx_packets == before.tx_packets;
+	}
+	EXPECT_TRUE(waited);
 }
 
 TEST_HARNESS_MAIN

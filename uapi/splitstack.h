@@ -158,7 +158,7 @@ struct splitstack_tx {
 #define SPLITSTACK_RX_ASK		(1U << 0)
 /* The ring limits the session; migrate it again into a larger one. */
 #define SPLITSTACK_RX_GROW		(1U << 1)
-/* Replies have been prompt, and the acknowledgment can wait for one. */
+/* The acknowledgment can wait: replies have been prompt, or more data is to come. */
 #define SPLITSTACK_RX_INTERACTIVE	(1U << 2)
 
 /* The control messages that a UDP socket's options ask for, in the kernel's order. */
