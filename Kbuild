@@ -5,7 +5,7 @@ splitstack-y := $(addprefix kmod/, \
 	main.o device.o net.o quota.o slot.o ring.o \
 	table.o session.o migrate.o descriptor.o stray.o watchdog.o \
 	admin.o tally.o kind.o trap.o wait.o filter.o direct.o flow.o ingress.o port.o \
-	journal.o spin.o \
+	batch.o journal.o page.o spin.o \
 	tcp_socket.o tcp_export.o tcp_import.o tcp_input.o tcp_output.o tcp_congestion.o \
 	tcp_packet.o tcp_publish.o tcp_timer.o outboard.o udp_socket.o udp_import.o udp_input.o udp_output.o)
 
@@ -17,6 +17,7 @@ ccflags-y := -I$(src) \
 	$(call probe,HAVE_ACCURATE_ECN,tcp_ecn_mode_accecn,net/tcp.h) \
 	$(call probe,HAVE_FILELOCK_H,struct file_lock,linux/filelock.h) \
 	$(call probe,HAVE_FILE_LOCK_CORE,struct file_lock_core,linux/filelock.h) \
+	$(call probe,HAVE_HRTIMER_SETUP,void hrtimer_setup,linux/hrtimer.h) \
 	$(call probe,HAVE_ICSK_TIMEOUT,@icsk_timeout:,net/inet_connection_sock.h) \
 	$(call probe,HAVE_INET_FLAGS,inet_cmsg_flags,net/inet_sock.h) \
 	$(call probe,HAVE_INET6_FLAGS,inet6_test_bit,linux/ipv6.h) \

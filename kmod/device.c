@@ -6,6 +6,7 @@
 #include <linux/nsproxy.h>
 
 #include "admin.h"
+#include "batch.h"
 #include "device.h"
 #include "journal.h"
 #include "migrate.h"
@@ -19,7 +20,8 @@
 			 SPLITSTACK_FEATURE_CAPTURE | \
 			 SPLITSTACK_FEATURE_LOANS | SPLITSTACK_FEATURE_OUTBOARD | \
 			 SPLITSTACK_FEATURE_ACK | SPLITSTACK_FEATURE_SPIN | \
-			 SPLITSTACK_FEATURE_JOURNAL | SPLITSTACK_FEATURE_TALLY)
+			 SPLITSTACK_FEATURE_JOURNAL | SPLITSTACK_FEATURE_TALLY | \
+			 SPLITSTACK_FEATURE_BATCH)
 #define SS_MIGRATE_ACK	(SPLITSTACK_MIGRATE_ACK_NOW | SPLITSTACK_MIGRATE_ACK_LATE)
 #define SS_MIGRATE_FLAGS	(SPLITSTACK_MIGRATE_QUEUED | SPLITSTACK_MIGRATE_INDIRECT | \
 				 SS_MIGRATE_ACK | SPLITSTACK_MIGRATE_OUTBOARD | \
@@ -37,6 +39,8 @@ union ss_argument {
 	struct splitstack_spin spin;
 	struct splitstack_attach attach;
 	struct splitstack_enrol enrol;
+	struct splitstack_ring ring;
+	struct splitstack_arm arm;
 };
 
 /* Release with sockfd_put(). */
@@ -230,6 +234,16 @@ static int ss_device_enrol(union ss_argument *arg)
 	return err;
 }
 
+static int ss_device_ring(union ss_argument *arg)
+{
+	return ss_batch_ring(&arg->ring);
+}
+
+static int ss_device_arm(union ss_argument *arg)
+{
+	return ss_batch_arm(&arg->arm);
+}
+
 struct ss_command {
 	unsigned int cmd;
 	size_t min_size;	/* of the structure when it was first released */
@@ -237,6 +251,8 @@ struct ss_command {
 };
 
 static const struct ss_command ss_commands[] = {
+	{ SPLITSTACK_IOC_RING, offsetofend(struct splitstack_ring, flags), ss_device_ring },
+	{ SPLITSTACK_IOC_ARM, offsetofend(struct splitstack_arm, reserved), ss_device_arm },
 	{ SPLITSTACK_IOC_SPIN, offsetofend(struct splitstack_spin, reserved), ss_device_spin },
 	{ SPLITSTACK_IOC_ATTACH, offsetofend(struct splitstack_attach, flags), ss_device_attach },
 	{ SPLITSTACK_IOC_LAYOUT, offsetofend(struct splitstack_layout, rx_offset),
@@ -300,6 +316,8 @@ static int ss_device_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	if (vma->vm_pgoff == SPLITSTACK_JOURNAL_OFFSET >> PAGE_SHIFT)
 		return ss_journal_mmap(vma);
+	if (vma->vm_pgoff == SPLITSTACK_BATCH_OFFSET >> PAGE_SHIFT)
+		return ss_batch_mmap(vma);
 	return ss_slot_mmap(file, vma);
 }
 

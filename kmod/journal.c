@@ -4,19 +4,17 @@
 #include <linux/magic.h>
 #include <linux/poll.h>
 
-#include "compat.h"
 #include "journal.h"
+#include "page.h"
 
-/* Its mappings hold it. The lock of the epoll file's wait queue serializes the entries. */
+/* The lock of the epoll file's wait queue serializes the entries. */
 struct ss_journal {
-	struct splitstack_journal *shared;
+	struct ss_page page;
 	u32 head;
 	struct file *epoll;
 	poll_table table;
 	wait_queue_head_t *queue;
 	struct wait_queue_entry waiter;
-	struct kref ref;
-	struct ss_quota quota;
 };
 
 DEFINE_PER_CPU(const struct ss_session *, ss_journal_cause);
@@ -30,89 +28,36 @@ static int ss_journal_wake(struct wait_queue_entry *waiter, unsigned int mode, i
 {
 	struct ss_journal *journal = container_of(waiter, struct ss_journal, waiter);
 	const struct ss_session *s = this_cpu_read(ss_journal_cause);
+	struct splitstack_journal *shared = journal->page.shared;
 	struct splitstack_wakeup *entry;
 
 	this_cpu_write(ss_journal_cause, NULL);
-	entry = &journal->shared->entries[journal->head++ % SPLITSTACK_JOURNAL_ENTRIES];
+	entry = &shared->entries[journal->head++ % SPLITSTACK_JOURNAL_ENTRIES];
 	WRITE_ONCE(entry->fd, s ? READ_ONCE(s->fd) : -1);
 	WRITE_ONCE(entry->cookie, s ? atomic64_read(&s->sk->sk_cookie) : 0);
-	smp_store_release(&journal->shared->head, journal->head); /* (H) */
+	smp_store_release(&shared->head, journal->head); /* (H) */
 	return 0;
 }
 
-static void ss_journal_free(struct kref *ref)
+static void ss_journal_unmapped(struct ss_page *page)
 {
-	struct ss_journal *journal = container_of(ref, struct ss_journal, ref);
+	struct ss_journal *journal = container_of(page, struct ss_journal, page);
 
 	if (journal->queue)
 		remove_wait_queue(journal->queue, &journal->waiter);
 	if (journal->epoll)
 		fput(journal->epoll);
-	free_page((unsigned long)journal->shared);
-	ss_quota_uncharge(&journal->quota);
-	kfree(journal);
 }
 
-static void ss_journal_vm_open(struct vm_area_struct *vma)
-{
-	kref_get(&((struct ss_journal *)vma->vm_private_data)->ref);
-}
-
-static void ss_journal_vm_close(struct vm_area_struct *vma)
-{
-	kref_put(&((struct ss_journal *)vma->vm_private_data)->ref, ss_journal_free);
-}
-
-static const struct vm_operations_struct ss_journal_vm_ops = {
-	.open = ss_journal_vm_open,
-	.close = ss_journal_vm_close,
+static const struct ss_page_type ss_journal_type = {
+	.size = sizeof(struct ss_journal),
+	.unmapped = ss_journal_unmapped,
 };
 
 int ss_journal_mmap(struct vm_area_struct *vma)
 {
-	struct ss_journal *journal;
-	int err;
-
-	BUILD_BUG_ON(sizeof(*journal->shared) > PAGE_SIZE);
-	if (vma_pages(vma) != 1 || !(vma->vm_flags & VM_SHARED))
-		return -EINVAL;
-	journal = kzalloc(sizeof(*journal), GFP_KERNEL_ACCOUNT);
-	if (!journal)
-		return -ENOMEM;
-	err = ss_quota_charge(&journal->quota, PAGE_SIZE);
-	if (err) {
-		kfree(journal);
-		return err;
-	}
-	kref_init(&journal->ref);
-
-	journal->shared = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
-	vm_flags_set(vma, VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP | VM_MIXEDMAP);
-	err = journal->shared ? vm_insert_page(vma, vma->vm_start, virt_to_page(journal->shared)) :
-				-ENOMEM;
-	if (err) {
-		kref_put(&journal->ref, ss_journal_free);
-		return err;
-	}
-	vma->vm_private_data = journal;
-	vma->vm_ops = &ss_journal_vm_ops;
-	return 0;
-}
-
-/* Polling an epoll file takes a lock under which it faults, so the address space is let go. */
-static struct ss_journal *ss_journal_get(u64 address)
-{
-	struct ss_journal *journal = NULL;
-	struct vm_area_struct *vma;
-
-	mmap_read_lock(current->mm);
-	vma = vma_lookup(current->mm, address);
-	if (vma && vma->vm_ops == &ss_journal_vm_ops && vma->vm_start == address) {
-		journal = vma->vm_private_data;
-		kref_get(&journal->ref);
-	}
-	mmap_read_unlock(current->mm);
-	return journal;
+	BUILD_BUG_ON(sizeof(struct splitstack_journal) > PAGE_SIZE);
+	return ss_page_mmap(vma, &ss_journal_type);
 }
 
 /* Such a file has one wait queue, which lasts as long as it does. */
@@ -145,18 +90,18 @@ static int ss_journal_follow(struct ss_journal *journal, struct file *file)
 
 int ss_journal_attach(const struct splitstack_attach *request)
 {
-	struct ss_journal *journal;
+	struct ss_page *page;
 	struct file *file;
 	int err = -EBADF;
 
-	journal = request->flags ? NULL : ss_journal_get(request->journal);
-	if (!journal)
+	page = request->flags ? NULL : ss_page_get(request->journal, &ss_journal_type);
+	if (!page)
 		return -EINVAL;
 	file = fget(request->fd);
 	if (file) {
-		err = ss_journal_follow(journal, file);
+		err = ss_journal_follow(container_of(page, struct ss_journal, page), file);
 		fput(file);
 	}
-	kref_put(&journal->ref, ss_journal_free);
+	ss_page_put(page);
 	return err;
 }

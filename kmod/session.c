@@ -4,6 +4,7 @@
 #include <linux/module.h>
 
 #include "flow.h"
+#include "batch.h"
 #include "main.h"
 #include "outboard.h"
 #include "session.h"
@@ -52,6 +53,7 @@ struct ss_session *ss_session_create(struct sock *sk)
 	sock_hold(sk);
 	__module_get(THIS_MODULE);
 	ss_table_add(s);
+	ss_batch_add_session(s);
 	return s;
 }
 
@@ -72,6 +74,7 @@ void ss_session_end(struct ss_session *s)
 	timer_delete_sync(&s->watchdog);
 	cancel_work_sync(&s->import_work);
 	ss_tally_leave(s);
+	ss_batch_remove_session(s);
 	ss_table_remove(s);
 	call_rcu(&s->rcu, ss_session_free);
 }

@@ -82,6 +82,7 @@ struct ss_session {
 	u8 tx_detour;			/* of the last packet */
 	u8 rx_detour;
 
+	u32 bell;			/* see batch.c */
 	int fd;				/* by which it last migrated */
 	u32 spin_max_ns;
 	u32 spin_ns;

@@ -153,6 +153,7 @@ void ss_tcp_reclaim(struct ss_session *s);
 void ss_tcp_output(struct ss_session *s, int flags);
 void ss_tcp_send_committed(struct ss_session *s);
 void ss_tcp_doorbell(struct sock *sk, int flags);
+bool ss_tcp_try_doorbell(struct sock *sk);
 void ss_tcp_send_ack(struct ss_session *s);
 
 /* tcp_packet.c; bottom halves are off. */

@@ -342,6 +342,19 @@ static noinline void ss_tcp_doorbell_slowly(struct sock *sk, int flags)
 	release_sock(sk);
 }
 
+/* With bottom halves off. False if a thread has the socket locked. */
+bool ss_tcp_try_doorbell(struct sock *sk)
+{
+	bool vacant;
+
+	bh_lock_sock(sk);
+	vacant = !sock_owned_by_user(sk);
+	if (likely(vacant))
+		ss_tcp_answer_doorbell(sk, 0);
+	bh_unlock_sock(sk);
+	return vacant;
+}
+
 /* Takes the socket's lock. */
 void ss_tcp_doorbell(struct sock *sk, int flags)
 {

@@ -31,6 +31,7 @@ void ss_tcp_publish_settings(struct ss_session *s)
 	ss_tcp_publish_sent(s, slot);
 	ss_tcp_publish_limit(s->sk, slot);
 	ss_tcp_publish_window(s->sk, slot);
+	WRITE_ONCE(control->tx.bell, s->bell);
 	WRITE_ONCE(control->tx.mss, tp->mss_cache);
 	WRITE_ONCE(control->tx.flags, (tp->nonagle & TCP_NAGLE_OFF ? SPLITSTACK_TX_NODELAY : 0) |
 				      (tp->nonagle & TCP_NAGLE_CORK ? SPLITSTACK_TX_CORK : 0) |

@@ -31,6 +31,7 @@
 #define SPLITSTACK_FEATURE_TALLY	(1ULL << 7)	/* TALLY and ENROL */
 #define SPLITSTACK_FEATURE_SPIN		(1ULL << 8)	/* SPIN */
 #define SPLITSTACK_FEATURE_JOURNAL	(1ULL << 9)	/* journals, and ATTACH */
+#define SPLITSTACK_FEATURE_BATCH	(1ULL << 10)	/* batches, RING and ARM */
 #define SPLITSTACK_FEATURE_DATAGRAMS	(1ULL << 11)	/* MSG_SPLITSTACK_DATAGRAMS */
 #define SPLITSTACK_FEATURE_CONTROLS	(1ULL << 12)	/* rx.controls */
 #define SPLITSTACK_FEATURE_CAPTURE	(1ULL << 13)	/* SPLITSTACK_MIGRATE_CAPTURE */
@@ -151,7 +152,8 @@ struct splitstack_tx {
 	__u32 limit;		/* the send buffer is full at this position */
 	__u32 mss;
 	__u32 flags;		/* SPLITSTACK_TX_* */
-	__u32 reserved1[10];
+	__u32 bell;		/* names the session in a batch; 0 if it cannot be in one */
+	__u32 reserved1[9];
 };
 
 /* An empty ring is not the whole answer: ask with MSG_SPLITSTACK. */
@@ -566,6 +568,56 @@ struct splitstack_enrol {
 	__u32 reason;			/* 0, or LIMIT or MEMORY if it has found no slot */
 };
 
+#define SPLITSTACK_BATCH_OFFSET		0x50000000
+#define SPLITSTACK_BATCH_BELLS		64U
+#define SPLITSTACK_BATCH_DELAY_US	2000
+
+/*
+ * SPLITSTACK_IOC_RING rings the doorbells of several TCP sessions, with no flags
+ * and without asking security modules. It passes over a number that is not the
+ * tx.bell of a session which this process has migrated.
+ */
+struct splitstack_ring {
+	__aligned_u64 bells;		/* address of an array of __u32 */
+	__u32 count;			/* at most SPLITSTACK_BATCH_BELLS */
+	__u32 flags;			/* none yet */
+};
+
+/*
+ * A batch lists doorbells that a program has put off, so that the module can ring
+ * them if the program does not. It is made and limited as a journal is, at
+ * SPLITSTACK_BATCH_OFFSET. To put one off:
+ *
+ *	if count is 0: add 1 to serial
+ *	bells[count] = tx.bell
+ *	add 1 to count					(J) full barrier
+ *	if armed is 0: SPLITSTACK_IOC_ARM
+ *
+ * and later, to ring them all, SPLITSTACK_IOC_RING and then count = 0.
+ *
+ * An armed batch has a timer, which looks twice in SPLITSTACK_BATCH_DELAY_US.
+ * When serial has not changed since its last look it clears armed, has a full
+ * barrier (K), and stops. If count is not 0 it then sets late and rings.
+ */
+struct splitstack_batch {
+	/* Written by the module. */
+	__u32 armed;
+	__u32 late;			/* for the program to clear */
+	__u32 reserved[14];
+
+	/* Written by the program. */
+	__u32 serial;
+	__u32 count;			/* more than fit counts as all that fit */
+	__u32 bells[SPLITSTACK_BATCH_BELLS];
+};
+
+/* SPLITSTACK_IOC_ARM starts a batch's timer. EINVAL if no batch starts at that address. */
+struct splitstack_arm {
+	__aligned_u64 batch;		/* address of the mapping */
+	__u32 flags;			/* none yet */
+	__u32 reserved;
+};
+
 #define SPLITSTACK_IOC_TYPE	0xE5
 #define SPLITSTACK_IOC_LAYOUT	_IOWR(SPLITSTACK_IOC_TYPE, 0x80, struct splitstack_layout)
 #define SPLITSTACK_IOC_MIGRATE	_IOWR(SPLITSTACK_IOC_TYPE, 0x81, struct splitstack_migrate)
@@ -579,5 +631,7 @@ struct splitstack_enrol {
 #define SPLITSTACK_IOC_ENROL	_IOW(SPLITSTACK_IOC_TYPE, 0x89, struct splitstack_enrol)
 #define SPLITSTACK_IOC_SPIN	_IOW(SPLITSTACK_IOC_TYPE, 0x90, struct splitstack_spin)
 #define SPLITSTACK_IOC_ATTACH	_IOW(SPLITSTACK_IOC_TYPE, 0x91, struct splitstack_attach)
+#define SPLITSTACK_IOC_RING	_IOW(SPLITSTACK_IOC_TYPE, 0x92, struct splitstack_ring)
+#define SPLITSTACK_IOC_ARM	_IOW(SPLITSTACK_IOC_TYPE, 0x93, struct splitstack_arm)
 
 #endif /* _UAPI_SPLITSTACK_H */
