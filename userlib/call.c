@@ -2,6 +2,7 @@
 /* What sending and receiving share: the real calls, for all or the rest of the bytes. */
 #include <errno.h>
 
+#include "batch.h"
 #include "call.h"
 #include "device.h"
 #include "libc.h"
@@ -92,8 +93,10 @@ ssize_t call_finish_in_kernel(struct call *call)
 bool call_wait(struct call *call, bool is_tcp, struct session **s, ssize_t *result)
 {
 	int saved = errno;
-	ssize_t ret = call_real(call, MSG_SPLITSTACK);
+	ssize_t ret;
 
+	batch_flush();
+	ret = call_real(call, MSG_SPLITSTACK);
 	if (ret >= 0 || errno != SPLITSTACK_ERING) {
 		*result = call_result(call, ret, saved);
 		return false;

@@ -27,6 +27,7 @@ struct descriptor {
 	int32_t calls;		/* while it has no session; far below 0 if it is no socket */
 	struct membership member;
 	uint32_t epoll;		/* its serial number, if a hook saw it made as an epoll instance */
+	uint32_t deferrals;	/* of its doorbell; counted without a lock */
 	struct mirror *mirror;	/* stays with the number for good */
 };
 

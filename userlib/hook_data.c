@@ -1,8 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* libc's data calls. What the library declines is passed on exactly as it came. */
+#include "batch.h"
 #include "call.h"
 #include "libc.h"
 #include "spin.h"
+
+/* What the program waits for may be the answer to a send whose doorbell has been put off. */
+static inline ssize_t hook_received(ssize_t ret)
+{
+	if (ret < 0)
+		batch_flush();
+	return ret;
+}
 
 static NOINLINE ssize_t hook_receive_message(int fd, void *buf, size_t len, int flags,
 					     struct sockaddr *from, socklen_t *from_len)
@@ -46,10 +55,10 @@ static inline ssize_t hook_receive(struct descriptor *d, int fd, void *buf, size
 			ret = call_receive_quickly(d, fd, buf, len, flags);
 	}
 	if (ret != CALL_DECLINED || descriptor_is_ignored(d))
-		return ret;
+		return hook_received(ret);
 	if (d && len > BACKOFF_CALL_BYTES)
 		descriptor_hasten(d, len / BACKOFF_CALL_BYTES);
-	return hook_receive_message(fd, buf, len, flags, from, from_len);
+	return hook_received(hook_receive_message(fd, buf, len, flags, from, from_len));
 }
 
 static inline ssize_t hook_send(struct descriptor *d, int fd, const void *buf, size_t len,
@@ -74,7 +83,7 @@ static ssize_t hook_receive_vector(int fd, struct msghdr *msg, int flags)
 		return CALL_DECLINED;
 	if (d && load_relaxed(&d->epoch))
 		spin_note_receive(fd);
-	return call_receive(fd, msg, flags, true);
+	return hook_received(call_receive(fd, msg, flags, true));
 }
 
 static ssize_t hook_send_vector(int fd, const struct msghdr *msg, int flags)

@@ -10,7 +10,12 @@
 
 static int hook_poll_rings(struct wait *wait)
 {
-	return ready_set(wait->set, wait->count);
+	return wait->count > SPLITSTACK_SPIN_FDS ? READY_UNSURE : ready_set(wait->set, wait->count);
+}
+
+static bool hook_poll_has(const struct wait *wait, int fd)
+{
+	return wait->count <= SPLITSTACK_SPIN_FDS && wait_set_has(wait, fd);
 }
 
 static int hook_poll_kernel(struct wait *wait, bool may_sleep)
@@ -28,12 +33,12 @@ static int hook_ppoll_kernel(struct wait *wait, bool may_sleep)
 
 static bool hook_poll_is_ours(const struct wait *wait)
 {
-	return process_has_sessions() && wait->set && wait->count <= SPLITSTACK_SPIN_FDS;
+	return process_has_sessions() && wait->set;
 }
 
 PUBLIC int poll(struct pollfd *set, nfds_t count, int timeout)
 {
-	static const struct wait_ops ops = { hook_poll_rings, hook_poll_kernel, wait_set_has };
+	static const struct wait_ops ops = { hook_poll_rings, hook_poll_kernel, hook_poll_has };
 	struct wait wait = { set, count, NULL, wait_from_ms(timeout) };
 
 	return hook_poll_is_ours(&wait) ? wait_run(&wait, &ops) : LIBC(poll)(set, count, timeout);
@@ -42,7 +47,7 @@ PUBLIC int poll(struct pollfd *set, nfds_t count, int timeout)
 PUBLIC int ppoll(struct pollfd *set, nfds_t count, const struct timespec *timeout,
 		 const sigset_t *mask)
 {
-	static const struct wait_ops ops = { hook_poll_rings, hook_ppoll_kernel, wait_set_has };
+	static const struct wait_ops ops = { hook_poll_rings, hook_ppoll_kernel, hook_poll_has };
 	struct wait wait = { .set = set, .count = count, .mask = mask };
 
 	if (hook_poll_is_ours(&wait) && wait_from_timespec(&wait, timeout))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* select and pselect, for sets that are short enough to be turned into poll's on the stack. */
+/* select and pselect. Sets that are short enough are turned into poll's, on the stack. */
 #include <string.h>
 
 #include "libc.h"
@@ -28,7 +28,7 @@ static unsigned long hook_select_word(const fd_set *set, size_t word)
 	return set ? (unsigned long)set->fds_bits[word] : 0;
 }
 
-/* Lists the descriptors in the sets, if the call is one for the library. */
+/* Lists the descriptors in the sets. False if they are too many. */
 static bool hook_select_list(struct select_wait *call)
 {
 	struct wait *wait = &call->wait;
@@ -125,9 +125,13 @@ static int hook_pselect_kernel(struct wait *wait, bool may_sleep)
 
 static __always_inline int hook_select_run(struct select_wait *call, const struct wait_ops *ops)
 {
-	int ready = wait_run(&call->wait, ops);
+	int ready;
 
-	for (int i = 0; !ready && i < SELECT_SETS; i++)
+	/* With an empty list the call is the kernel's. */
+	if (!hook_select_list(call))
+		call->wait.count = 0;
+	ready = wait_run(&call->wait, ops);
+	for (int i = 0; !ready && call->wait.count && i < SELECT_SETS; i++)
 		if (call->sets[i])
 			memset(call->sets[i], 0, hook_select_words(call) * sizeof(fd_mask));
 	return ready;
@@ -148,8 +152,7 @@ PUBLIC int select(int limit, fd_set *in, fd_set *out, fd_set *urgent, struct tim
 	struct select_wait call = { { .set = set }, limit, { in, out, urgent } };
 	int ready;
 
-	if (!process_has_sessions() || !hook_select_set_timeout(&call.wait, timeout) ||
-	    !hook_select_list(&call))
+	if (!process_has_sessions() || !hook_select_set_timeout(&call.wait, timeout))
 		return LIBC(select)(limit, in, out, urgent, timeout);
 	ready = hook_select_run(&call, &ops);
 	if (timeout)
@@ -164,8 +167,7 @@ PUBLIC int pselect(int limit, fd_set *in, fd_set *out, fd_set *urgent,
 	struct pollfd set[SELECT_FDS_MAX];
 	struct select_wait call = { { .set = set, .mask = mask }, limit, { in, out, urgent } };
 
-	if (!process_has_sessions() || !wait_from_timespec(&call.wait, timeout) ||
-	    !hook_select_list(&call))
+	if (!process_has_sessions() || !wait_from_timespec(&call.wait, timeout))
 		return LIBC(pselect)(limit, in, out, urgent, timeout, mask);
 	return hook_select_run(&call, &ops);
 }

@@ -15,13 +15,23 @@
 #define DESCRIPTORS_PER_CHUNK	1024U
 #define DESCRIPTOR_CHUNKS	1024U
 #define SESSION_BUCKETS		1024U
+#define BATCHES			128U
 #define SPARE_SLOTS		32
+
+/* Doorbells that have been put off: see batch.h. Each has a cache line. */
+struct batch {
+	struct lock lock;
+	struct splitstack_batch *shared;
+	int64_t began_ns;
+} __attribute__((aligned(64)));
 
 LIST_HEAD(session_list, session);
 TAILQ_HEAD(session_queue, session);
 
 struct process {
 	struct descriptor *descriptors[DESCRIPTOR_CHUNKS];
+	struct batch batches[BATCHES];
+	uint32_t batchers;	/* threads that have chosen one */
 	uint32_t epolls;	/* the last serial number given to an epoll instance */
 	uint32_t epolls_shared;	/* the last that a child may have too */
 

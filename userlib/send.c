@@ -2,6 +2,7 @@
 /* Sending on a migrated session. */
 #include <errno.h>
 
+#include "batch.h"
 #include "call.h"
 #include "libc.h"
 #include "tcp.h"
@@ -11,10 +12,18 @@
 /* Above this, the kernel's sendfile gains more by not copying than a recall costs. */
 #define SEND_FILE_MAX	(32U << 10)
 
+/* @bell is from batch_bell(). */
+static void send_doorbell(int fd, int flags, uint32_t bell)
+{
+	if (!bell || !batch_add(fd, bell))
+		call_doorbell(fd, flags & MSG_MORE);
+}
+
 /* Commits what the send buffer has room for, and unlocks the session. */
 static enum outcome send_to_ring(struct call *call, struct session *s, struct span *span)
 {
 	enum outcome outcome = tcp_reserve(&s->slot, call->buffer.left, span);
+	uint32_t bell = batch_bell(s, call->buffer.left, call->flags);
 	enum tcp_commit commit = TCP_QUIET;
 
 	if (likely(outcome == RING_READY)) {
@@ -25,7 +34,7 @@ static enum outcome send_to_ring(struct call *call, struct session *s, struct sp
 	if (unlikely(commit == TCP_LOST))
 		return RING_GONE;
 	if (commit == TCP_RING)
-		call_doorbell(call->fd, call->flags & MSG_MORE);
+		send_doorbell(call->fd, call->flags, bell);
 	if (likely(outcome == RING_READY))
 		buffer_advance(&call->buffer, span->len);
 	return outcome;
@@ -78,6 +87,7 @@ ssize_t call_send_quickly(const struct descriptor *d, int fd, const void *buf, s
 	enum tcp_commit commit = TCP_LOST;
 	struct session *s;
 	struct span span;
+	uint32_t bell = 0;
 	bool datagram;
 
 	if (unlikely((flags & ~SEND_FLAGS) || !buf || !len ||
@@ -91,12 +101,13 @@ ssize_t call_send_quickly(const struct descriptor *d, int fd, const void *buf, s
 	if (s->is_tcp && tcp_reserve(&s->slot, len, &span) == RING_READY && span.len == len) {
 		memcpy(span.data, buf, len);
 		commit = tcp_commit_sent(&s->slot, &span, len, flags & MSG_MORE);
+		bell = batch_bell(s, len, flags);
 	}
 	session_leave(s, HALF_TX);
 	if (datagram)
 		return LIBC(sendto)(fd, buf, len, flags | MSG_SPLITSTACK, to, to_len);
 	if (commit == TCP_RING)
-		call_doorbell(fd, flags & MSG_MORE);
+		send_doorbell(fd, flags, bell);
 	return commit == TCP_LOST ? CALL_DECLINED : (ssize_t)len;
 }
 

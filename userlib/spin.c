@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <time.h>
 
+#include "clock.h"
 #include "device.h"
 #include "libc.h"
 #include "ready.h"
@@ -49,14 +49,6 @@ bool spin_is_due(const sigset_t *mask)
 	       (!mask || spin_suits_mask(mask));
 }
 
-static int64_t spin_clock(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
-}
-
 /* One failure is free, since waits for a quick peer and a slow one often alternate. */
 static void spin_adapt(bool paid)
 {
@@ -77,7 +69,7 @@ int spin(const struct pollfd *set, size_t count, int64_t *timeout_ns)
 		.spin_us = settings.spin_us,
 	};
 	bool timed = *timeout_ns >= 0;
-	int64_t deadline = timed ? spin_clock() + *timeout_ns : 0;
+	int64_t deadline = timed ? clock_now_ns() + *timeout_ns : 0;
 	int saved = errno, err;
 
 	if (timed && *timeout_ns < request.spin_us * NSEC_PER_USEC)
@@ -86,7 +78,7 @@ int spin(const struct pollfd *set, size_t count, int64_t *timeout_ns)
 	errno = saved;
 	spin_adapt(!err);
 	if (timed) {
-		int64_t left = deadline - spin_clock();
+		int64_t left = deadline - clock_now_ns();
 
 		*timeout_ns = left > 0 ? left : 0;
 	}

@@ -8,11 +8,6 @@
 
 #include "compiler.h"
 
-#define USEC_PER_SEC	1000000LL
-#define NSEC_PER_USEC	1000LL
-#define NSEC_PER_MSEC	1000000LL
-#define NSEC_PER_SEC	1000000000LL
-
 struct spinner {
 	int fd;			/* the migrated socket last read since a spin failed, or -1 */
 	uint32_t skips;		/* waits to sleep through before the next spin */

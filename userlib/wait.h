@@ -5,7 +5,9 @@
 
 #include <errno.h>
 
+#include "batch.h"
 #include "call.h"
+#include "clock.h"
 #include "ready.h"
 #include "spin.h"
 
@@ -75,12 +77,10 @@ static inline bool wait_set_has(const struct wait *wait, int fd)
  * can tell, just before its call. A mask may let in a pending signal, which the
  * kernel delivers only if nothing is ready: so "nothing" is then the kernel's to say.
  */
-static __always_inline int wait_run(struct wait *wait, const struct wait_ops *ops)
+static __always_inline int wait_for_result(struct wait *wait, const struct wait_ops *ops)
 {
-	int ready, err;
+	int ready = ops->from_rings(wait), err;
 
-	call_test_cancel();
-	ready = ops->from_rings(wait);
 	if (ready > 0 || (!ready && !wait->timeout_ns && !wait->mask))
 		return ready;
 	if (!wait->timeout_ns || spinner.fd < 0 || !ops->has(wait, spinner.fd) ||
@@ -98,6 +98,13 @@ static __always_inline int wait_run(struct wait *wait, const struct wait_ops *op
 	}
 	ready = err ? 0 : ops->from_rings(wait);
 	return ready > 0 ? ready : ops->from_kernel(wait, true);
+}
+
+static __always_inline int wait_run(struct wait *wait, const struct wait_ops *ops)
+{
+	batch_flush();
+	call_test_cancel();
+	return batch_expect(wait_for_result(wait, ops));
 }
 
 #endif
