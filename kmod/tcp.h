@@ -64,7 +64,7 @@ static inline bool ss_tcp_owes_ack(const struct tcp_sock *tp)
 	return tp->rcv_nxt != tp->rcv_wup;
 }
 
-static inline bool ss_tcp_must_sum(const struct sock *sk, u32 len)
+static inline bool ss_tcp_must_sum(struct sock *sk, u32 len)
 {
 	const struct dst_entry *dst = len >= SS_TCP_SUM_MIN ? __sk_dst_get(sk) : NULL;
 

@@ -200,7 +200,7 @@ static u32 ss_tcp_next_len(const struct ss_session *s, const struct ss_slot *slo
 	if (ss_tcp_in_flight(slot) && (ss_tcp_queue_is_long(sk) || ss_tcp_would_overtake(s, slot)))
 		return 0;
 	/* Segmenting in software would cost more than the direct path does, and sum afterwards. */
-	if (len > mss && !s->tx_detour && ss_tcp_must_sum(sk, mss))
+	if (len > mss && !s->tx_detour && ss_tcp_must_sum(s->sk, mss))
 		len = mss;
 	if (len > mss)
 		len = min(len, max(mss, min3(sk->sk_gso_max_size, sk->sk_gso_max_segs * mss,

@@ -29,7 +29,7 @@ static __always_inline void ss_tcp_write_header(struct sock *sk, struct sk_buff 
 }
 
 /* If the device cannot sum one short segment, that is done on the way and left in skb->csum. */
-static struct sk_buff *ss_tcp_payload(const struct sock *sk, const struct ss_slot *slot, u32 len,
+static struct sk_buff *ss_tcp_payload(struct sock *sk, const struct ss_slot *slot, u32 len,
 				      u32 packets)
 {
 	const void *data = ss_ring_at(&slot->tx, slot->sent);
