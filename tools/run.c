@@ -11,6 +11,7 @@
 #include "device.h"
 #include "preload.h"
 #include "settings.h"
+#include "summary.h"
 #include "util.h"
 
 /* As in env(1), so that our failures can be told from the program's. */
@@ -25,11 +26,15 @@ static const char run_usage[] =
 	"Usage: splitstack run [OPTION]... [--] COMMAND [ARGUMENT]...\n"
 	"Run COMMAND with its TCP and UDP sockets on the library's fast path.\n";
 
-static void run_check_device(void)
+static void run_check_device(const char *program)
 {
 	int fd = device_open();
 
+	/* This summary covers nested launchers too. */
+	unsetenv(setting_table[SETTING_SUMMARY].variable);
 	if (fd >= 0) {
+		if (settings.summary)
+			summary_start(fd, program);
 		close(fd);
 	} else if (!getenv(WARNED_VARIABLE)) {
 		device_explain(fd, "Running on kernel sockets.");
@@ -67,6 +72,6 @@ int run_main(int argc, char **argv)
 		die_usage("run needs a command; see 'splitstack run --help'");
 	settings_check();
 	preload_add();
-	run_check_device();
+	run_check_device(argv[optind]);
 	return run_execute(argv + optind);
 }

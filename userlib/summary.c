@@ -7,7 +7,7 @@
 #include "process.h"
 #include "summary.h"
 
-#define PATIENCE_MS	2000
+#define PATIENCE_MS	10000
 
 uint64_t summary_key;
 

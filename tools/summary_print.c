@@ -1,0 +1,90 @@
+// SPDX-License-Identifier: MIT
+/* The words of "splitstack run --summary". */
+#include <stdlib.h>
+
+#include "advice.h"
+#include "device.h"
+#include "program.h"
+#include "settings.h"
+#include "summary.h"
+#include "text.h"
+#include "userlib/terms.h"
+#include "util.h"
+
+/* Every session leaves its first calls to the kernel, so a small share needs no advice. */
+#define ADVICE_PERCENT	5
+
+static void summary_explain_nothing(const char *program)
+{
+	char *path = program_find(program);
+	struct finding finding = path ? program_examine(path) : (struct finding) { NULL, NULL };
+
+	if (finding.problem)
+		say("nothing was carried: %s %s; remedy: %s", path, finding.problem,
+		    finding.remedy);
+	else if (settings.only.count || settings.except.count)
+		say("nothing was carried: no socket that --only and --except allow was used");
+	else
+		say("nothing was carried: the library saw no data call on a TCP or UDP session");
+	free(path);
+}
+
+static uint32_t summary_largest(const __u64 *counts)
+{
+	uint32_t largest = 0;
+
+	for (uint32_t i = 1; i < SPLITSTACK_REASON_SLOTS; i++)
+		if (counts[i] > counts[largest])
+			largest = i;
+	return largest;
+}
+
+/* Takes each count out of @missed as it prints it. */
+static void summary_print_missed(__u64 *missed, uint64_t total)
+{
+	for (uint32_t reason; missed[reason = summary_largest(missed)]; missed[reason] = 0) {
+		const char *advice = advice_for_reason(reason);
+
+		say("  %s (%s) went through the kernel: %s", format_bytes(missed[reason]).text,
+		    format_share(missed[reason], total).text,
+		    reason ? reason_term(reason)->meaning : "a session's first calls always do");
+		if (advice && missed[reason] >= total / 100 * ADVICE_PERCENT)
+			say("    what would help: %s", advice);
+	}
+}
+
+static void summary_print_detours(uint32_t detours)
+{
+	for (uint32_t detour = 0; detours; detour++, detours >>= 1) {
+		if (!(detours & 1) || !advice_for_detour(detour))
+			continue;
+		say("  packets missed the direct path: %s", detour_term(detour)->meaning);
+		say("    what would help: %s", advice_for_detour(detour));
+	}
+}
+
+void summary_print(int device, const char *program)
+{
+	struct splitstack_tally tally;
+	uint64_t carried, total;
+
+	device_ask(device, SPLITSTACK_IOC_TALLY, &tally, "read the summary");
+	if (!tally.sessions) {
+		if (device_host(device, 0).enabled)
+			summary_explain_nothing(program);
+		else
+			say("nothing was carried: splitstack is disabled on this host");
+		return;
+	}
+	carried = tally.tx_bytes + tally.rx_bytes;
+	total = carried;
+	for (size_t i = 0; i < ARRAY_SIZE(tally.missed); i++)
+		total += tally.missed[i];
+	say("carried %s of %s (%s): %s sent and %s received", format_bytes(carried).text,
+	    format_bytes(total).text, format_share(carried, total).text,
+	    format_bytes(tally.tx_bytes).text, format_bytes(tally.rx_bytes).text);
+	say("  sessions %llu, migrations %llu, recalls %llu", tally.sessions, tally.migrations,
+	    tally.recalls);
+	summary_print_missed(tally.missed, total);
+	summary_print_detours(tally.detours);
+}
