@@ -12,7 +12,7 @@ void ss_flow_add(struct ss_session *s)
 	u32 peer = ss_sock_is_ipv4(sk) ? (__force u32)sk->sk_daddr : ss_flow_fold(&sk->sk_v6_daddr);
 
 	if (!sk->sk_dport)
-		return;
+		peer = 0;
 	spin_lock(&ss_flows_lock);
 	hlist_add_head_rcu(&s->flow, ss_flow_chain(sk->sk_portpair, peer));
 	spin_unlock(&ss_flows_lock);

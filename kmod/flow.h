@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * From a packet's addresses to a connected session that is out of the kernel.
+ * From a packet's addresses to a session that is out of the kernel.
  * This is all that other traffic pays at a device. A session may change chains
  * under a reader, which then misses it and leaves the packet to IP.
  */
@@ -36,8 +36,8 @@ static inline u32 ss_flow_fold(const struct in6_addr *peer)
 static inline struct ss_session *ss_flow_find_ipv4(struct net *net, const struct iphdr *ip,
 						   const __be16 *ports, int ifindex)
 {
-	__portpair pair = INET_COMBINED_PORTS(ports[0], ntohs(ports[1]));
 	INET_ADDR_COOKIE(addresses, ip->saddr, ip->daddr);
+	__portpair pair = INET_COMBINED_PORTS(ports[0], ntohs(ports[1]));
 	struct ss_session *s;
 
 	hlist_for_each_entry_rcu(s, ss_flow_chain(pair, (__force u32)ip->saddr), flow)
@@ -58,6 +58,18 @@ static inline struct ss_session *ss_flow_find_ipv6(struct net *net, const struct
 		    s->sk->sk_protocol == ip->nexthdr)
 			return s;
 	return NULL;
+}
+
+/* Has an unconnected session this port? Only UDP's own lookup can say whose a datagram is. */
+static inline bool ss_flow_has_port(const struct net *net, __be16 port)
+{
+	__portpair pair = INET_COMBINED_PORTS(0, ntohs(port));
+	struct ss_session *s;
+
+	hlist_for_each_entry_rcu(s, ss_flow_chain(pair, 0), flow)
+		if (s->sk->sk_portpair == pair && net_eq(sock_net(s->sk), net))
+			return true;
+	return false;
 }
 
 /* The socket is locked. */

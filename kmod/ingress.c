@@ -5,10 +5,12 @@
  * without a word. Any other packet goes on to IP, which judges it afresh.
  */
 #include <linux/if_vlan.h>
+#include <linux/inetdevice.h>
 #include <linux/netfilter_ipv6.h>
 #include <net/dst_metadata.h>
 #include <net/inet_ecn.h>
 #include <net/ip6_fib.h>
+#include <net/sock_reuseport.h>
 
 #include "direct.h"
 #include "flow.h"
@@ -16,6 +18,7 @@
 #include "journal.h"
 #include "packet.h"
 #include "port.h"
+#include "table.h"
 #include "tcp.h"
 #include "udp.h"
 
@@ -25,6 +28,7 @@ struct ss_arrival {
 	struct ss_session *s;
 	u32 wire_len;		/* with any padding */
 	bool ipv4;
+	bool by_port;		/* UDP's lookup chose an unconnected socket */
 };
 
 static __always_inline unsigned int ss_ingress_offset(const struct ss_arrival *a)
@@ -59,11 +63,19 @@ static __always_inline bool ss_ingress_is_last(const struct net_device *dev)
 	return hooks && hooks->hooks[hooks->num_hook_entries - 1].hook == ss_ingress;
 }
 
-/* With a rival on the port, only UDP's own lookup knows whose a datagram is. */
-static __always_inline bool ss_ingress_suits_udp(const struct sock *sk)
+/*
+ * With a rival on the port, only UDP's own lookup knows whose a datagram is; and
+ * a program that steers among rivals needs the packet as UDP would have left it.
+ */
+static __always_inline bool ss_ingress_suits_udp(const struct sock *sk, bool by_port)
 {
-	return sk->sk_dport && !sk->sk_reuse && !sk->sk_reuseport &&
-	       !rcu_access_pointer(sk->sk_filter);
+	const struct sock_reuseport *rivals = rcu_dereference(sk->sk_reuseport_cb);
+
+	if (rcu_access_pointer(sk->sk_filter))
+		return false;
+	if (by_port)
+		return !sk->sk_dport && !(rivals && rcu_access_pointer(rivals->prog));
+	return sk->sk_dport && !sk->sk_reuse && !sk->sk_reuseport;
 }
 
 static __always_inline bool ss_ingress_is_plain(struct sk_buff *skb)
@@ -88,10 +100,42 @@ static __always_inline bool ss_ingress_has_route(const struct ss_arrival *a)
 
 	if (dst)
 		return skb_valid_dst(a->skb) && ss_ingress_is_local(dst, a->ipv4);
+	if (a->by_port)
+		return true;	/* until ss_ingress_route(), which needs a sound header */
 	dst = rcu_dereference(sk->sk_rx_dst);
 	return dst && ss_ingress_is_local(dst, a->ipv4) &&
 	       (!sk_is_tcp(sk) || sk->sk_rx_dst_ifindex == a->skb->skb_iif) &&
 	       ss_dst_holds(dst, a->ipv4, sk->sk_rx_dst_cookie);
+}
+
+/* Asks for the input route, unless all that it depends on is as before. The session is locked. */
+static __always_inline bool ss_ingress_route(struct sk_buff *skb, __be16 sport,
+					     struct ss_udp_origin *routed)
+{
+	struct in_device *in_dev = __in_dev_get_rcu(skb->dev);
+	const struct iphdr *ip = ip_hdr(skb);
+	struct ss_udp_origin origin = {
+		.saddr = ip->saddr,
+		.daddr = ip->daddr,
+		.ifindex = skb->skb_iif,
+		.genid = rt_genid_ipv4(dev_net(skb->dev)),
+		.mark = skb->mark,
+		.sport = sport,
+		.tos = ip->tos,
+		.rp_filter = in_dev ? IN_DEV_RPFILTER(in_dev) : U8_MAX,
+	};
+	bool local;
+
+	if (likely(ss_udp_origin_equal(&origin, routed)))
+		return true;
+	if (ip_route_input_noref(skb, ip->daddr, ip->saddr, inet_dsfield_to_dscp(ip->tos),
+				 skb->dev))
+		return false;
+	local = ss_ingress_is_local(skb_dst(skb), true);
+	skb_dst_drop(skb);
+	if (local)
+		*routed = origin;
+	return local;
 }
 
 /* IP's own checks. Cuts off the link's padding, as IP would. */
@@ -181,11 +225,14 @@ static __always_inline unsigned int ss_ingress_udp(const struct ss_arrival *a)
 	const struct udphdr *udp = (struct udphdr *)(skb->data + offset);
 	struct ss_session *s = a->s;
 
-	if (!ss_ingress_suits_udp(s->sk) || skb_is_gso(skb) || !udp->check ||
-	    ntohs(udp->len) != skb->len - offset || !ss_ingress_sum_is_right(a, IPPROTO_UDP))
+	/* Senders built in hardware often leave out the checksum, as IPv4 allows. */
+	if (!ss_ingress_suits_udp(s->sk, a->by_port) || skb_is_gso(skb) ||
+	    ntohs(udp->len) != skb->len - offset ||
+	    !(udp->check ? ss_ingress_sum_is_right(a, IPPROTO_UDP) : a->ipv4))
 		return NF_ACCEPT;
 	spin_lock(&s->lock);
-	if (likely(ss_udp_can_take(s, skb->len - offset - sizeof(*udp)))) {
+	if (likely(ss_udp_can_take(s, skb->len - offset - sizeof(*udp))) &&
+	    (!a->by_port || skb_dst(skb) || ss_ingress_route(skb, udp->source, &s->udp.routed))) {
 		ss_ingress_admit(a);
 		verdict = ss_udp_arrive(s, skb) ? NF_STOLEN : NF_DROP;
 	}
@@ -193,6 +240,23 @@ static __always_inline unsigned int ss_ingress_udp(const struct ss_arrival *a)
 	if (likely(verdict == NF_STOLEN))
 		ss_journal_data_ready(s);
 	return verdict;
+}
+
+static __always_inline void ss_ingress_find_ipv4(struct ss_arrival *a, struct net *net,
+						 const __be16 *ports)
+{
+	const struct iphdr *ip = ip_hdr(a->skb);
+	const struct sock *sk;
+
+	a->s = ss_flow_find_ipv4(net, ip, ports, a->skb->skb_iif);
+	if (a->s || ip->protocol != IPPROTO_UDP || !ss_flow_has_port(net, ports[1]) ||
+	    ip_is_fragment(ip) || a->skb->pkt_type != PACKET_HOST ||
+	    ss_direct_filters_input(net, true) || (skb_dst(a->skb) && !skb_valid_dst(a->skb)))
+		return;
+	sk = ss_udp4_lookup(NULL, net, ip->saddr, ports[0], ip->daddr, ports[1],
+			    inet_iif(a->skb), 0);
+	a->s = sk ? __ss_table_find(sk) : NULL;
+	a->by_port = true;
 }
 
 static __always_inline unsigned int ss_ingress_packet(struct sk_buff *skb, struct net *net,
@@ -208,7 +272,7 @@ static __always_inline unsigned int ss_ingress_packet(struct sk_buff *skb, struc
 	if (!ipv4)
 		a.s = ss_flow_find_ipv6(net, ipv6_hdr(skb), ports, skb->skb_iif);
 	else if (likely(*skb->data == (IPVERSION << 4 | sizeof(struct iphdr) / 4)))
-		a.s = ss_flow_find_ipv4(net, ip_hdr(skb), ports, skb->skb_iif);
+		ss_ingress_find_ipv4(&a, net, ports);
 	if (!a.s || ss_direct_rx_detour(a.s, ipv4) ||
 	    unlikely(ss_ingress_has_upper(skb->dev) || !ss_ingress_is_last(skb->dev) ||
 		     !ss_ingress_is_plain(skb) || !ss_ingress_has_route(&a) ||
@@ -253,7 +317,7 @@ void ss_ingress_missed(struct ss_session *s, int ifindex, bool ipv4)
 {
 	enum splitstack_detour detour = ss_direct_rx_detour(s, ipv4);
 
-	if (!detour && !sk_is_tcp(s->sk) && !ss_ingress_suits_udp(s->sk))
+	if (!detour && !sk_is_tcp(s->sk) && !ss_ingress_suits_udp(s->sk, ipv4 && !s->sk->sk_dport))
 		detour = SPLITSTACK_DETOUR_SOCKET;
 	if (!detour)
 		detour = ss_ingress_device_detour(dev_get_by_index_rcu(sock_net(s->sk), ifindex));

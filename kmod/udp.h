@@ -38,12 +38,23 @@ static inline bool ss_udp_queue_is_empty(const struct sock *sk)
 	       skb_queue_empty_lockless(&udp_sk(sk)->reader_queue);
 }
 
+/* As ss_sock_wants_kernel(). SOCK_TIMESTAMP alone is for SIOCGSTAMP. */
+static __always_inline bool ss_udp_wants_kernel(const struct sock *sk)
+{
+	unsigned long flags = READ_ONCE(sk->sk_flags);
+
+	return (READ_ONCE(sk->sk_tsflags) &
+		~(SOF_TIMESTAMPING_RX_SOFTWARE | SOF_TIMESTAMPING_SOFTWARE)) ||
+	       READ_ONCE(sk->sk_peek_off) >= 0 || (flags & SS_SOCK_KERNEL_FLAGS) ||
+	       (flags & (BIT(SOCK_TIMESTAMP) | BIT(SOCK_RCVTSTAMP))) == BIT(SOCK_TIMESTAMP);
+}
+
 /* What may have come up since the last datagram. The rest is tested on migration. */
 static __always_inline enum splitstack_reason ss_udp_obstacle(const struct sock *sk)
 {
 	if (unlikely(ss_sock_has_error(sk)))
 		return SPLITSTACK_REASON_ERROR;
-	if (unlikely(ss_sock_wants_kernel(sk)))
+	if (unlikely(ss_udp_wants_kernel(sk)))
 		return SPLITSTACK_REASON_OPTION;
 	/* These programs rewrite the sender's address as it is read. */
 	if (cgroup_bpf_enabled(CGROUP_UDP4_RECVMSG) || cgroup_bpf_enabled(CGROUP_UDP6_RECVMSG))
@@ -51,9 +62,18 @@ static __always_inline enum splitstack_reason ss_udp_obstacle(const struct sock 
 	return SPLITSTACK_REASON_NONE;
 }
 
-static inline void ss_udp_count(struct sock *sk, bool ipv4, int item)
+static inline void ss_udp_count(struct sock *sk, bool ipv4, int item, u32 count)
 {
-	SNMP_INC_STATS(__UDPX_MIB(sk, ipv4), item);
+	SNMP_ADD_STATS(__UDPX_MIB(sk, ipv4), item, count);
+}
+
+/* The kernel drops without a word to us, so catch up with its count. The session is locked. */
+static inline void ss_udp_count_drops(struct ss_session *s)
+{
+	u32 drops = sk_drops_read(s->sk);
+
+	__this_cpu_add(s->net->stats->drops, drops - s->udp.drops);
+	s->udp.drops = drops;
 }
 
 /* udp_import.c */
@@ -61,6 +81,7 @@ void ss_udp_import(struct ss_session *s);
 
 /* udp_input.c */
 void ss_udp_reclaim(struct ss_session *s);
+void ss_udp_expire(struct ss_session *s);
 bool ss_udp_can_take(struct ss_session *s, u32 len);
 bool ss_udp_arrive(struct ss_session *s, struct sk_buff *skb);
 void ss_udp_fill(struct ss_session *s);
@@ -68,8 +89,10 @@ void ss_udp_data_ready(struct sock *sk);
 
 /* udp_output.c */
 bool ss_udp_output(struct ss_session *s, struct msghdr *msg, size_t len, int *result);
+int ss_udp_output_each(struct ss_session *s, struct msghdr *msg);
 
 /* udp_socket.c */
+u32 ss_udp_controls(const struct sock *sk);
 bool ss_udp_option_is_followed(int level, int name);
 __poll_t ss_udp_poll(struct file *file, struct socket *sock, poll_table *wait);
 int ss_udp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg);

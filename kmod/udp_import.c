@@ -10,6 +10,8 @@
 #include "udp.h"
 
 #define SS_UDP_HEADERS	(sizeof(struct ipv6hdr) + sizeof(struct udphdr))
+/* A large ring of short datagrams could overflow the socket's count of its memory. */
+#define SS_UDP_RMEM_MAX	(INT_MAX / 2)
 
 static void ss_udp_push_ipv4(struct sk_buff *skb, const struct splitstack_datagram *record)
 {
@@ -26,6 +28,8 @@ static void ss_udp_push_ipv4(struct sk_buff *skb, const struct splitstack_datagr
 		.daddr = record->daddr[3],
 	};
 	skb->protocol = htons(ETH_P_IP);
+	PKTINFO_SKB_CB(skb)->ipi_ifindex = record->ifindex;
+	PKTINFO_SKB_CB(skb)->ipi_spec_dst.s_addr = record->spec_dst;
 }
 
 static void ss_udp_push_ipv6(struct sk_buff *skb, const struct splitstack_datagram *record)
@@ -90,6 +94,8 @@ static struct sk_buff *ss_udp_rebuild(struct sock *sk, const struct ss_ring *rin
 	struct splitstack_datagram record;
 	struct sk_buff *skb;
 
+	if (atomic_read(&sk->sk_rmem_alloc) > SS_UDP_RMEM_MAX)
+		return NULL;
 	skb = ss_ring_skb(ring, pos + sizeof(record), len, SS_UDP_HEADERS,
 			  GFP_KERNEL | __GFP_NOWARN);
 	if (!skb)
@@ -97,7 +103,11 @@ static struct sk_buff *ss_udp_rebuild(struct sock *sk, const struct ss_ring *rin
 	memcpy(&record, ss_ring_at(ring, pos), sizeof(record));
 	barrier();	/* use the copy, never the ring */
 	ss_udp_add_headers(sk, skb, &record);
-	skb->skb_iif = record.ifindex;
+	skb->tstamp = record.stamp;
+	if (record.segment) {
+		skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4 | SKB_GSO_DODGY;
+		skb_shinfo(skb)->gso_size = record.segment;
+	}
 	skb->ip_summed = CHECKSUM_UNNECESSARY;
 	SOCK_SKB_CB(skb)->dropcount = record.drops;
 	if (ss_udp_charge(sk, skb))
@@ -109,9 +119,8 @@ static struct sk_buff *ss_udp_rebuild(struct sock *sk, const struct ss_ring *rin
 static void ss_udp_count_drop(struct ss_session *s)
 {
 	sk_drops_inc(s->sk);
-	ss_udp_count(s->sk, s->sk->sk_family == AF_INET, UDP_MIB_MEMERRORS);
-	ss_udp_count(s->sk, s->sk->sk_family == AF_INET, UDP_MIB_INERRORS);
-	this_cpu_inc(s->net->stats->drops);
+	ss_udp_count(s->sk, s->sk->sk_family == AF_INET, UDP_MIB_MEMERRORS, 1);
+	ss_udp_count(s->sk, s->sk->sk_family == AF_INET, UDP_MIB_INERRORS, 1);
 	trace_splitstack_drop(s->sk, SPLITSTACK_REASON_MEMORY);
 }
 
@@ -124,7 +133,9 @@ void ss_udp_import(struct ss_session *s)
 	s32 len;
 
 	__skb_queue_head_init(&unread);
-	while (pos != ring->head && (len = ss_udp_record_len(ring, pos, ring->head)) >= 0) {
+	/* Nobody can read from a socket whose file is on its way out. */
+	while (pos != ring->head && file_count(s->sk->sk_socket->file) &&
+	       (len = ss_udp_record_len(ring, pos, ring->head)) >= 0) {
 		struct sk_buff *skb = ss_udp_rebuild(s->sk, ring, pos, len);
 
 		if (skb)
@@ -136,7 +147,10 @@ void ss_udp_import(struct ss_session *s)
 		pos += ss_udp_record_size(len);
 		cond_resched();
 	}
-	spin_lock_bh(&queue->lock);
+	spin_lock_bh(&s->lock);
+	ss_udp_count_drops(s);
+	spin_lock(&queue->lock);
 	skb_queue_splice(&unread, queue);
-	spin_unlock_bh(&queue->lock);
+	spin_unlock(&queue->lock);
+	spin_unlock_bh(&s->lock);
 }

@@ -9,47 +9,94 @@
 #include "trace.h"
 #include "udp.h"
 
-/* Releases the records that the program has read. False if it has spoilt them. */
-static bool ss_udp_release_read(struct ss_session *s, struct ss_slot *slot)
+/* A ring may hold millions of records, and a packet waits for no more than this many. */
+#define SS_UDP_BUDGET	256
+
+static void ss_udp_count_read(struct ss_session *s, u32 bytes, u32 ipv4, u32 ipv6)
 {
-	u32 pos = slot->rx.tail;
-	s32 len;
+	struct sock *sk = s->sk;
 
-	if (!ss_slot_read_consumed(slot))
-		return false;
-	for (; pos != slot->rx.tail; pos += ss_udp_record_size(len)) {
-		const struct splitstack_datagram *record = ss_ring_at(&slot->rx, pos);
-
-		len = ss_udp_record_len(&slot->rx, pos, slot->rx.tail);
-		if (unlikely(len < 0)) {
-			slot->rx.tail = pos;
-			return false;
-		}
-		ss_session_count_rx(s, len);
-		ss_udp_count(s->sk, READ_ONCE(record->version) != 6, UDP_MIB_INDATAGRAMS);
-		/* SIOCGSTAMP fails until something has been read. */
-		if (unlikely(sock_read_timestamp(s->sk) == SK_DEFAULT_STAMP))
-			sock_write_timestamp(s->sk, 0);
-	}
-	return true;
+	ss_session_count_rx(s, bytes);
+	if (ipv4)
+		ss_udp_count(sk, true, UDP_MIB_INDATAGRAMS, ipv4);
+	if (ipv6)
+		ss_udp_count(sk, false, UDP_MIB_INDATAGRAMS, ipv6);
+	/* SIOCGSTAMP fails until something has been read whose time no control message gave. */
+	if (unlikely(sock_read_timestamp(sk) == SK_DEFAULT_STAMP) && (ipv4 || ipv6) &&
+	    !sock_flag(sk, SOCK_RCVTSTAMP) && !READ_ONCE(sk->sk_tsflags))
+		sock_write_timestamp(sk, 0);
 }
 
-void ss_udp_reclaim(struct ss_session *s)
+/* Moves the tail over up to @budget records from @pos, towards where it is now. */
+static bool ss_udp_release_from(struct ss_session *s, struct ss_slot *slot, u32 pos, u32 budget)
+{
+	u32 end = slot->rx.tail, bytes = 0, count, ipv6 = 0;
+	s32 len = 0;
+
+	for (count = 0; pos != end && count < budget; count++) {
+		const struct splitstack_datagram *record = ss_ring_at(&slot->rx, pos);
+
+		len = ss_udp_record_len(&slot->rx, pos, end);
+		if (unlikely(len < 0))
+			break;
+		bytes += len;
+		ipv6 += READ_ONCE(record->version) == 6;
+		pos += ss_udp_record_size(len);
+	}
+	slot->rx.tail = pos;
+	slot->rx_lent -= min(slot->rx_lent, end - pos);
+	ss_udp_count_read(s, bytes, count - ipv6, ipv6);
+	return len >= 0;
+}
+
+/* Releases records that the program has read. False if it has spoilt them. */
+static __always_inline bool ss_udp_release_read(struct ss_session *s, struct ss_slot *slot,
+						u32 budget)
+{
+	u32 pos = slot->rx.tail;
+
+	return ss_slot_read_consumed(slot) &&
+	       (pos == slot->rx.tail || ss_udp_release_from(s, slot, pos, budget));
+}
+
+static void ss_udp_catch_up(struct ss_session *s, u32 budget)
 {
 	bool sound;
 
 	spin_lock_bh(&s->lock);
-	sound = ss_udp_release_read(s, ss_session_slot(s));
+	sound = ss_udp_release_read(s, ss_session_slot(s), budget);
+	ss_udp_count_drops(s);
 	spin_unlock_bh(&s->lock);
 	if (!sound)
 		ss_session_freeze(s, SPLITSTACK_REASON_CORRUPT);
 }
 
-static void ss_udp_describe(struct splitstack_datagram *record, const struct sk_buff *skb)
+void ss_udp_reclaim(struct ss_session *s)
 {
+	ss_udp_catch_up(s, U32_MAX);
+}
+
+void ss_udp_expire(struct ss_session *s)
+{
+	ss_udp_catch_up(s, SS_UDP_BUDGET);
+}
+
+static void ss_udp_publish_controls(struct ss_session *s, struct ss_slot *slot)
+{
+	s->udp.flags = READ_ONCE(s->sk->sk_flags);
+	s->udp.tsflags = READ_ONCE(s->sk->sk_tsflags);
+	WRITE_ONCE(slot->control->rx.controls, ss_udp_controls(s->sk));
+}
+
+static __always_inline void ss_udp_describe(struct splitstack_datagram *record,
+					    const struct sk_buff *skb)
+{
+	const struct skb_shared_info *shared = skb_shinfo(skb);
+
 	record->len = skb->len;
 	record->port = udp_hdr(skb)->source;
-	record->ifindex = skb->skb_iif;
+	record->stamp = skb->tstamp;
+	record->segment = shared->gso_type & SKB_GSO_UDP_L4 ? shared->gso_size : 0;
 	record->reserved = 0;
 	if (skb->protocol == htons(ETH_P_IP)) {
 		const struct iphdr *ip = ip_hdr(skb);
@@ -58,6 +105,8 @@ static void ss_udp_describe(struct splitstack_datagram *record, const struct sk_
 		record->hops = ip->ttl;
 		record->flowinfo = htonl(ip->tos << IPV6_TCLASS_SHIFT);
 		record->scope_id = 0;
+		record->ifindex = PKTINFO_SKB_CB(skb)->ipi_ifindex;
+		record->spec_dst = PKTINFO_SKB_CB(skb)->ipi_spec_dst.s_addr;
 		ipv6_addr_set_v4mapped(ip->saddr, (struct in6_addr *)record->saddr);
 		ipv6_addr_set_v4mapped(ip->daddr, (struct in6_addr *)record->daddr);
 	} else {
@@ -67,18 +116,22 @@ static void ss_udp_describe(struct splitstack_datagram *record, const struct sk_
 		record->hops = ip->hop_limit;
 		record->flowinfo = ip6_flowinfo(ip);
 		record->scope_id = ipv6_iface_scope_id(&ip->saddr, inet6_iif(skb));
+		record->ifindex = IP6CB(skb)->iif;
+		record->spec_dst = 0;
 		memcpy(record->saddr, &ip->saddr, sizeof(record->saddr));
 		memcpy(record->daddr, &ip->daddr, sizeof(record->daddr));
 	}
 }
 
-/* A recall charges the socket for all that is unread, so its buffer sets the scale. */
-static bool ss_udp_has_room(const struct ss_session *s, const struct ss_slot *slot, u32 len)
+/* A recall charges the socket for all that is unread, so its buffer usually sets the scale. */
+static __always_inline bool ss_udp_has_room(const struct ss_session *s, const struct ss_slot *slot,
+					    u32 len)
 {
-	u32 capacity = min_t(u32, slot->rx.size, max(READ_ONCE(s->sk->sk_rcvbuf), SZ_128K));
+	u32 size = ss_udp_record_size(len);
 
-	return len <= U16_MAX && ss_ring_used(&slot->rx) + ss_udp_record_size(len) <= capacity &&
-	       ss_udp_record_size(len) <= ss_slot_rx_room(slot);
+	return len <= U16_MAX && size <= ss_slot_rx_room(slot) &&
+	       ((READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_CAPTURE) ||
+		ss_ring_used(&slot->rx) + size <= max(READ_ONCE(s->sk->sk_rcvbuf), SZ_128K));
 }
 
 /* @skb starts at its payload. */
@@ -96,7 +149,7 @@ static __always_inline void ss_udp_deliver(struct ss_session *s, struct ss_slot 
 
 static void ss_udp_drop(struct sock *sk, const struct sk_buff *skb, enum splitstack_reason reason)
 {
-	ss_udp_count(sk, skb->protocol == htons(ETH_P_IP), UDP_MIB_INERRORS);
+	ss_udp_count(sk, skb->protocol == htons(ETH_P_IP), UDP_MIB_INERRORS, 1);
 	sk_drops_inc(sk);
 	trace_splitstack_drop(sk, reason);
 }
@@ -107,7 +160,26 @@ bool ss_udp_can_take(struct ss_session *s, u32 len)
 	struct ss_slot *slot = ss_session_slot(s);
 
 	return s->state == SS_MIGRATED && !ss_udp_obstacle(s->sk) && ss_udp_queue_is_empty(s->sk) &&
-	       ss_udp_release_read(s, slot) && ss_udp_has_room(s, slot, len);
+	       ss_udp_release_read(s, slot, SS_UDP_BUDGET) && ss_udp_has_room(s, slot, len);
+}
+
+/* What the kernel's input leaves on a socket, and on a packet that it has routed to this host. */
+static __always_inline void ss_udp_note_arrival(struct sock *sk, struct sk_buff *skb)
+{
+	if (sk->sk_dport) {
+		sock_rps_save_rxhash(sk, skb);
+		sk_mark_napi_id(sk, skb);
+		sk_incoming_cpu_update(sk);
+	} else {
+		sk_mark_napi_id_once(sk, skb);
+	}
+	skb_clear_delivery_time(skb);
+	if (skb->protocol == htons(ETH_P_IP)) {
+		bool wanted = inet_cmsg_flags(inet_sk(sk)) || ipv6_sk_rxinfo(sk);
+
+		PKTINFO_SKB_CB(skb)->ipi_ifindex = wanted ? inet_iif(skb) : 0;
+		PKTINFO_SKB_CB(skb)->ipi_spec_dst.s_addr = wanted ? ip_hdr(skb)->daddr : 0;
+	}
 }
 
 /* Takes it; @skb starts at its header. False if the socket's policy drops it. */
@@ -120,9 +192,10 @@ bool ss_udp_arrive(struct ss_session *s, struct sk_buff *skb)
 		ss_udp_drop(sk, skb, SPLITSTACK_REASON_POLICY);
 		return false;
 	}
-	sock_rps_save_rxhash(sk, skb);
-	sk_mark_napi_id(sk, skb);
-	sk_incoming_cpu_update(sk);
+	if (unlikely(s->udp.flags != READ_ONCE(sk->sk_flags) ||
+		     s->udp.tsflags != READ_ONCE(sk->sk_tsflags)))
+		ss_udp_publish_controls(s, ss_session_slot(s));
+	ss_udp_note_arrival(sk, skb);
 	WRITE_ONCE(s->active_at, jiffies);
 	__skb_pull(skb, sizeof(struct udphdr));
 	ss_udp_deliver(s, ss_session_slot(s), skb, sk_drops_read(sk));
@@ -134,12 +207,14 @@ static void ss_udp_take_queued(struct ss_session *s, struct ss_slot *slot, struc
 	bool ipv4 = skb->protocol == htons(ETH_P_IP);
 
 	if (unlikely(udp_lib_checksum_complete(skb))) {
-		ss_udp_count(s->sk, ipv4, UDP_MIB_CSUMERRORS);
+		ss_udp_count(s->sk, ipv4, UDP_MIB_CSUMERRORS, 1);
 		ss_udp_drop(s->sk, skb, SPLITSTACK_REASON_SEGMENT);
 		return;
 	}
 	ss_udp_deliver(s, slot, skb, SOCK_SKB_CB(skb)->dropcount);
-	ss_ingress_missed(s, skb->skb_iif, ipv4);
+	/* One that a recall put back came from no device. */
+	if (skb->skb_iif)
+		ss_ingress_missed(s, skb->skb_iif, ipv4);
 }
 
 /* The reader's half of the queue is locked. */
@@ -174,11 +249,13 @@ static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_
 {
 	struct sk_buff_head *queue = &udp_sk(s->sk)->reader_queue;
 	u32 flags = sk_can_busy_loop(s->sk) ? SPLITSTACK_RX_ASK : 0;
+	u32 budget = SS_UDP_BUDGET;
 	struct sk_buff *skb;
 	bool left;
 
 	spin_lock(&queue->lock);
-	while ((skb = ss_udp_queue_head(s->sk)) && ss_udp_has_room(s, slot, skb->len)) {
+	while ((skb = ss_udp_queue_head(s->sk)) && budget && ss_udp_has_room(s, slot, skb->len)) {
+		budget--;
 		ss_udp_take_queued(s, slot, skb);
 		__skb_unlink(skb, queue);
 		ss_udp_uncharge(s->sk, skb);
@@ -187,12 +264,14 @@ static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_
 	left = skb;
 	spin_unlock(&queue->lock);
 
-	if (left && slot->rx.size < READ_ONCE(s->sk->sk_rcvbuf) / 2)
+	if (left && budget && slot->rx.size < READ_ONCE(s->sk->sk_rcvbuf) / 2)
 		slot->rx_flags |= SPLITSTACK_RX_GROW;
 	/* A program that sees no ASK then sees all that was moved. */
 	smp_store_release(&slot->control->rx.flags,
 			  flags | slot->rx_flags | (left ? SPLITSTACK_RX_ASK : 0));
-	return left && !ss_ring_used(&slot->rx) ? SPLITSTACK_REASON_RING : SPLITSTACK_REASON_NONE;
+	if (left && budget && !ss_ring_used(&slot->rx))
+		return SPLITSTACK_REASON_RING;
+	return SPLITSTACK_REASON_NONE;
 }
 
 /* Needs no lock. */
@@ -205,8 +284,11 @@ void ss_udp_fill(struct ss_session *s)
 	if (likely(!reason && s->state == SS_MIGRATED)) {
 		struct ss_slot *slot = ss_session_slot(s);
 
-		reason = ss_udp_release_read(s, slot) ? ss_udp_move_queue(s, slot) :
-							SPLITSTACK_REASON_CORRUPT;
+		ss_udp_publish_controls(s, slot);
+		if (ss_udp_release_read(s, slot, SS_UDP_BUDGET))
+			reason = ss_udp_move_queue(s, slot);
+		else
+			reason = SPLITSTACK_REASON_CORRUPT;
 	}
 	spin_unlock_bh(&s->lock);
 	rcu_read_unlock();

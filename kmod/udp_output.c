@@ -15,6 +15,8 @@
 
 /* One linear buffer: enough for a jumbo frame. */
 #define SS_UDP_LEN_MAX		SKB_MAX_ORDER(SS_PACKET_HEADROOM, 2)
+/* How many datagrams go with bottom halves off once: a round of a device's poll. */
+#define SS_UDP_RUN_MAX		NAPI_POLL_WEIGHT
 
 struct ss_udp_route {
 	struct dst_entry *dst;
@@ -204,49 +206,93 @@ static int ss_udp_send(struct ss_session *s, struct sk_buff *skb, struct ss_udp_
 	return err > 0 ? net_xmit_errno(err) : err;
 }
 
-static bool ss_udp_fits(const struct ss_udp_route *route, size_t len)
+/* The longest datagram that the short path takes on this route; negative if none. */
+static int ss_udp_len_max(const struct ss_udp_route *route)
 {
-	len += sizeof(struct udphdr);
-	len += route->ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
-	return len <= dst_mtu(route->dst) && !dst_xfrm(route->dst) && !route->dst->lwtstate;
+	int headers = route->ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+
+	if (dst_xfrm(route->dst) || route->dst->lwtstate)
+		return -1;
+	return min_t(int, dst_mtu(route->dst) - headers - sizeof(struct udphdr), SS_UDP_LEN_MAX);
 }
 
-static int ss_udp_account(struct ss_session *s, bool ipv4, size_t len, int err)
+/* A full device queue is a silent drop, unless the program asked to hear of errors. */
+static int ss_udp_judge_error(struct sock *sk, bool ipv4, int err)
 {
-	WRITE_ONCE(s->active_at, jiffies);
-	if (likely(!err)) {
-		ss_udp_count(s->sk, ipv4, UDP_MIB_OUTDATAGRAMS);
-		ss_session_count_tx(s, len, 1);
-	} else if (err == -ENOBUFS) {
-		ss_udp_count(s->sk, ipv4, UDP_MIB_SNDBUFERRORS);
-		/* A full device queue is a silent drop, unless the program asked to hear of errors. */
-		if (!(ipv4 ? ss_inet_recverr(s->sk) : ss_inet6_recverr(s->sk)))
-			err = 0;
+	if (err != -ENOBUFS)
+		return err;
+	ss_udp_count(sk, ipv4, UDP_MIB_SNDBUFERRORS, 1);
+	return (ipv4 ? ss_inet_recverr(sk) : ss_inet6_recverr(sk)) ? err : 0;
+}
+
+static __always_inline bool ss_udp_may_output(const struct sock *sk, const struct msghdr *msg)
+{
+	return !msg->msg_controllen && !READ_ONCE(udp_sk(sk)->pending) &&
+	       !(msg->msg_flags & ~(SS_MSG_FLAGS | MSG_DONTWAIT | MSG_NOSIGNAL | MSG_BATCH)) &&
+	       !sk->sk_no_check_tx && !READ_ONCE(udp_sk(sk)->gso_size) && !ss_udp_obstacle(sk);
+}
+
+/*
+ * Sends up to @most datagrams by one route: the first @len bytes, and then each
+ * element of the vector. Returns how many went, or the first one's error.
+ */
+static int ss_udp_output_run(struct ss_session *s, struct msghdr *msg, size_t len, int most)
+{
+	int len_max, done = 0, err = 0;
+	u32 packets = 0, bytes = 0;
+	struct ss_udp_route route;
+	struct sock *sk = s->sk;
+	struct sk_buff *skb;
+
+	if (!ss_udp_may_output(sk, msg))
+		return 0;
+	local_bh_disable();
+	rcu_read_lock();
+	len_max = ss_udp_route(sk, msg, &route) ? ss_udp_len_max(&route) : -1;
+	while ((ssize_t)len <= len_max && (skb = ss_udp_payload(sk, msg, len))) {
+		err = ss_udp_send(s, skb, &route);
+		if (likely(!err)) {
+			packets++;
+			bytes += len;
+		} else {
+			err = ss_udp_judge_error(sk, route.ipv4, err);
+		}
+		if (err || ++done == most || !msg_data_left(msg))
+			break;
+		len = iov_iter_single_seg_count(&msg->msg_iter);
+		if (!len)
+			break;
 	}
-	return err ?: len;
+	WRITE_ONCE(s->active_at, jiffies);
+	ss_udp_count(sk, route.ipv4, UDP_MIB_OUTDATAGRAMS, packets);
+	ss_session_count_tx(s, bytes, packets);
+	if (!route.connected)
+		dst_release(route.dst);
+	rcu_read_unlock();
+	local_bh_enable();
+	return done ?: err;
 }
 
 /* Returns false if the call is the kernel's, with nothing done. Needs no lock. */
 bool ss_udp_output(struct ss_session *s, struct msghdr *msg, size_t len, int *result)
 {
-	struct sk_buff *skb = NULL;
-	struct ss_udp_route route;
-	struct sock *sk = s->sk;
+	int done = ss_udp_output_run(s, msg, len, 1);
 
-	if (len > SS_UDP_LEN_MAX || msg->msg_controllen || READ_ONCE(udp_sk(sk)->pending) ||
-	    (msg->msg_flags & ~(SS_MSG_FLAGS | MSG_DONTWAIT | MSG_NOSIGNAL)) ||
-	    sk->sk_no_check_tx || ss_udp_obstacle(sk))
-		return false;
+	*result = done < 0 ? done : len;
+	return done;
+}
 
-	local_bh_disable();
-	rcu_read_lock();
-	if (ss_udp_route(sk, msg, &route) && ss_udp_fits(&route, len))
-		skb = ss_udp_payload(sk, msg, len);
-	if (likely(skb))
-		*result = ss_udp_account(s, route.ipv4, len, ss_udp_send(s, skb, &route));
-	if (!route.connected)
-		dst_release(route.dst);
-	rcu_read_unlock();
-	local_bh_enable();
-	return skb;
+static int ss_udp_output_next(struct ss_session *s, struct msghdr *msg, int most)
+{
+	size_t len = msg_data_left(msg) ? iov_iter_single_seg_count(&msg->msg_iter) : 0;
+
+	return len && ss_session_is_live(s) ? ss_udp_output_run(s, msg, len, most) : 0;
+}
+
+/* The first goes alone: a peer on this host may refuse it, and the rest must then stay. */
+int ss_udp_output_each(struct ss_session *s, struct msghdr *msg)
+{
+	int done = ss_udp_output_next(s, msg, 1);
+
+	return done > 0 ? done + max(ss_udp_output_next(s, msg, SS_UDP_RUN_MAX), 0) : done;
 }

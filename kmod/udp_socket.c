@@ -13,9 +13,10 @@
 static bool ss_udp_has_ipv6_option(const struct sock *sk)
 {
 	const struct ipv6_pinfo *np = inet6_sk(sk);
+	const typeof(np->rxopt) followed = { .bits.rxinfo = 1 };
 
-	return np->rxopt.all || rcu_access_pointer(np->opt) || np->flow_label || np->ucast_oif ||
-	       np->sticky_pktinfo.ipi6_ifindex || np->frag_size ||
+	return (np->rxopt.all & ~followed.all) || rcu_access_pointer(np->opt) || np->flow_label ||
+	       np->ucast_oif || np->sticky_pktinfo.ipi6_ifindex || np->frag_size ||
 	       np->pmtudisc > IPV6_PMTUDISC_DO || udp_get_no_check6_tx(sk);
 }
 
@@ -24,21 +25,49 @@ static bool ss_udp_has_kernel_option(const struct sock *sk)
 {
 	const struct inet_sock *inet = inet_sk(sk);
 
-	return inet_cmsg_flags(inet) || rcu_access_pointer(inet->inet_opt) || inet->uc_index ||
-	       inet->pmtudisc > IP_PMTUDISC_DO || udp_sk(sk)->gso_size || udp_sk(sk)->encap_type ||
-	       udp_test_bit(CORK, sk) || udp_test_bit(GRO_ENABLED, sk) ||
+	return (inet_cmsg_flags(inet) & ~IP_CMSG_PKTINFO) || rcu_access_pointer(inet->inet_opt) ||
+	       inet->uc_index || inet->pmtudisc > IP_PMTUDISC_DO || udp_sk(sk)->encap_type ||
+	       udp_test_bit(CORK, sk) ||
 	       (sk->sk_family == AF_INET6 && ss_udp_has_ipv6_option(sk));
+}
+
+u32 ss_udp_controls(const struct sock *sk)
+{
+	u32 controls = 0;
+
+	if (sock_flag(sk, SOCK_RCVTSTAMP))
+		controls = sock_flag(sk, SOCK_RCVTSTAMPNS) ? SPLITSTACK_CMSG_TIMESTAMPNS :
+							     SPLITSTACK_CMSG_TIMESTAMP;
+	if (READ_ONCE(sk->sk_tsflags) & SOF_TIMESTAMPING_SOFTWARE)
+		controls |= SPLITSTACK_CMSG_TIMESTAMPING;
+	if (controls && sock_flag(sk, SOCK_TSTAMP_NEW))
+		controls |= SPLITSTACK_CMSG_TIME64;
+	if (sock_flag(sk, SOCK_RXQ_OVFL))
+		controls |= SPLITSTACK_CMSG_RXQ_OVFL;
+	if (udp_test_bit(GRO_ENABLED, sk))
+		controls |= SPLITSTACK_CMSG_GRO;
+	if (ipv6_sk_rxinfo(sk))
+		controls |= SPLITSTACK_CMSG_IPV6_PKTINFO;
+	if (inet_cmsg_flags(inet_sk(sk)) & IP_CMSG_PKTINFO)
+		controls |= SPLITSTACK_CMSG_IP_PKTINFO;
+	return controls;
 }
 
 /* Groups are the business of the kernel's input, which all multicast takes. */
 bool ss_udp_option_is_followed(int level, int name)
 {
-	if (level != SOL_IP && level != SOL_IPV6)
-		return false;
-	if (name >= MCAST_JOIN_GROUP && name <= MCAST_MSFILTER)
-		return true;
-	return level == SOL_IP ? name >= IP_ADD_MEMBERSHIP && name <= IP_MSFILTER :
-				 name == IPV6_ADD_MEMBERSHIP || name == IPV6_DROP_MEMBERSHIP;
+	switch (level) {
+	case SOL_IP:
+		return name == IP_PKTINFO ||
+		       (name >= IP_ADD_MEMBERSHIP && name <= IP_MULTICAST_ALL);
+	case SOL_IPV6:
+		return name == IPV6_RECVPKTINFO || name == IPV6_ADD_MEMBERSHIP ||
+		       name == IPV6_DROP_MEMBERSHIP ||
+		       (name >= MCAST_JOIN_GROUP && name <= MCAST_MSFILTER);
+	case SOL_UDP:
+		return name == UDP_GRO || name == UDP_SEGMENT;
+	}
+	return false;
 }
 
 static enum splitstack_reason ss_udp_refusal(struct ss_session *s, const struct ss_slot *slot,
@@ -78,9 +107,14 @@ static int ss_udp_next_len(struct ss_session *s)
 	ss_udp_fill(s);
 	spin_lock_bh(&s->lock);
 	if (s->state == SS_MIGRATED) {
-		const struct ss_ring *ring = &ss_session_slot(s)->rx;
+		const struct ss_slot *slot = ss_session_slot(s);
+		u32 unread = min(ss_slot_unread(slot), ss_ring_used(&slot->rx));
+		u32 head = slot->rx.head;
 
-		len = ss_ring_used(ring) ? ss_udp_record_len(ring, ring->tail, ring->head) : 0;
+		if (unread)
+			len = ss_udp_record_len(&slot->rx, head - unread, head);
+		else if (ss_udp_queue_is_empty(s->sk))
+			len = 0;
 	}
 	spin_unlock_bh(&s->lock);
 	return len;
@@ -114,6 +148,8 @@ int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 	int ret;
 
 	if (msg->msg_flags & MSG_SPLITSTACK) {
+		if (msg->msg_flags & MSG_SPLITSTACK_DATAGRAMS)
+			return s ? ss_udp_output_each(s, msg) : 0;
 		if (s && ss_session_is_live(s) && ss_udp_output(s, msg, len, &ret))
 			return ret;
 		msg->msg_flags &= ~SS_MSG_FLAGS;
@@ -122,7 +158,7 @@ int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 				   ss_trap_base(sock)->sendmsg(sock, msg, len));
 }
 
-int ss_udp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
+static int ss_udp_receive(struct socket *sock, struct msghdr *msg, size_t len, int flags)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
 	struct sock *sk = sock->sk;
@@ -143,10 +179,28 @@ int ss_udp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flag
 				   ss_trap_recvmsg(s, sock, msg, len, flags));
 }
 
+/* As recvmmsg does after its first datagram, though it would keep even a signal's error. */
+static int ss_udp_defer_error(struct sock *sk, int err)
+{
+	if (err != -EAGAIN && err != -EINTR && err != -ERESTARTSYS)
+		WRITE_ONCE(sk->sk_err, -err);
+	return -EAGAIN;
+}
+
+int ss_udp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
+{
+	int ret = ss_udp_receive(sock, msg, len, flags);
+
+	if (unlikely(flags & MSG_SPLITSTACK_REST) && ret < 0 && ret != -SPLITSTACK_ERING)
+		return ss_udp_defer_error(sock->sk, ret);
+	return ret;
+}
+
 /* The queue moves into the ring in the service step that ends every migration. */
 static void ss_udp_export(struct ss_session *s)
 {
 	WRITE_ONCE(ss_session_slot(s)->control->rx.flags, SPLITSTACK_RX_ASK);
+	s->udp.routed.ifindex = 0;
 }
 
 const struct ss_proto ss_udp_proto = {
@@ -155,5 +209,5 @@ const struct ss_proto ss_udp_proto = {
 	.import = ss_udp_import,
 	.reclaim = ss_udp_reclaim,
 	.service = ss_udp_fill,
-	.expire = ss_udp_reclaim,
+	.expire = ss_udp_expire,
 };

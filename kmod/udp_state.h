@@ -10,10 +10,18 @@ struct ss_udp_origin {
 	__be32 daddr;
 	int ifindex;
 	int genid;
+	u32 mark;
 	__be16 sport;
 	u8 tos;
 	u8 rp_filter;
 };
+
+static inline bool ss_udp_origin_equal(const struct ss_udp_origin *a, const struct ss_udp_origin *b)
+{
+	return a->saddr == b->saddr && a->daddr == b->daddr && a->ifindex == b->ifindex &&
+	       a->genid == b->genid && a->mark == b->mark && a->sport == b->sport &&
+	       a->tos == b->tos && a->rp_filter == b->rp_filter;
+}
 
 /* A UDP session's own part. It is under the session's lock. */
 struct ss_udp {

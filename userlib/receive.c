@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "call.h"
+#include "control.h"
 #include "tcp.h"
 #include "udp.h"
 
@@ -21,7 +22,8 @@ void receive_leave(int fd, struct session *s)
 }
 
 /* What recvmsg reports beside the bytes. */
-static void receive_report(const struct call *call, const void *from, socklen_t from_len, int flags)
+static void receive_report(const struct call *call, const void *from, socklen_t from_len,
+			   const struct control *control)
 {
 	struct msghdr *msg = call->msg;
 
@@ -30,8 +32,8 @@ static void receive_report(const struct call *call, const void *from, socklen_t 
 			memcpy(msg->msg_name, from, size_min(from_len, msg->msg_namelen));
 		msg->msg_namelen = from_len;
 	}
-	msg->msg_controllen = 0;
-	msg->msg_flags = flags | (call->flags & MSG_CMSG_CLOEXEC);
+	msg->msg_controllen = control->len;
+	msg->msg_flags = control->flags | (call->flags & MSG_CMSG_CLOEXEC);
 }
 
 /* Takes what the ring has, and unlocks the session. */
@@ -58,7 +60,7 @@ static enum outcome receive_stream(struct call *call, struct session *s)
 		call_doorbell(call->fd, MSG_SPLITSTACK_ACK | MSG_MORE);
 	if (len) {
 		buffer_advance(&call->buffer, len);
-		receive_report(call, NULL, 0, 0);
+		receive_report(call, NULL, 0, &(struct control) { 0 });
 	}
 	return outcome;
 }
@@ -68,11 +70,13 @@ static enum outcome receive_datagram(struct call *call, struct session *s, ssize
 {
 	struct datagram datagram;
 	enum outcome outcome = udp_peek(&s->slot, s->family, &datagram);
+	struct control control = { 0 };
 	size_t len = 0;
 
 	if (outcome == RING_READY) {
 		len = size_min(datagram.span.len, call->buffer.left);
 		buffer_copy(&call->buffer, datagram.span.data, len, false);
+		control = control_write(&s->slot, udp_record(&datagram), call->msg);
 		if (call->flags & MSG_PEEK ?
 		    !ring_is_unchanged(&s->slot.control->rx.consumed, &datagram.span) :
 		    !udp_commit_read(&s->slot, &datagram))
@@ -80,8 +84,8 @@ static enum outcome receive_datagram(struct call *call, struct session *s, ssize
 	}
 	receive_leave(call->fd, s);
 	if (outcome == RING_READY) {
-		receive_report(call, &datagram.from, datagram.from_len,
-			       len < datagram.span.len ? MSG_TRUNC : 0);
+		control.flags |= len < datagram.span.len ? MSG_TRUNC : 0;
+		receive_report(call, &datagram.from, datagram.from_len, &control);
 		*result = (ssize_t)(call->flags & MSG_TRUNC ? datagram.span.len : len);
 	}
 	return outcome;

@@ -17,6 +17,22 @@ static bool tuning_set_outboard(struct tuning *tuning, long cpu)
 	return cpu >= -1 && cpu <= INT32_MAX;
 }
 
+static bool tuning_set_ring(uint32_t *size, long bytes)
+{
+	if (bytes < 0 || bytes > SPLITSTACK_RING_MAX)
+		return false;
+	for (*size = bytes ? getpagesize() : 0; *size < (unsigned long)bytes; *size *= 2)
+		;
+	return true;
+}
+
+static bool tuning_set_rx_ring(struct tuning *tuning, long bytes)
+{
+	tuning->flags &= ~SPLITSTACK_MIGRATE_CAPTURE;
+	tuning->flags |= bytes ? SPLITSTACK_MIGRATE_CAPTURE : 0;
+	return tuning_set_ring(&tuning->rx_size, bytes);
+}
+
 struct tuning tuning_default(bool is_tcp)
 {
 	struct tuning tuning = {
@@ -26,16 +42,9 @@ struct tuning tuning_default(bool is_tcp)
 
 	if (is_tcp)
 		tuning_set_outboard(&tuning, settings.outboard_cpu);
+	else
+		tuning_set_rx_ring(&tuning, settings.ring);
 	return tuning;
-}
-
-static bool tuning_set_ring(uint32_t *size, long bytes)
-{
-	if (bytes < 0 || bytes > SPLITSTACK_RING_MAX)
-		return false;
-	for (*size = bytes ? getpagesize() : 0; *size < (unsigned long)bytes; *size *= 2)
-		;
-	return true;
 }
 
 static bool tuning_set(struct tuning *tuning, int option, long value)
@@ -52,9 +61,7 @@ static bool tuning_set(struct tuning *tuning, int option, long value)
 	case SPLITSTACK_OPTION_TX_RING:
 		return tuning_set_ring(&tuning->tx_size, value);
 	case SPLITSTACK_OPTION_RX_RING:
-		tuning->flags &= ~SPLITSTACK_MIGRATE_CAPTURE;
-		tuning->flags |= value ? SPLITSTACK_MIGRATE_CAPTURE : 0;
-		return tuning_set_ring(&tuning->rx_size, value);
+		return tuning_set_rx_ring(tuning, value);
 	case SPLITSTACK_OPTION_OUTBOARD:
 		return tuning_set_outboard(tuning, value);
 	default:

@@ -3,25 +3,23 @@
 
 #include "udp.h"
 
-static void udp_name_sender(const struct splitstack_datagram *record, int family,
-			    struct datagram *datagram)
+socklen_t udp_name_sender(const struct splitstack_datagram *record, int family, union sender *from)
 {
 	if (family == AF_INET) {
-		datagram->from_len = sizeof(datagram->from.in);
-		datagram->from.in = (struct sockaddr_in) {
+		from->in = (struct sockaddr_in) {
 			.sin_family = AF_INET,
 			.sin_port = record->port,
 			.sin_addr.s_addr = record->saddr[3],
 		};
-		return;
+		return sizeof(from->in);
 	}
-	datagram->from_len = sizeof(datagram->from.in6);
-	datagram->from.in6 = (struct sockaddr_in6) {
+	from->in6 = (struct sockaddr_in6) {
 		.sin6_family = AF_INET6,
 		.sin6_port = record->port,
 		.sin6_scope_id = record->scope_id,
 	};
-	memcpy(&datagram->from.in6.sin6_addr, record->saddr, sizeof(record->saddr));
+	memcpy(&from->in6.sin6_addr, record->saddr, sizeof(record->saddr));
+	return sizeof(from->in6);
 }
 
 enum outcome udp_peek(const struct slot *slot, int family, struct datagram *datagram)
@@ -35,14 +33,12 @@ enum outcome udp_peek(const struct slot *slot, int family, struct datagram *data
 	datagram->span.data += sizeof(*record);
 	datagram->span.len = record->len;
 	if (family != AF_UNSPEC)
-		udp_name_sender(record, family, datagram);
+		datagram->from_len = udp_name_sender(record, family, &datagram->from);
 	return RING_READY;
 }
 
 bool udp_commit_read(const struct slot *slot, const struct datagram *datagram)
 {
-	uint32_t size = sizeof(struct splitstack_datagram) + datagram->span.len;
-
-	size = (size + SPLITSTACK_DATAGRAM_ALIGN - 1) & ~(SPLITSTACK_DATAGRAM_ALIGN - 1);
-	return ring_commit(&slot->control->rx.consumed, &datagram->span, size);
+	return ring_commit(&slot->control->rx.consumed, &datagram->span,
+			   udp_record_size(datagram->span.len));
 }

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A ring that was asked for: it holds what it should, and every loss is counted. */
+#include <err.h>
+#include <fcntl.h>
+#include <poll.h>
+
+#include "kselftest_harness.h"
+#include "support/capture.h"
+#include "support/listing.h"
+
+#define SECONDS		500
+#define PORT		9000
+#define LEN		440	/* makes a record of 512 bytes */
+#define RECORD		(LEN + sizeof(struct splitstack_datagram))
+#define EXCESS		1000	/* more than a socket's own buffer takes */
+#define PARAMETERS	"/sys/module/splitstack/parameters/"
+
+/* A setting of the whole host, which a case may change. */
+struct knob {
+	const char *path;
+	int fd;
+	char saved[64];
+};
+
+enum { KNOB_IDLE, KNOB_QUOTA, KNOB_UDP_MEMORY, KNOBS };
+
+static struct knob knobs[KNOBS] = {
+	[KNOB_IDLE] = { .path = PARAMETERS "idle_ms" },
+	[KNOB_QUOTA] = { .path = PARAMETERS "process_mbytes" },
+	[KNOB_UDP_MEMORY] = { .path = "/proc/sys/net/ipv4/udp_mem" },
+};
+
+static bool knob_set(int knob, const char *text)
+{
+	return pwrite(knobs[knob].fd, text, strlen(text), 0) > 0;
+}
+
+static uint64_t counted(void)
+{
+	return observe_stats(&capture_network, 1).drops;
+}
+
+FIXTURE(ring) {
+	int sender;
+	int receiver;
+	uint32_t holds;
+	uint64_t counted;
+};
+
+FIXTURE_SETUP(ring)
+{
+	self->receiver = capture_socket(1, "0.0.0.0", PORT, SO_RXQ_OVFL);
+	self->sender = capture_sender("10.0.0.2", self->receiver);
+	ASSERT_TRUE(socket_info(self->receiver).migrated);
+	self->holds = listing_find(self->receiver).rx_size / RECORD;
+	self->counted = counted();
+	ASSERT_GT(self->holds * RECORD, 4U * option_get(self->receiver, SOL_SOCKET, SO_RCVBUF));
+}
+
+FIXTURE_TEARDOWN(ring)
+{
+	for (int i = 0; i < KNOBS; i++)
+		EXPECT_TRUE(knob_set(i, knobs[i].saved));
+}
+
+/* Sends @count datagrams, and waits until the last has met its fate. */
+static bool floods(const struct _test_data_ring *self, uint32_t count)
+{
+	int marker = capture_socket(1, "0.0.0.0", 0, 0);
+
+	return capture_sends(self->sender, 0, count, LEN) &&
+	       capture_sends(capture_sender("10.0.0.2", marker), 0, 1, 1) &&
+	       capture_hears(marker, 0, 1, 1);
+}
+
+/* What SO_RXQ_OVFL says with one more datagram, which has to be the next. */
+static long reported(const struct _test_data_ring *self)
+{
+	struct cmsghdr control[2] = { 0 };
+	char data[2];
+	struct iovec vector = { data, sizeof(data) };
+	struct msghdr msg = { NULL, 0, &vector, 1, control, sizeof(control), 0 };
+
+	if (!capture_sends(self->sender, 0, 1, 1) || recvmsg(self->receiver, &msg, 0) != 1)
+		return -1;
+	return *(uint32_t *)CMSG_DATA(control);
+}
+
+TEST_F_TIMEOUT(ring, sent_equals_received_plus_counted, SECONDS)
+{
+	uint32_t sent = self->holds + EXCESS, dropped;
+
+	ASSERT_TRUE(floods(self, sent));
+	dropped = counted() - self->counted;
+	ASSERT_GT(dropped, 0U);
+	ASSERT_LE(dropped, (uint32_t)EXCESS);
+	ASSERT_TRUE(capture_hears(self->receiver, 0, sent - dropped, LEN));
+	EXPECT_EQ(dropped, reported(self));
+	EXPECT_TRUE(capture_carried(self->receiver, (uint64_t)(sent - dropped) * LEN + 1));
+}
+
+TEST_F_TIMEOUT(ring, the_next_datagram_follows_a_long_read, SECONDS)
+{
+	ASSERT_TRUE(floods(self, self->holds));
+	ASSERT_TRUE(capture_hears(self->receiver, 0, self->holds, LEN));
+	EXPECT_EQ(0, observe_queue(self->receiver, SIOCINQ));
+	ASSERT_TRUE(floods(self, self->holds));
+	EXPECT_EQ(LEN, observe_queue(self->receiver, SIOCINQ));
+	EXPECT_TRUE(capture_hears(self->receiver, 0, self->holds, LEN));
+	EXPECT_EQ(self->counted, counted());
+}
+
+TEST_F_TIMEOUT(ring, a_recall_keeps_all_and_so_does_the_way_back, SECONDS)
+{
+	uint32_t held = self->holds < 1U << 16 ? self->holds : 1U << 16;
+
+	ASSERT_TRUE(floods(self, held));
+	ASSERT_EQ(0, splitstack_return(self->receiver));
+	ASSERT_TRUE(capture_hears(self->receiver, 0, 100, LEN));
+	ASSERT_TRUE(socket_migrate(self->receiver));
+	ASSERT_TRUE(capture_hears(self->receiver, 100, held - 100, LEN));
+	EXPECT_EQ(0, reported(self));
+	EXPECT_TRUE(capture_carried(self->receiver, (uint64_t)(held - 100) * LEN + 1));
+}
+
+TEST_F_TIMEOUT(ring, a_recall_counts_what_it_has_no_memory_for, SECONDS)
+{
+	uint32_t dropped;
+
+	ASSERT_TRUE(floods(self, self->holds) && knob_set(KNOB_UDP_MEMORY, "600 600 600"));
+	ASSERT_EQ(0, splitstack_return(self->receiver));
+	ASSERT_TRUE(knob_set(KNOB_UDP_MEMORY, knobs[KNOB_UDP_MEMORY].saved));
+	dropped = counted() - self->counted;
+	ASSERT_GT(dropped, 0U);
+	ASSERT_LE(dropped, self->holds);
+	for (uint32_t i = dropped; i < self->holds; i++)
+		ASSERT_EQ(LEN, recv(self->receiver, NULL, 0, MSG_TRUNC | MSG_DONTWAIT));
+	EXPECT_EQ(dropped, reported(self));
+}
+
+TEST_F_TIMEOUT(ring, stays_while_it_is_idle, SECONDS)
+{
+	int ordinary = capture_socket(1, "0.0.0.0", 0, 0);
+
+	EXPECT_EQ(0U, socket_info(ordinary).migrations);
+	ASSERT_TRUE(knob_set(KNOB_IDLE, "20"));
+	ASSERT_EQ(0, splitstack_return(self->receiver));
+	ASSERT_TRUE(socket_migrate(self->receiver));
+	for (int i = 0; i < 2; i++) {
+		ASSERT_EQ(0, splitstack_set(ordinary, SPLITSTACK_OPTION_RX_RING, 0));
+		ASSERT_TRUE(eventually(socket_info(ordinary).reason == SPLITSTACK_REASON_IDLE));
+	}
+	EXPECT_TRUE(capture_carried(self->receiver, 0));
+}
+
+TEST_F_TIMEOUT(ring, is_up_to_256_mib_within_the_quota, SECONDS)
+{
+	ASSERT_EQ(-EINVAL, outcome(splitstack_set(self->receiver, SPLITSTACK_OPTION_RX_RING,
+						  (256 << 20) + 1)));
+	ASSERT_EQ(0, splitstack_set(self->receiver, SPLITSTACK_OPTION_RX_RING, 256 << 20));
+	EXPECT_EQ(256U << 20, listing_find(self->receiver).rx_size);
+	EXPECT_EQ(0, reported(self));
+
+	ASSERT_TRUE(knob_set(KNOB_QUOTA, "100"));
+	ASSERT_EQ(0, splitstack_set(self->receiver, SPLITSTACK_OPTION_RX_RING, 128 << 20));
+	EXPECT_EQ((uint32_t)SPLITSTACK_REASON_LIMIT, socket_info(self->receiver).reason);
+	EXPECT_EQ(0, reported(self));
+}
+
+int main(int argc, char **argv)
+{
+	if (!getenv("SPLITSTACK_RING")) {
+		setenv("SPLITSTACK_RING", "1.5 MB", 1);
+		execv("/proc/self/exe", argv);
+		err(1, "execute again");
+	}
+	for (struct knob *k = knobs; k < knobs + KNOBS; k++) {
+		k->fd = open(k->path, O_RDWR | O_CLOEXEC);
+		if (read(k->fd, k->saved, sizeof(k->saved) - 1) <= 0)
+			err(1, "%s", k->path);
+	}
+	capture_start();
+	return test_harness_run(argc, argv);
+}

@@ -1,0 +1,7 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The largest ring, filled and overfilled.
+# shellcheck source=scripts/netns.sh
+. "$(dirname "$0")/../../scripts/netns.sh"
+
+SPLITSTACK_RING=256M exec "$build/selftests/capture_ring"
