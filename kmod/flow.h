@@ -32,6 +32,27 @@ static inline u32 ss_flow_fold(const struct in6_addr *peer)
 	return (half[0] * ss_flow_secret + half[1]) * ss_flow_secret >> 32;
 }
 
+static __always_inline bool ss_flow_may_have(__be16 sport, __be16 dport, u32 peer)
+{
+	return !hlist_empty(ss_flow_chain(INET_COMBINED_PORTS(sport, ntohs(dport)), peer));
+}
+
+/* False if the packet is surely no session's. Its ports follow @ip. */
+static __always_inline bool ss_flow_may_have_ipv4(const struct iphdr *ip)
+{
+	const __be16 *ports = (const __be16 *)(ip + 1);
+
+	return ss_flow_may_have(ports[0], ports[1], (__force u32)ip->saddr) ||
+	       (ip->protocol == IPPROTO_UDP && ss_flow_may_have(0, ports[1], 0));
+}
+
+static __always_inline bool ss_flow_may_have_ipv6(const struct ipv6hdr *ip)
+{
+	const __be16 *ports = (const __be16 *)(ip + 1);
+
+	return ss_flow_may_have(ports[0], ports[1], ss_flow_fold(&ip->saddr));
+}
+
 /* @ports follows the IP header. Both are under RCU. */
 static inline struct ss_session *ss_flow_find_ipv4(struct net *net, const struct iphdr *ip,
 						   const __be16 *ports, int ifindex)

@@ -29,6 +29,7 @@ struct ss_arrival {
 	u32 wire_len;		/* with any padding */
 	bool ipv4;
 	bool by_port;		/* UDP's lookup chose an unconnected socket */
+	bool spoilt;		/* a checksum is wrong, so the kernel will drop it */
 };
 
 static __always_inline unsigned int ss_ingress_offset(const struct ss_arrival *a)
@@ -54,6 +55,13 @@ static __always_inline const struct nf_hook_entries *ss_ingress_hooks(const stru
 static __always_inline bool ss_ingress_has_upper(const struct net_device *dev)
 {
 	return rcu_access_pointer(dev->rx_handler) || ss_direct_is_in_vrf(dev);
+}
+
+static __always_inline bool ss_ingress_has_ipv6(const struct net_device *dev)
+{
+	const struct inet6_dev *idev = __in6_dev_get(dev);
+
+	return idev && !READ_ONCE(idev->cnf.disable_ipv6);
 }
 
 static __always_inline bool ss_ingress_is_last(const struct net_device *dev)
@@ -145,7 +153,9 @@ static __always_inline bool ss_ingress_header_is_sound(struct ss_arrival *a)
 	const struct iphdr *ip = ip_hdr(a->skb);
 	u32 len = a->ipv4 ? ntohs(ip->tot_len) : ntohs(ip6->payload_len) + sizeof(*ip6);
 
-	if (a->ipv4 ? ip_is_fragment(ip) || ip_fast_csum(ip, sizeof(*ip) / 4) : ip6->version != 6)
+	a->spoilt = a->ipv4 && ip_fast_csum(ip, sizeof(*ip) / 4);
+	if (a->ipv4 ? a->spoilt || ip_is_fragment(ip) :
+		      ip6->version != 6 || !ss_ingress_has_ipv6(a->skb->dev))
 		return false;
 	/* RFC 4291, section 2.5.3. A route keeps IPv4's loopback addresses off the wire. */
 	if (!a->ipv4 && (ipv6_addr_loopback(&ip6->saddr) || ipv6_addr_loopback(&ip6->daddr)) &&
@@ -164,6 +174,17 @@ static __always_inline bool ss_ingress_sum_is_right(const struct ss_arrival *a, 
 	if (a->ipv4)
 		return !nf_ip_checksum(a->skb, NF_INET_PRE_ROUTING, ss_ingress_offset(a), protocol);
 	return !nf_ip6_checksum(a->skb, NF_INET_PRE_ROUTING, ss_ingress_offset(a), protocol);
+}
+
+static __always_inline bool ss_ingress_udp_sum_is_right(struct ss_arrival *a,
+							const struct udphdr *udp)
+{
+	/* Senders built in hardware often leave it out, as IPv4 allows. */
+	if (!udp->check)
+		return a->ipv4;
+	a->spoilt = !ss_ingress_sum_is_right(a, IPPROTO_UDP);
+	/* Netfilter passes over a partial sum that a tunnel's header has taken with it. */
+	return !a->spoilt && skb_csum_unnecessary(a->skb);
 }
 
 /* There is no way back to IP from here. Leaves the packet at its transport header. */
@@ -204,7 +225,8 @@ static __always_inline unsigned int ss_ingress_tcp(const struct ss_arrival *a)
 	struct ss_segment seg;
 
 	if (!pskb_may_pull(skb, min(skb->len, offset + SS_HEADER_MAX)) ||
-	    skb->len < offset + sizeof(struct tcphdr) || !ss_ingress_sum_is_right(a, IPPROTO_TCP))
+	    skb->len < offset + sizeof(struct tcphdr) ||
+	    (skb->ip_summed != CHECKSUM_NONE && !ss_ingress_sum_is_right(a, IPPROTO_TCP)))
 		return NF_ACCEPT;
 	bh_lock_sock_nested(sk);
 	if (likely(!sock_owned_by_user(sk) && ss_session_is_live(a->s) &&
@@ -218,17 +240,16 @@ static __always_inline unsigned int ss_ingress_tcp(const struct ss_arrival *a)
 	return verdict;
 }
 
-static __always_inline unsigned int ss_ingress_udp(const struct ss_arrival *a)
+static __always_inline unsigned int ss_ingress_udp(struct ss_arrival *a)
 {
 	unsigned int offset = ss_ingress_offset(a), verdict = NF_ACCEPT;
 	struct sk_buff *skb = a->skb;
 	const struct udphdr *udp = (struct udphdr *)(skb->data + offset);
 	struct ss_session *s = a->s;
 
-	/* Senders built in hardware often leave out the checksum, as IPv4 allows. */
-	if (!ss_ingress_suits_udp(s->sk, a->by_port) || skb_is_gso(skb) ||
-	    ntohs(udp->len) != skb->len - offset ||
-	    !(udp->check ? ss_ingress_sum_is_right(a, IPPROTO_UDP) : a->ipv4))
+	if (READ_ONCE(s->udp.declined) || !ss_ingress_suits_udp(s->sk, a->by_port) ||
+	    skb_is_gso(skb) || ntohs(udp->len) != skb->len - offset ||
+	    !ss_ingress_udp_sum_is_right(a, udp))
 		return NF_ACCEPT;
 	spin_lock(&s->lock);
 	if (likely(ss_udp_can_take(s, skb->len - offset - sizeof(*udp))) &&
@@ -250,7 +271,7 @@ static __always_inline void ss_ingress_find_ipv4(struct ss_arrival *a, struct ne
 
 	a->s = ss_flow_find_ipv4(net, ip, ports, a->skb->skb_iif);
 	if (a->s || ip->protocol != IPPROTO_UDP || !ss_flow_has_port(net, ports[1]) ||
-	    ip_is_fragment(ip) || a->skb->pkt_type != PACKET_HOST ||
+	    (ip->frag_off & htons(IP_OFFSET)) || a->skb->pkt_type != PACKET_HOST ||
 	    ss_direct_filters_input(net, true) || (skb_dst(a->skb) && !skb_valid_dst(a->skb)))
 		return;
 	sk = ss_udp4_lookup(NULL, net, ip->saddr, ports[0], ip->daddr, ports[1],
@@ -263,7 +284,7 @@ static __always_inline unsigned int ss_ingress_packet(struct sk_buff *skb, struc
 						      bool ipv4)
 {
 	struct ss_arrival a = { .skb = skb, .ipv4 = ipv4 };
-	unsigned int offset = ss_ingress_offset(&a), verdict;
+	unsigned int offset = ss_ingress_offset(&a), verdict = NF_ACCEPT;
 	const __be16 *ports;
 
 	if (unlikely(skb_shared(skb) || !pskb_may_pull(skb, offset + sizeof(struct udphdr))))
@@ -273,25 +294,45 @@ static __always_inline unsigned int ss_ingress_packet(struct sk_buff *skb, struc
 		a.s = ss_flow_find_ipv6(net, ipv6_hdr(skb), ports, skb->skb_iif);
 	else if (likely(*skb->data == (IPVERSION << 4 | sizeof(struct iphdr) / 4)))
 		ss_ingress_find_ipv4(&a, net, ports);
-	if (!a.s || ss_direct_rx_detour(a.s, ipv4) ||
-	    unlikely(ss_ingress_has_upper(skb->dev) || !ss_ingress_is_last(skb->dev) ||
-		     !ss_ingress_is_plain(skb) || !ss_ingress_has_route(&a) ||
-		     !ss_ingress_header_is_sound(&a)))
+	if (!a.s)
 		return NF_ACCEPT;
 
-	verdict = sk_is_tcp(a.s->sk) ? ss_ingress_tcp(&a) : ss_ingress_udp(&a);
+	/* A tunnel leaves this set for its outer header. */
+	skb->csum_valid = 0;
+	if (!ss_direct_rx_detour(a.s, ipv4) &&
+	    likely(!ss_ingress_has_upper(skb->dev) && ss_ingress_is_last(skb->dev) &&
+		   ss_ingress_is_plain(skb) && ss_ingress_has_route(&a) &&
+		   ss_ingress_header_is_sound(&a)))
+		verdict = sk_is_tcp(a.s->sk) ? ss_ingress_tcp(&a) : ss_ingress_udp(&a);
 	if (likely(verdict == NF_STOLEN))
 		napi_consume_skb(skb, 1);
+	else if (verdict == NF_ACCEPT && !a.spoilt && !sk_is_tcp(a.s->sk))
+		WRITE_ONCE(a.s->udp.declined, true);
 	return verdict;
 }
 
-/* In a bottom half. */
+static noinline unsigned int ss_ingress_ipv4(struct sk_buff *skb, struct net *net)
+{
+	return ss_ingress_packet(skb, net, true);
+}
+
+static noinline unsigned int ss_ingress_ipv6(struct sk_buff *skb, struct net *net)
+{
+	return ss_ingress_packet(skb, net, false);
+}
+
+/* In a bottom half. Other traffic seldom gets further than this, which needs no stack. */
 unsigned int ss_ingress(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
 {
-	if (skb->protocol == htons(ETH_P_IP))
-		return ss_ingress_packet(skb, state->net, true);
-	if (skb->protocol == htons(ETH_P_IPV6))
-		return ss_ingress_packet(skb, state->net, false);
+	if (skb->protocol == htons(ETH_P_IP)) {
+		if (skb_headlen(skb) < sizeof(struct iphdr) + sizeof(struct udphdr) ||
+		    ss_flow_may_have_ipv4((struct iphdr *)skb->data))
+			return ss_ingress_ipv4(skb, state->net);
+	} else if (skb->protocol == htons(ETH_P_IPV6)) {
+		if (skb_headlen(skb) < sizeof(struct ipv6hdr) + sizeof(struct udphdr) ||
+		    ss_flow_may_have_ipv6((struct ipv6hdr *)skb->data))
+			return ss_ingress_ipv6(skb, state->net);
+	}
 	return NF_ACCEPT;
 }
 

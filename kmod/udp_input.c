@@ -304,6 +304,7 @@ void ss_udp_data_ready(struct sock *sk)
 	s = __ss_table_find(sk);
 	if (likely(s)) {
 		WRITE_ONCE(s->active_at, jiffies);
+		WRITE_ONCE(s->udp.declined, false);
 		ss_udp_fill(s);
 		ss_journal_data_ready(s);
 	} else {

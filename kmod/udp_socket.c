@@ -201,6 +201,7 @@ static void ss_udp_export(struct ss_session *s)
 {
 	WRITE_ONCE(ss_session_slot(s)->control->rx.flags, SPLITSTACK_RX_ASK);
 	s->udp.routed.ifindex = 0;
+	WRITE_ONCE(s->udp.declined, false);
 }
 
 const struct ss_proto ss_udp_proto = {

@@ -6,6 +6,7 @@
 #include "call.h"
 #include "control.h"
 #include "libc.h"
+#include "spin.h"
 #include "udp.h"
 
 #define GATHER_FLAGS	\
@@ -133,8 +134,10 @@ static int gather_step(struct gather *g)
 
 	if (likely(s && !s->is_tcp))
 		outcome = gather_from_ring(g, s, late ? 1 : g->count - g->done);
-	if (likely(s))
+	if (likely(s)) {
+		spin_note_receive(g->fd);
 		receive_leave(g->fd, s);
+	}
 	if (likely(outcome == RING_READY))
 		return 0;
 	if (outcome == RING_BLOCKED && (g->flags & MSG_DONTWAIT))

@@ -2,6 +2,7 @@
 /* Receiving on a migrated session. */
 #include <errno.h>
 
+#include "bulk.h"
 #include "call.h"
 #include "control.h"
 #include "tcp.h"
@@ -44,6 +45,7 @@ static enum outcome receive_stream(struct call *call, struct session *s)
 	enum tcp_commit commit = TCP_QUIET;
 	size_t len = 0;
 
+	store_relaxed(&s->long_reads, call->buffer.left > BULK_READ_BYTES);
 	if (outcome == RING_READY) {
 		len = size_min(span.len, call->buffer.left);
 		if (likely(!(call->flags & MSG_TRUNC)))
@@ -147,6 +149,7 @@ static ssize_t receive_bytes(struct session *s, void *buf, size_t len, enum outc
 			       udp_peek(&s->slot, AF_UNSPEC, &datagram);
 	if (*outcome != RING_READY)
 		return CALL_DECLINED;
+	store_relaxed(&s->long_reads, s->is_tcp && len > BULK_READ_BYTES);
 	len = size_min(len, datagram.span.len);
 	memcpy(buf, datagram.span.data, len);
 	if (s->is_tcp)
