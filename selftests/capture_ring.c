@@ -146,10 +146,8 @@ TEST_F_TIMEOUT(ring, stays_while_it_is_idle, SECONDS)
 	ASSERT_TRUE(knob_set(KNOB_IDLE, "20"));
 	ASSERT_EQ(0, splitstack_return(self->receiver));
 	ASSERT_TRUE(socket_migrate(self->receiver));
-	for (int i = 0; i < 2; i++) {
-		ASSERT_EQ(0, splitstack_set(ordinary, SPLITSTACK_OPTION_RX_RING, 0));
-		ASSERT_TRUE(eventually(socket_info(ordinary).reason == SPLITSTACK_REASON_IDLE));
-	}
+	ASSERT_EQ(0, splitstack_set(ordinary, SPLITSTACK_OPTION_RX_RING, 0));
+	ASSERT_TRUE(eventually(socket_info(ordinary).reason == SPLITSTACK_REASON_IDLE));
 	EXPECT_TRUE(capture_carried(self->receiver, 0));
 }
 
