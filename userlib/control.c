@@ -3,12 +3,9 @@
 #include <netinet/in.h>
 #include <netinet/udp.h>
 #include <string.h>
-#include <time.h>
 
+#include "clock.h"
 #include "control.h"
-
-#define NS_PER_SECOND	1000000000
-#define NS_PER_US	1000
 
 struct writer {
 	char *buffer;
@@ -51,8 +48,8 @@ static void control_put_time(struct writer *w, bool time64, int type, uint64_t s
 static void control_put_times(struct writer *w, uint32_t wanted, uint64_t stamp)
 {
 	bool time64 = wanted & SPLITSTACK_CMSG_TIME64;
-	uint64_t seconds = stamp / NS_PER_SECOND;
-	uint32_t ns = stamp % NS_PER_SECOND;
+	uint64_t seconds = stamp / NSEC_PER_SEC;
+	uint32_t ns = stamp % NSEC_PER_SEC;
 
 	/* It came before the option was set, and is given the time of its reading. */
 	if (!stamp && (wanted & (SPLITSTACK_CMSG_TIMESTAMP | SPLITSTACK_CMSG_TIMESTAMPNS))) {
@@ -64,7 +61,7 @@ static void control_put_times(struct writer *w, uint32_t wanted, uint64_t stamp)
 	}
 	if (wanted & SPLITSTACK_CMSG_TIMESTAMP)
 		control_put_time(w, time64, time64 ? SO_TIMESTAMP_NEW : SO_TIMESTAMP_OLD, seconds,
-				 ns / NS_PER_US, 1);
+				 ns / NSEC_PER_USEC, 1);
 	if (wanted & SPLITSTACK_CMSG_TIMESTAMPNS)
 		control_put_time(w, time64, time64 ? SO_TIMESTAMPNS_NEW : SO_TIMESTAMPNS_OLD,
 				 seconds, ns, 1);

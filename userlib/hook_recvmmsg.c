@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* recvmmsg on a UDP session: many records under one lock and one commit. */
 #include <errno.h>
-#include <time.h>
 
+#include "batch.h"
 #include "call.h"
+#include "clock.h"
 #include "control.h"
 #include "libc.h"
 #include "spin.h"
@@ -13,7 +14,6 @@
 	(MSG_DONTWAIT | MSG_WAITFORONE | MSG_WAITALL | MSG_TRUNC | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)
 #define GATHER_PER_COMMIT	64
 #define GATHER_DECLINED		1
-#define NS_PER_SECOND		1000000000LL
 
 struct gather {
 	int fd;
@@ -25,14 +25,6 @@ struct gather {
 	int64_t deadline_ns;
 };
 
-static int64_t gather_now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-}
-
 /* The timeout ends no wait: as in the kernel, it is looked at only after a datagram. */
 static bool gather_has_time(const struct gather *g)
 {
@@ -40,9 +32,9 @@ static bool gather_has_time(const struct gather *g)
 
 	if (likely(!g->timeout))
 		return true;
-	left = g->deadline_ns - gather_now_ns();
+	left = g->deadline_ns - clock_now_ns();
 	left = left > 0 ? left : 0;
-	*g->timeout = (struct timespec) { left / NS_PER_SECOND, left % NS_PER_SECOND };
+	*g->timeout = (struct timespec) { left / NSEC_PER_SEC, left % NSEC_PER_SEC };
 	return left;
 }
 
@@ -129,7 +121,7 @@ static int gather_from_kernel(struct gather *g, int tag)
 static int gather_step(struct gather *g)
 {
 	struct session *s = descriptor_enter(g->fd, HALF_RX);
-	bool late = g->timeout && gather_now_ns() >= g->deadline_ns;
+	bool late = g->timeout && clock_now_ns() >= g->deadline_ns;
 	enum outcome outcome = RING_CRAMPED;
 
 	if (likely(s && !s->is_tcp))
@@ -140,6 +132,7 @@ static int gather_step(struct gather *g)
 	}
 	if (likely(outcome == RING_READY))
 		return 0;
+	batch_flush();
 	if (outcome == RING_BLOCKED && (g->flags & MSG_DONTWAIT))
 		return -EAGAIN;
 	if (outcome == RING_BLOCKED || outcome == RING_ASK)
@@ -172,9 +165,9 @@ static bool gather_set_deadline(struct gather *g)
 	const struct timespec *timeout = g->timeout;
 
 	if (timeout->tv_sec < 0 || timeout->tv_sec >= INT32_MAX || timeout->tv_nsec < 0 ||
-	    timeout->tv_nsec >= NS_PER_SECOND)
+	    timeout->tv_nsec >= NSEC_PER_SEC)
 		return false;
-	g->deadline_ns = gather_now_ns() + timeout->tv_sec * NS_PER_SECOND + timeout->tv_nsec;
+	g->deadline_ns = clock_now_ns() + timeout->tv_sec * NSEC_PER_SEC + timeout->tv_nsec;
 	return true;
 }
 
@@ -187,5 +180,8 @@ PUBLIC FLATTEN int recvmmsg(int fd, struct mmsghdr *messages, unsigned int count
 	if (!descriptor_is_ignored(descriptor_find(fd)) && messages && count &&
 	    !(flags & ~GATHER_FLAGS) && (!timeout || gather_set_deadline(&g)))
 		ret = gather(&g);
-	return ret == CALL_DECLINED ? LIBC(recvmmsg)(fd, messages, count, flags, timeout) : ret;
+	if (ret != CALL_DECLINED)
+		return ret;
+	batch_flush();
+	return LIBC(recvmmsg)(fd, messages, count, flags, timeout);
 }
