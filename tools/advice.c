@@ -26,6 +26,8 @@ const char *advice_for_reason(uint32_t reason)
 		return "the peer reads too slowly for the sender's speed to matter";
 	case SPLITSTACK_REASON_TRANSMIT:
 		return "look for drops in the firewall and in tc -s qdisc";
+	case SPLITSTACK_REASON_BULK:
+		return "nothing is needed: the kernel is the faster path for these bytes";
 	case SPLITSTACK_REASON_IDLE:
 		return "raise /sys/module/splitstack/parameters/idle_ms";
 	case SPLITSTACK_REASON_MEMORY:
