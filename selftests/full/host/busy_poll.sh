@@ -17,8 +17,7 @@ polls_the_card()
 	"${guest[@]}" --cpus 1 --no-module -- "$fixtures/busy_poll.py" server &
 	server_pid=$!
 	wait_for 120 test -S "$tmp/link"
-	# A round trip between emulated guests outlasts the default spin.
-	"${guest[@]}" -- "$splitstack" run --spin 1000000 -- "$fixtures/busy_poll.py" client
+	"${guest[@]}" -- "$splitstack" run --spin 0 -- "$fixtures/busy_poll.py" client
 	wait $server_pid
 }
 
