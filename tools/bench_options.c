@@ -69,6 +69,7 @@ static const char bench_usage[] =
 	"Usage: splitstack bench [OPTION]...\n"
 	"       splitstack bench --client HOST [OPTION]...\n"
 	"       splitstack bench --server [--bind ADDRESS] [--port PORT] [--ipv6]\n"
+	"       splitstack bench capture [OPTION]...  (see its own --help)\n"
 	"Measure the library beside kernel sockets, by default between two new network\n"
 	"namespaces, which takes root.\n\n"
 	"  --test round-trip|bulk    only this test\n"

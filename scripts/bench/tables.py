@@ -139,15 +139,36 @@ def idle(records: list[Record]) -> Table:
                   for record in select(records, "instructions", "idle")])
 
 
+def capture_costs(records: list[Record]) -> Table:
+    found = cases(records, "instructions", "capture")
+    return Table("Instructions to send and receive a datagram, in batches of 32",
+                 ["bytes", "kernel", "library", "ratio", "carried"],
+                 [[f"{library['size']:,}", *comparison(kernel["datagram_ns"],
+                                                       library["datagram_ns"], library["carried"])]
+                  for kernel, library in zip(found[::2], found[1::2])])
+
+
+def capture_rates(records: list[Record]) -> Table:
+    return Table("Datagrams a second in UDP capture",
+                 ["bytes", "stack", "lossless", "ratio", "lost in a pause", "steady", "lost",
+                  "sender's CPU", "reader's CPU"],
+                 [[f"{case['size']:,}", case["stack"], f"{case['lossless_rate']:,}",
+                   f"{case['ratio']:.2f}", f"{case['pause_loss']:.2%}", f"{case['rate']:,}",
+                   f"{case['loss']:.2%}", f"{case['send_load']:.0%}", f"{case['receive_load']:.0%}"]
+                  for case in cases(records, "time", "capture")], labels=2)
+
+
 def make(records: list[Record]) -> list[Table]:
     return [
         round_trips(records),
         peers(records, "instructions", "peers", "Instructions for that round trip, with peers"),
         breakdown(records),
         programs(records, "instructions", "Instructions for programs", 1),
+        capture_costs(records),
         overheads(records),
         idle(records),
         peers(records, "time", "peers", "Microseconds for a 1-byte round trip"),
         peers(records, "time", "burst", "Microseconds for a burst of 32 messages of 100 bytes"),
         programs(records, "time", "Microseconds for programs", 1000),
+        capture_rates(records),
     ]
