@@ -26,10 +26,11 @@ static inline struct hlist_head *ss_flow_chain(__portpair ports, u32 peer)
 
 static inline u32 ss_flow_fold(const struct in6_addr *peer)
 {
-	u64 half[2];
+	const __be32 *words = peer->s6_addr32;
+	u64 high = (u64)(__force u32)words[1] << 32 | (__force u32)words[0];
+	u64 low = (u64)(__force u32)words[3] << 32 | (__force u32)words[2];
 
-	memcpy(half, peer, sizeof(half));
-	return (half[0] * ss_flow_secret + half[1]) * ss_flow_secret >> 32;
+	return (high * ss_flow_secret + low) * ss_flow_secret >> 32;
 }
 
 static __always_inline bool ss_flow_may_have(__be16 sport, __be16 dport, u32 peer)
