@@ -5,11 +5,9 @@
  * SPLITSTACK_HOSTILE_SECONDS and SPLITSTACK_HOSTILE_SEED replace the defaults.
  */
 #include <err.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <linux/filter.h>
 #include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -17,10 +15,11 @@
 #include "kselftest_harness.h"
 #include "support/hostile_audit.h"
 #include "support/hostile_client.h"
-#include "uapi/splitstack.h"
+#include "support/observe.h"
 
 #define SECONDS		5
 #define ROUNDS_MIN	4
+#define ROUNDS_TO_COVER	200	/* in which the client must have reached the paths below */
 #define ACTIONS_MAX	3000	/* in a round, before the client may end its sockets */
 #define LAST_ACTIONS	200
 #define PATIENCE	120	/* seconds in which the client or the bystander must advance */
@@ -35,6 +34,7 @@ struct bystander {
 
 struct scene {
 	struct network net;
+	struct network unwatched;	/* a capture keeps arrivals off the direct path */
 	struct audit audit;
 	struct bystander bystander;
 	struct hostile_progress *progress;
@@ -116,10 +116,11 @@ static void round_begin(struct scene *s)
 
 	for (int i = 0; i < HOSTILE_SOCKETS; i++) {
 		int fd[2], small = 4096 << random() % 6;
+		bool watched = random() % 3;
 
-		pair_create(&s->net, i % 2 ? AF_INET6 : AF_INET, i < 4 ? SOCK_STREAM : SOCK_DGRAM,
-			    fd);
-		s->flows[i] = audit_admit(&s->audit, fd);
+		pair_create(watched ? &s->net : &s->unwatched, i % 2 ? AF_INET6 : AF_INET,
+			    i < 4 ? SOCK_STREAM : SOCK_DGRAM, fd);
+		s->flows[i] = watched ? audit_admit(&s->audit, fd) : NULL;
 		own[i] = fd[0];
 		s->peers[i] = fd[1];
 		if (random() % 2)
@@ -167,7 +168,8 @@ static void round_run(struct scene *s)
 	round_serve(s, random() % ACTIONS_MAX);
 	audit_drain(&s->audit);
 	for (int i = 0; i < HOSTILE_SOCKETS; i++)
-		s->flows[i]->may_end = true;
+		if (s->flows[i])
+			s->flows[i]->may_end = true;
 	s->progress->may_end = random() % 4;
 	round_serve(s, random() % LAST_ACTIONS);
 
@@ -181,6 +183,7 @@ static void round_run(struct scene *s)
 
 static void scene_create(struct scene *s)
 {
+	network_create(&s->unwatched, LINK_VETH);
 	network_create(&s->net, LINK_VETH);
 	audit_start(&s->audit, &s->net);
 	s->progress = mmap(NULL, sizeof(*s->progress), PROT_READ | PROT_WRITE,
@@ -191,16 +194,17 @@ static void scene_create(struct scene *s)
 	audit_admit(&s->audit, s->bystander.fd);
 }
 
-static struct splitstack_stats stats_of_end_0(const struct network *net)
+/* Both the bystander and the client really were on the module's paths. */
+static bool paths_are_covered(const struct scene *s)
 {
-	int device = open(SPLITSTACK_DEVICE, O_RDWR);
-	struct splitstack_stats stats;
+	struct splitstack_stats stats = observe_stats(&s->net, 0);
+	uint64_t bystander = socket_info(s->bystander.fd[0]).tx_bytes;
 
-	network_enter(net, 0);
-	if (ioctl(device, SPLITSTACK_IOC_STATS, &stats))
-		err(1, "SPLITSTACK_IOC_STATS");
-	close(device);
-	return stats;
+	return bystander && socket_info(s->bystander.fd[1]).rx_bytes &&
+	       stats.tx_bytes > bystander && stats.rx_bytes && stats.resizes &&
+	       stats.recalled[SPLITSTACK_REASON_CORRUPT] &&
+	       stats.recalled[SPLITSTACK_REASON_ADMIN] && stats.tx_direct &&
+	       observe_stats(&s->unwatched, 0).rx_direct;
 }
 
 FIXTURE(hostile) {
@@ -223,32 +227,27 @@ TEST_F_TIMEOUT(hostile, spoils_only_its_own_streams, INT_MAX)
 	long seed = setting("SPLITSTACK_HOSTILE_SEED", 1);
 	struct scene *s = &self->scene;
 	struct splitstack_stats stats;
-	struct splitstack_info sender;
 	time_t start = time(NULL);
 
 	srandom(seed);
-	while (!s->audit.faults && (rounds < ROUNDS_MIN || time(NULL) - start < seconds)) {
+	while (!s->audit.faults && (rounds < ROUNDS_MIN || time(NULL) - start < seconds ||
+				    (rounds < ROUNDS_TO_COVER && !paths_are_covered(s)))) {
 		ASSERT_TRUE(socket_migrate(s->bystander.fd[0]));
 		ASSERT_TRUE(socket_migrate(s->bystander.fd[1]));
 		round_run(s);
 		rounds++;
 	}
 	audit_finish(&s->audit);
-	stats = stats_of_end_0(&s->net);
-	sender = socket_info(s->bystander.fd[0]);
+	stats = observe_stats(&s->net, 0);
 	printf("# seed %ld, %ld s: %ld rounds, %lu actions, %llu migrations, %lu packets\n", seed,
 	       time(NULL) - start, rounds, s->progress->actions, stats.migrations,
 	       s->audit.packets);
 
 	EXPECT_EQ(0, s->audit.faults);
-	EXPECT_EQ(0, stats.resets);
-	/* Both the bystander and the client really were on the module's paths. */
-	EXPECT_GT(sender.tx_bytes, 0);
-	EXPECT_GT(socket_info(s->bystander.fd[1]).rx_bytes, 0);
-	EXPECT_GT(stats.tx_bytes, sender.tx_bytes);
-	EXPECT_GT(stats.rx_bytes, 0);
-	EXPECT_GT(stats.resizes, 0);
-	EXPECT_GT(stats.recalled[SPLITSTACK_REASON_CORRUPT], 0);
+	EXPECT_EQ(0, stats.resets + observe_stats(&s->unwatched, 0).resets);
+	/* The bystander's reader is the only session at that end. */
+	EXPECT_EQ(0, observe_stats(&s->net, 1).recalled[SPLITSTACK_REASON_ADMIN]);
+	EXPECT_TRUE(paths_are_covered(s));
 }
 
 TEST_HARNESS_MAIN

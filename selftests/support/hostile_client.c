@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * No result is checked here: any call may fail, and any access to a slot may
- * fault. Data calls go through syscall(), which the library does not carry.
+ * Any call here may fail, and any access to a slot may fault; the client aborts
+ * only if it gets what is the administrator's. Data calls go through syscall(),
+ * which the library does not carry.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -150,6 +151,8 @@ static void migrate(const struct target *t)
 	int slot = below(SLOTS);
 	struct splitstack_migrate request = {
 		.fd = t->fd,
+		.flags = ONE_OF(0, SPLITSTACK_MIGRATE_QUEUED) |
+			 (below(8) ? 0 : SPLITSTACK_MIGRATE_INDIRECT),
 		.slot = (uintptr_t)slot_address(slot),
 		.spin_us = any_size(1000),
 	};
@@ -162,7 +165,8 @@ static void random_ioctl(const struct target *t)
 {
 	unsigned long cmd = ONE_OF(SPLITSTACK_IOC_LAYOUT, SPLITSTACK_IOC_MIGRATE,
 				   SPLITSTACK_IOC_RETURN, SPLITSTACK_IOC_QUERY,
-				   SPLITSTACK_IOC_STATS);
+				   SPLITSTACK_IOC_STATS, SPLITSTACK_IOC_LIST,
+				   SPLITSTACK_IOC_RECALL, SPLITSTACK_IOC_HOST);
 	struct splitstack_migrate *request = memset(buffer, 0, _IOC_SIZEMASK);
 
 	request->fd = t->fd;
@@ -172,6 +176,54 @@ static void random_ioctl(const struct target *t)
 	if (!below(3))
 		cmd ^= 1UL << ONE_OF(below(_IOC_NRBITS), _IOC_SIZESHIFT + below(16));
 	ioctl(device, cmd, ONE_OF((long)buffer, (long)buffer, (long)buffer, (long)t->control, 0));
+}
+
+static struct splitstack_choice any_choice(const struct target *t)
+{
+	struct splitstack_query query = { .fd = t->fd };
+
+	ioctl(device, SPLITSTACK_IOC_QUERY, &query);
+	/* Cookies count up, so a small one may well be somebody else's. */
+	return (struct splitstack_choice) {
+		.cookie = ONE_OF(0, query.cookie, query.cookie, any_size(1 << 13)),
+		.pid = ONE_OF(0, 0, getpid(), getppid()),
+		.flags = below(4) ? SPLITSTACK_CHOOSE_EVERYWHERE : 0,
+	};
+}
+
+static void list_sessions(const struct target *t)
+{
+	struct splitstack_list list = {
+		.choice = any_choice(t),
+		.sessions = ONE_OF((long)buffer, (long)buffer, (long)t->control, 0),
+		.size = sizeof(struct splitstack_session) + 8 * any_size(PAGE / 8),
+		.capacity = any_size(BUFFER_SIZE / PAGE),
+	};
+
+	if (ioctl(device, SPLITSTACK_IOC_LIST, &list) || list.sessions != (uintptr_t)buffer)
+		return;
+	for (uint32_t i = 0; i < list.count; i++)
+		if (((struct splitstack_session *)(buffer + i * list.size))->uid != NOBODY)
+			abort();
+}
+
+static void recall_sessions(const struct target *t)
+{
+	struct splitstack_recall recall = {
+		.choice = any_choice(t),
+		.flags = progress->may_end ? ONE_OF(0, SPLITSTACK_RECALL_KEEP) : 0,
+	};
+
+	ioctl(device, SPLITSTACK_IOC_RECALL, &recall);
+}
+
+static void switch_host(const struct target *t __attribute__((unused)))
+{
+	struct splitstack_host host = { .flags = below(4) };
+	bool change = host.flags;
+
+	if (!ioctl(device, SPLITSTACK_IOC_HOST, &host) && (change || !host.enabled))
+		abort();
 }
 
 static int any_flags(void)
@@ -337,7 +389,7 @@ static const struct {
 	{ call_send, 60 }, { call_receive, 80 }, { random_ioctl, 60 }, { spoil_rings, 60 },
 	{ spoil_commit_word, 25 }, { spoil_control, 20 }, { replace_slot, 25 },
 	{ abuse_mapping, 15 }, { set_option, 20 }, { close_alias, 10 }, { end_socket, 40 },
-	{ fork_and_act, 2 },
+	{ list_sessions, 15 }, { recall_sessions, 10 }, { switch_host, 5 }, { fork_and_act, 2 },
 };
 
 static size_t choose_action(void)
