@@ -3,9 +3,10 @@
 # A benchmark: goodput over bad paths, and shares of a bottleneck, as ratios to
 # the kernel's in the same boot. Only wrong bytes, or none, make a case fail.
 #
-# For figures that the host's load cannot bend, use virtual time:
-#   selftests/vm/run --icount --timeout 7200 -- selftests/full/badnet_goodput.sh [CASE...]
-# A case is, for one, "goodput cubic turns loss_1" or "fairness bbr bulk 64".
+# Arguments choose cases, such as "goodput cubic turns loss_1" or "fairness bbr bulk 64".
+# Virtual time keeps the host's load from bending the figures.
+# vm/run: --icount
+
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 
