@@ -9,12 +9,14 @@
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <netinet/udp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -27,6 +29,7 @@
 
 #define THREADS		3
 #define SLOTS		12
+#define EPOLLS		2
 #define PAGE		4096
 #define RING_ORDERS	6		/* rings have 4 KiB to 128 KiB */
 #define SLOT_SPACE	(1 << 20)
@@ -39,7 +42,7 @@
 #define ONE_OF(...)	({ const long all[] = { __VA_ARGS__ }; all[below(COUNT(all))]; })
 
 static struct hostile_progress *progress;
-static int sockets[HOSTILE_SOCKETS], device;
+static int sockets[HOSTILE_SOCKETS], epolls[EPOLLS], device;
 static bool is_tcp[HOSTILE_SOCKETS];
 /* Each slot has its own place here, so a late access cannot hit anything else. */
 static char *arena;
@@ -146,13 +149,28 @@ static void abuse_mapping(const struct target *t)
 	}
 }
 
+/* Each of the @count flags, one time in @rarity. */
+static int some_of(const int *flags, size_t count, uint32_t rarity)
+{
+	int chosen = 0;
+
+	for (size_t i = 0; i < count; i++)
+		chosen |= below(rarity) ? 0 : flags[i];
+	return chosen;
+}
+
 static void migrate(const struct target *t)
 {
+	static const int flags[] = {
+		SPLITSTACK_MIGRATE_INDIRECT, SPLITSTACK_MIGRATE_ACK_NOW,
+		SPLITSTACK_MIGRATE_ACK_LATE, SPLITSTACK_MIGRATE_OUTBOARD,
+		SPLITSTACK_MIGRATE_CAPTURE,
+	};
 	int slot = below(SLOTS);
 	struct splitstack_migrate request = {
 		.fd = t->fd,
-		.flags = ONE_OF(0, SPLITSTACK_MIGRATE_QUEUED) |
-			 (below(8) ? 0 : SPLITSTACK_MIGRATE_INDIRECT),
+		.flags = ONE_OF(0, SPLITSTACK_MIGRATE_QUEUED) | some_of(flags, COUNT(flags), 8),
+		.outboard_cpu = below(4) ? below(2) : odd_number(),
 		.slot = (uintptr_t)slot_address(slot),
 		.spin_us = any_size(1000),
 	};
@@ -166,7 +184,9 @@ static void random_ioctl(const struct target *t)
 	unsigned long cmd = ONE_OF(SPLITSTACK_IOC_LAYOUT, SPLITSTACK_IOC_MIGRATE,
 				   SPLITSTACK_IOC_RETURN, SPLITSTACK_IOC_QUERY,
 				   SPLITSTACK_IOC_STATS, SPLITSTACK_IOC_LIST,
-				   SPLITSTACK_IOC_RECALL, SPLITSTACK_IOC_HOST);
+				   SPLITSTACK_IOC_RECALL, SPLITSTACK_IOC_HOST,
+				   SPLITSTACK_IOC_TALLY, SPLITSTACK_IOC_ENROL,
+				   SPLITSTACK_IOC_SPIN, SPLITSTACK_IOC_ATTACH);
 	struct splitstack_migrate *request = memset(buffer, 0, _IOC_SIZEMASK);
 
 	request->fd = t->fd;
@@ -226,17 +246,76 @@ static void switch_host(const struct target *t __attribute__((unused)))
 		abort();
 }
 
+static void enrol(const struct target *t)
+{
+	struct splitstack_enrol request = { .fd = t->fd };
+	struct splitstack_tally tally = { 0 };
+
+	ioctl(device, SPLITSTACK_IOC_TALLY, &tally);
+	request.key = below(4) ? tally.key : odd_number();
+	request.reason = ONE_OF(0, 0, SPLITSTACK_REASON_LIMIT, odd_number());
+	ioctl(device, SPLITSTACK_IOC_ENROL, &request);
+}
+
+static int any_descriptor(void)
+{
+	return ONE_OF(sockets[below(HOSTILE_SOCKETS)], sockets[below(HOSTILE_SOCKETS)],
+		      epolls[below(EPOLLS)], device, -1);
+}
+
+static void spin(const struct target *t)
+{
+	struct pollfd entries[4];
+	struct splitstack_spin request = {
+		.fds = ONE_OF((long)entries, (long)entries, (long)t->control, 0),
+		.count = below(COUNT(entries) + 1),
+		.spin_us = any_size(1000),
+	};
+
+	for (size_t i = 0; i < COUNT(entries); i++)
+		entries[i] = (struct pollfd) { any_descriptor(), ONE_OF(POLLIN, odd_number()), 0 };
+	ioctl(device, SPLITSTACK_IOC_SPIN, &request);
+}
+
+/* It takes a slot's place, and so meets the same abuse. */
+static void map_journal(const struct target *t __attribute__((unused)))
+{
+	char *place = slot_address(below(SLOTS));
+	struct splitstack_attach request = { .journal = (uintptr_t)place };
+
+	if (below(4)) {
+		reserve(place, SLOT_SPACE);
+		mmap(place, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, device,
+		     SPLITSTACK_JOURNAL_OFFSET);
+	}
+	request.fd = below(4) ? epolls[below(EPOLLS)] : any_descriptor();
+	ioctl(device, SPLITSTACK_IOC_ATTACH, &request);
+}
+
+static void use_epoll(const struct target *t __attribute__((unused)))
+{
+	struct epoll_event event = { .events = EPOLLIN | ONE_OF(0, EPOLLET, odd_number()) };
+	int epoll = epolls[below(EPOLLS)], fresh;
+
+	syscall(SYS_epoll_ctl, epoll, ONE_OF(EPOLL_CTL_ADD, EPOLL_CTL_ADD, below(4)),
+		any_descriptor(), &event);
+	syscall(SYS_epoll_wait, epoll, &event, 1, 0);
+	if (below(16))
+		return;
+	fresh = syscall(SYS_epoll_create1, 0);
+	dup2(fresh, epoll);
+	close(fresh);
+}
+
 static int any_flags(void)
 {
 	static const int flags[] = {
 		MSG_SPLITSTACK_REST, MSG_SPLITSTACK_ACK, MSG_MORE, MSG_PEEK, MSG_WAITALL, MSG_TRUNC,
-		MSG_EOR, MSG_CONFIRM, MSG_ERRQUEUE,
+		MSG_EOR, MSG_CONFIRM, MSG_ERRQUEUE, MSG_SPLITSTACK_DATAGRAMS,
 	};
-	int chosen = (below(8) ? MSG_SPLITSTACK : 0) | (below(16) ? MSG_DONTWAIT : 0);
 
-	for (size_t i = 0; i < COUNT(flags); i++)
-		chosen |= below(6) ? 0 : flags[i];
-	return chosen;
+	return (below(8) ? MSG_SPLITSTACK : 0) | (below(16) ? MSG_DONTWAIT : 0) |
+	       some_of(flags, COUNT(flags), 6);
 }
 
 static void *any_buffer(const struct target *t)
@@ -250,6 +329,16 @@ static void call_send(const struct target *t)
 
 	syscall(SYS_sendto, t->fd, any_buffer(t), any_size(tcp ? BUFFER_SIZE : DATAGRAM_MAX),
 		any_flags() & ~(tcp ? 0 : MSG_MORE), NULL, 0);
+}
+
+static void send_vector(const struct target *t)
+{
+	struct iovec parts[4];
+	struct msghdr message = { .msg_iov = parts, .msg_iovlen = below(COUNT(parts) + 1) };
+
+	for (size_t i = 0; i < COUNT(parts); i++)
+		parts[i] = (struct iovec) { any_buffer(t), any_size(DATAGRAM_MAX / COUNT(parts)) };
+	syscall(SYS_sendmsg, t->fd, &message, (any_flags() & ~MSG_MORE) | MSG_SPLITSTACK_DATAGRAMS);
 }
 
 static void call_receive(const struct target *t)
@@ -286,6 +375,15 @@ static void consume(const struct target *t)
 		ring_doorbell(t);
 }
 
+static void borrow(const struct target *t)
+{
+	uint32_t from = t->control->rx.consumed - ONE_OF(0, any_size(1 << 18), odd_number());
+	uint64_t count = ONE_OF(0, 1, odd_number());
+
+	t->control->rx.loans = count << SPLITSTACK_LOANS_SHIFT | from;
+	consume(t);
+}
+
 static void spoil_commit_word(const struct target *t)
 {
 	__u64 *word = below(2) ? &t->control->tx.produced : &t->control->rx.consumed;
@@ -318,7 +416,8 @@ static void set_option(const struct target *t)
 		{ SOL_SOCKET, SO_TIMESTAMP }, { SOL_SOCKET, SO_KEEPALIVE }, { SOL_IP, IP_TOS },
 		{ SOL_IP, IP_PKTINFO }, { SOL_IPV6, IPV6_RECVPKTINFO }, { SOL_TCP, TCP_NODELAY },
 		{ SOL_TCP, TCP_CORK }, { SOL_TCP, TCP_QUICKACK }, { SOL_TCP, TCP_NOTSENT_LOWAT },
-		{ SOL_TCP, TCP_WINDOW_CLAMP }, { SOL_TCP, TCP_MAXSEG },
+		{ SOL_TCP, TCP_WINDOW_CLAMP }, { SOL_TCP, TCP_MAXSEG }, { SOL_UDP, UDP_GRO },
+		{ SOL_SOCKET, SO_TIMESTAMPNS }, { SOL_SOCKET, SO_RXQ_OVFL },
 	};
 	const int *option = options[below(COUNT(options))];
 	int value = odd_number();
@@ -389,7 +488,9 @@ static const struct {
 	{ call_send, 60 }, { call_receive, 80 }, { random_ioctl, 60 }, { spoil_rings, 60 },
 	{ spoil_commit_word, 25 }, { spoil_control, 20 }, { replace_slot, 25 },
 	{ abuse_mapping, 15 }, { set_option, 20 }, { close_alias, 10 }, { end_socket, 40 },
-	{ list_sessions, 15 }, { recall_sessions, 10 }, { switch_host, 5 }, { fork_and_act, 2 },
+	{ list_sessions, 15 }, { recall_sessions, 10 }, { switch_host, 5 }, { enrol, 15 },
+	{ spin, 15 }, { map_journal, 6 }, { use_epoll, 20 }, { send_vector, 20 }, { borrow, 25 },
+	{ fork_and_act, 2 },
 };
 
 static size_t choose_action(void)
@@ -468,6 +569,8 @@ static void prepare(const int fd[HOSTILE_SOCKETS])
 	signal(SIGPIPE, SIG_IGN);
 	for (int i = 0; i < SLOTS; i++)
 		map_slot(i);
+	for (int i = 0; i < EPOLLS; i++)
+		epolls[i] = syscall(SYS_epoll_create1, 0);
 }
 
 /* Ends the calls that block. */
