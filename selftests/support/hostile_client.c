@@ -186,7 +186,8 @@ static void random_ioctl(const struct target *t)
 				   SPLITSTACK_IOC_STATS, SPLITSTACK_IOC_LIST,
 				   SPLITSTACK_IOC_RECALL, SPLITSTACK_IOC_HOST,
 				   SPLITSTACK_IOC_TALLY, SPLITSTACK_IOC_ENROL,
-				   SPLITSTACK_IOC_SPIN, SPLITSTACK_IOC_ATTACH);
+				   SPLITSTACK_IOC_SPIN, SPLITSTACK_IOC_ATTACH,
+				   SPLITSTACK_IOC_RING, SPLITSTACK_IOC_ARM);
 	struct splitstack_migrate *request = memset(buffer, 0, _IOC_SIZEMASK);
 
 	request->fd = t->fd;
@@ -277,17 +278,56 @@ static void spin(const struct target *t)
 	ioctl(device, SPLITSTACK_IOC_SPIN, &request);
 }
 
-/* It takes a slot's place, and so meets the same abuse. */
-static void map_journal(const struct target *t __attribute__((unused)))
+/* A journal or a batch takes a slot's place, and so meets the same abuse. */
+static void *map_page(off_t offset)
 {
 	char *place = slot_address(below(SLOTS));
-	struct splitstack_attach request = { .journal = (uintptr_t)place };
 
 	if (below(4)) {
 		reserve(place, SLOT_SPACE);
-		mmap(place, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, device,
-		     SPLITSTACK_JOURNAL_OFFSET);
+		mmap(place, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, device, offset);
 	}
+	return place;
+}
+
+/* Bells count up, so one near our own may well be somebody else's. */
+static void choose_bells(const struct target *t, uint32_t bells[SPLITSTACK_BATCH_BELLS])
+{
+	uint32_t own = t->control->tx.bell;
+
+	for (uint32_t i = 0; i < SPLITSTACK_BATCH_BELLS; i++)
+		bells[i] = below(2) ? own : below(4) ? own - 8 + below(16) : odd_number();
+}
+
+static void ring_bells(const struct target *t)
+{
+	uint32_t bells[SPLITSTACK_BATCH_BELLS];
+	struct splitstack_ring request = { (uintptr_t)bells, any_size(COUNT(bells) + 1), 0 };
+
+	choose_bells(t, bells);
+	ioctl(device, SPLITSTACK_IOC_RING, &request);
+}
+
+static void arm_batch(const struct target *t)
+{
+	static struct splitstack_batch *latest;
+	struct splitstack_batch *batch = latest;
+
+	if (!batch || !below(4))
+		batch = map_page(SPLITSTACK_BATCH_OFFSET);
+	latest = batch;
+	choose_bells(t, batch->bells);
+	batch->count = ONE_OF(1, any_size(SPLITSTACK_BATCH_BELLS), odd_number());
+	ioctl(device, SPLITSTACK_IOC_ARM, &(struct splitstack_arm){ .batch = (uintptr_t)batch });
+	batch->serial += below(2);
+}
+
+static void map_journal(const struct target *t __attribute__((unused)))
+{
+	struct splitstack_attach request = {
+		.journal = (uintptr_t)map_page(SPLITSTACK_JOURNAL_OFFSET),
+	};
+
 	request.fd = below(4) ? epolls[below(EPOLLS)] : any_descriptor();
 	ioctl(device, SPLITSTACK_IOC_ATTACH, &request);
 }
@@ -486,11 +526,11 @@ static const struct {
 } actions[] = {
 	{ migrate, 200 }, { produce, 150 }, { consume, 100 }, { look, 60 }, { ring_doorbell, 40 },
 	{ call_send, 60 }, { call_receive, 80 }, { random_ioctl, 60 }, { spoil_rings, 60 },
-	{ spoil_commit_word, 25 }, { spoil_control, 20 }, { replace_slot, 25 },
+	{ spoil_commit_word, 25 }, { spoil_control, 20 }, { replace_slot, 35 },
 	{ abuse_mapping, 15 }, { set_option, 20 }, { close_alias, 10 }, { end_socket, 40 },
 	{ list_sessions, 15 }, { recall_sessions, 10 }, { switch_host, 5 }, { enrol, 15 },
 	{ spin, 15 }, { map_journal, 6 }, { use_epoll, 20 }, { send_vector, 20 }, { borrow, 25 },
-	{ fork_and_act, 2 },
+	{ ring_bells, 20 }, { arm_batch, 20 }, { fork_and_act, 2 },
 };
 
 static size_t choose_action(void)
