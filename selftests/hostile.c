@@ -7,6 +7,7 @@
 #include <err.h>
 #include <limits.h>
 #include <linux/filter.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -110,6 +111,21 @@ static void peer_deafen(int fd)
 		err(1, "SO_ATTACH_FILTER");
 }
 
+/*
+ * Disconnecting gives up a port that the kernel chose, and a corked datagram would
+ * then leave from a new one. Binding by number keeps the port for good.
+ */
+static void udp_keep_port(int fd)
+{
+	struct sockaddr_in6 own, peer;
+	socklen_t len = sizeof(own);
+
+	if (getsockname(fd, &own, &len) || getpeername(fd, &peer, &len) ||
+	    connect(fd, &(struct sockaddr){ .sa_family = AF_UNSPEC }, sizeof(struct sockaddr)) ||
+	    bind(fd, &own, len) || connect(fd, &peer, len))
+		err(1, "bind by number");
+}
+
 static void round_begin(struct scene *s)
 {
 	int own[HOSTILE_SOCKETS];
@@ -120,6 +136,8 @@ static void round_begin(struct scene *s)
 
 		pair_create(watched ? &s->net : &s->unwatched, i % 2 ? AF_INET6 : AF_INET,
 			    i < 4 ? SOCK_STREAM : SOCK_DGRAM, fd);
+		if (i >= 4)
+			udp_keep_port(fd[0]);
 		s->flows[i] = watched ? audit_admit(&s->audit, fd) : NULL;
 		own[i] = fd[0];
 		s->peers[i] = fd[1];
