@@ -56,7 +56,7 @@
 #define ss_ip6_count_request(net, idev)	__IP6_INC_STATS(net, idev, IPSTATS_MIB_OUTREQUESTS)
 #else
 #define ss_ip_count_request(net)	((void)(net))
-#define ss_ip6_count_request(net, idev)	((void)(idev))
+#define ss_ip6_count_request(net, idev)	((void)(net), (void)(idev))
 #endif
 
 /* Calls either family's lookup of an established TCP socket. */

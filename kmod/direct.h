@@ -54,8 +54,10 @@ static __always_inline bool ss_direct_has_egress_program(struct sock *sk)
 #ifdef CONFIG_CGROUP_BPF
 	if (cgroup_bpf_enabled(CGROUP_INET_EGRESS)) {
 		const struct cgroup_bpf *bpf = &sock_cgroup_ptr(&sk->sk_cgrp_data)->bpf;
+		const struct bpf_prog_array *programs;
 
-		return READ_ONCE(rcu_dereference(bpf->effective[CGROUP_INET_EGRESS])->items[0].prog);
+		programs = rcu_dereference(bpf->effective[CGROUP_INET_EGRESS]);
+		return READ_ONCE(programs->items[0].prog);
 	}
 #endif
 	return false;

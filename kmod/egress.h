@@ -82,7 +82,8 @@ static __always_inline bool ss_egress_is_bare(const struct sk_buff *skb, struct 
 }
 
 /* Only a stale neighbour needs to hear of a packet; any other's cached header will do. */
-static __always_inline bool ss_egress_push_link(struct sk_buff *skb, const struct neighbour *neighbour)
+static __always_inline bool ss_egress_push_link(struct sk_buff *skb,
+						const struct neighbour *neighbour)
 {
 	const struct hh_cache *cache = &neighbour->hh;
 	unsigned int sequence;
@@ -166,7 +167,8 @@ static inline void ss_egress_push_ipv6(struct sock *sk, struct sk_buff *skb, str
 	int hops = np->hop_limit;
 
 	skb_reset_network_header(skb);
-	ip6_flow_hdr(ip, np->tclass, ip6_make_flowlabel(sock_net(sk), skb, fl6->flowlabel, label, fl6));
+	ip6_flow_hdr(ip, np->tclass,
+		     ip6_make_flowlabel(sock_net(sk), skb, fl6->flowlabel, label, fl6));
 	ip->payload_len = htons(skb->len - sizeof(*ip));
 	ip->nexthdr = sk->sk_protocol;
 	ip->hop_limit = hops < 0 ? ip6_dst_hoplimit(skb_dst(skb)) : hops;

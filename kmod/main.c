@@ -13,9 +13,6 @@
 #include "stray.h"
 #include "table.h"
 
-#define CREATE_TRACE_POINTS
-#include "trace.h"
-
 struct workqueue_struct *ss_workqueue;
 
 static int __init ss_init(void)

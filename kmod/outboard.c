@@ -73,9 +73,19 @@ static bool ss_outboard_may_work(const struct ss_outboard *outboard)
 	spin_lock_bh(&ss_outboards_lock);
 	waker = pid_task(outboard->waker, PIDTYPE_PID);
 	spin_unlock_bh(&ss_outboards_lock);
-	may = waker && !(READ_ONCE(waker->flags) & PF_EXITING) && ss_outboard_is_with(current, waker);
+	may = waker && !(READ_ONCE(waker->flags) & PF_EXITING) &&
+	      ss_outboard_is_with(current, waker);
 	rcu_read_unlock();
 	return may;
+}
+
+/* Once the program has been told that it is not polled, its sends are its own to announce. */
+static bool ss_outboard_has_work(const struct ss_slot *slot, bool polled)
+{
+	u32 produced = ss_ring_committed(&slot->control->tx.produced);
+
+	return READ_ONCE(slot->polled) != polled ||
+	       (polled && READ_ONCE(slot->polled_to) != produced);
 }
 
 /* Tells the program whether the ring is @polled, and sends what is in it. True if it had to. */
@@ -83,12 +93,11 @@ static bool ss_outboard_serve(const struct ss_outboard *outboard, struct ss_sess
 {
 	struct ss_slot *slot = rcu_dereference(s->slot);
 
-	if (!slot || !ss_session_is_lent(s) ||
-	    (READ_ONCE(slot->polled) == polled &&
-	     READ_ONCE(slot->polled_to) == ss_ring_committed(&slot->control->tx.produced)))
+	if (!slot || !ss_session_is_lent(s) || !ss_outboard_has_work(slot, polled))
 		return false;
 	spin_lock_bh(&s->sk->sk_lock.slock);
-	if (!sock_owned_by_user_nocheck(s->sk) && ss_session_is_live(s) && s->outboard == outboard) {
+	if (!sock_owned_by_user_nocheck(s->sk) && ss_session_is_live(s) &&
+	    s->outboard == outboard) {
 		slot = ss_session_slot(s);
 		if (slot->polled != polled) {
 			WRITE_ONCE(slot->polled, polled);
@@ -128,7 +137,7 @@ static void ss_outboard_poll(struct ss_outboard *outboard)
 	u64 now, until = 0;
 
 	do {
-		if (tick != jiffies && !ss_outboard_may_work(outboard))
+		if (time_after(jiffies, tick) && !ss_outboard_may_work(outboard))
 			return;
 		tick = jiffies;
 		now = local_clock();

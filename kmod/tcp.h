@@ -75,7 +75,8 @@ static inline bool ss_tcp_must_sum(struct sock *sk, u32 len)
 static __always_inline __wsum ss_tcp_pseudo_sum(const struct sock *sk, bool ipv4, u32 len)
 {
 	if (ipv4)
-		return csum_tcpudp_nofold(inet_sk(sk)->inet_saddr, sk->sk_daddr, len, IPPROTO_TCP, 0);
+		return csum_tcpudp_nofold(inet_sk(sk)->inet_saddr, sk->sk_daddr, len,
+					  IPPROTO_TCP, 0);
 	return ~csum_unfold(tcp_v6_check(len, &sk->sk_v6_rcv_saddr, &sk->sk_v6_daddr, 0));
 }
 

@@ -266,7 +266,7 @@ TEST_F_TIMEOUT(direct, follows_the_neighbour, SECONDS)
 	struct scene *scene = &self->scene;
 
 	network_run(&scene->net, 1, "ip link set veth1 address 02:00:00:00:00:07");
-	network_run(&scene->net, 0, "for peer in 10.0.0.2 fd00::2; do "
+	network_run(&scene->net, 0, "for peer in 10.0.0.2 fd00::2; do\n"
 		    "ip neigh replace $peer dev veth0 lladdr 02:00:00:00:00:07; done");
 	expect_direct(scene);
 	network_run(&scene->net, 0, "ip neigh flush dev veth0 nud all");

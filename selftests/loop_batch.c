@@ -117,6 +117,19 @@ static long is_rung_by_a_receive_that_finds_nothing(int unused)
 	return seen;
 }
 
+static long is_rung_before_a_cork(int unused)
+{
+	bool seen;
+
+	(void)unused;
+	warm_up();
+	seen = puts_off();
+	must(!option_set(sockets[1], SOL_TCP, TCP_CORK, 1) && is_sent());
+	must(!option_set(sockets[1], SOL_TCP, TCP_CORK, 0));
+	both_arrive();
+	return seen;
+}
+
 static long is_given_up_by_a_thread_that_went_away(int unused)
 {
 	bool seen;
@@ -148,6 +161,12 @@ TEST(epoll_batches_until_a_receive_finds_nothing)
 {
 	ASSERT_TRUE(begin(LOOP_EPOLL_WAIT));
 	EXPECT_TRUE(happens(is_rung_by_a_receive_that_finds_nothing));
+}
+
+TEST(a_cork_does_not_hold_an_earlier_send)
+{
+	ASSERT_TRUE(begin(LOOP_POLL));
+	EXPECT_TRUE(happens(is_rung_before_a_cork));
 }
 
 TEST(a_thread_that_goes_away_stops_batching)

@@ -284,6 +284,23 @@ TEST_F(epoll, follows_changes_by_any_name)
 	EXPECT_TRUE(is_answered(0));
 }
 
+/* The member is still on the kernel's ready list, so the change wakes nobody. */
+TEST_F(epoll, follows_a_change_to_a_drained_member)
+{
+	struct epoll_event event;
+
+	for (int i = 0; i < 3; i++) {
+		ASSERT_TRUE(hears(tcp, "t") && is_answered(0));
+		ASSERT_TRUE(leaves_unread(tcp, tcp_peer, "t") && hears(tcp, "t"));
+		ASSERT_EQ(0, loop_wait(&loop, 0));
+		ASSERT_EQ(0, control(loop.epoll, EPOLL_CTL_MOD, tcp, EPOLLIN | EPOLLOUT, TCP));
+		ASSERT_EQ(1, epoll_wait(loop.epoll, &event, 1, 0));
+		EXPECT_EQ(EPOLLOUT, event.events);
+		ASSERT_EQ(0, control(loop.epoll, EPOLL_CTL_MOD, tcp, EPOLLIN, TCP));
+		ASSERT_TRUE(settles());
+	}
+}
+
 TEST_F(epoll, follows_a_childs_change)
 {
 	pid_t child = fork();

@@ -3,6 +3,7 @@
 #include "call.h"
 #include "libc.h"
 #include "loan.h"
+#include "spin.h"
 #include "tcp.h"
 #include "udp.h"
 
@@ -51,6 +52,7 @@ static enum outcome borrow_from_ring(const struct borrow *b, struct session *s)
 	enum outcome outcome;
 
 	store_relaxed(&s->chosen, true);
+	spin_note_receive(b->fd);
 	datagram.from_len = 0;
 	outcome = s->is_tcp ? ring_peek(&s->slot, &datagram.span) :
 			      udp_peek(&s->slot, b->from ? s->family : AF_UNSPEC, &datagram);

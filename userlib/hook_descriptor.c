@@ -6,6 +6,7 @@
  */
 #include <errno.h>
 
+#include "batch.h"
 #include "descriptor.h"
 #include "device.h"
 #include "hook.h"
@@ -142,13 +143,16 @@ static int hook_option_set(int fd, int level, int name, int ret)
 	return ret;
 }
 
+/* An option must not reach back to a send whose doorbell has been put off. */
 PUBLIC int setsockopt(int fd, int level, int name, const void *value, socklen_t len)
 {
+	batch_flush();
 	return hook_option_set(fd, level, name, LIBC(setsockopt)(fd, level, name, value, len));
 }
 
 long hook_setsockopt(int fd, int level, int name, long value, long len)
 {
+	batch_flush();
 	return hook_option_set(fd, level, name,
 			       (int)LIBC(syscall)(SYS_setsockopt, fd, level, name, value, len));
 }

@@ -55,10 +55,11 @@ static void loan_end_rx(const struct loan *loan)
 	__u64 *loans = &loan->rx.control->rx.loans, word = load_relaxed(loans), next;
 	bool ring = loan->rx.fd >= 0 && tcp_release_needs_doorbell(&loan->rx.control->rx);
 
-	do
-		next = ((uint32_t)word == loan->rx.from ? loan_at(word, loan->rx.to) : word) - LOAN_ONE;
-	while (!__atomic_compare_exchange_n(loans, &word, next, true, __ATOMIC_ACQ_REL,
-					    __ATOMIC_RELAXED));
+	do {
+		next = (uint32_t)word == loan->rx.from ? loan_at(word, loan->rx.to) : word;
+		next -= LOAN_ONE;
+	} while (!__atomic_compare_exchange_n(loans, &word, next, true, __ATOMIC_ACQ_REL,
+					      __ATOMIC_RELAXED));
 	if ((next & SLOT_ABANDONED) && !slot_loans(next))
 		munmap(loan->rx.base, loan->rx.length);
 	else if (ring)

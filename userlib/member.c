@@ -23,10 +23,9 @@ static uint32_t member_serial(int epoll)
 	return (d ? load_relaxed(&d->epoll) : 0) ?: SERIAL_UNKNOWN;
 }
 
-int member_control(int epoll, int operation, int fd, struct epoll_event *event)
+static int member_change(struct membership *member, int epoll, int operation, int fd,
+			 struct epoll_event *event)
 {
-	struct descriptor *d = descriptor_find(fd) ?: descriptor_get(fd);
-	struct membership *member = d ? &d->member : NULL;
 	int err;
 
 	if (!member || !lock_try(&member->lock)) {
@@ -43,6 +42,22 @@ int member_control(int epoll, int operation, int fd, struct epoll_event *event)
 		store_release(&member->epoll, member_serial(epoll));
 	}
 	lock_drop(&member->lock);
+	return err;
+}
+
+int member_control(int epoll, int operation, int fd, struct epoll_event *event)
+{
+	struct descriptor *d = descriptor_find(fd) ?: descriptor_get(fd);
+	struct process *process = load_acquire(&this_process);
+	/* The call may name the instance by a copy of its descriptor. */
+	uint32_t before = d ? load_relaxed(&d->member.epoll) : 0;
+	int err = member_change(d ? &d->member : NULL, epoll, operation, fd, event);
+
+	if (!err && process && operation == EPOLL_CTL_MOD) {
+		__atomic_add_fetch(member_changes(process, before), 1, __ATOMIC_RELEASE);
+		__atomic_add_fetch(member_changes(process, member_serial(epoll)), 1,
+				   __ATOMIC_RELEASE);
+	}
 	return err;
 }
 

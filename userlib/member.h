@@ -29,6 +29,12 @@ static inline uint32_t member_instance(const struct descriptor *d)
 	return process && serial > load_relaxed(&process->epolls_shared) ? serial : 0;
 }
 
+/* Counts EPOLL_CTL_MOD, which wakes nobody if the member is on the kernel's ready list. */
+static inline uint32_t *member_changes(struct process *process, uint32_t serial)
+{
+	return &process->epoll_changes[serial % EPOLL_COUNTERS];
+}
+
 /* Gives the event of @d if it is in that instance for input alone, and level-triggered. */
 static inline bool member_is_plain(const struct descriptor *d, uint32_t serial,
 				   struct epoll_event *event)

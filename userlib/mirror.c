@@ -24,6 +24,7 @@ struct mirror {
 	const struct splitstack_journal *journal;
 	uint32_t tail;
 	uint32_t serial;	/* of the instance that the journal follows */
+	uint32_t changes;	/* as last seen */
 	uint32_t pass;
 	uint32_t doubts;
 	uint32_t settled;	/* it can answer while this equals doubts */
@@ -156,9 +157,12 @@ static __always_inline bool mirror_consider(struct mirror *m, struct splitstack_
 static FLATTEN void mirror_refresh(struct mirror *m)
 {
 	uint32_t head = load_acquire(&m->journal->head), from = m->tail; /* (H) */
+	struct process *process = load_acquire(&this_process);
+	uint32_t changes = process ? load_acquire(member_changes(process, m->serial)) : 0;
+	bool sure = changes == m->changes;
 	int listed = m->count;
-	bool sure = true;
 
+	m->changes = changes;
 	m->pass = m->pass % UINT32_MAX + 1;
 	m->count = 0;
 	for (int i = 0; i < listed; i++)

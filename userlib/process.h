@@ -16,6 +16,7 @@
 #define DESCRIPTOR_CHUNKS	1024U
 #define SESSION_BUCKETS		1024U
 #define BATCHES			128U
+#define EPOLL_COUNTERS		256U
 #define SPARE_SLOTS		32
 
 /* Doorbells that have been put off: see batch.h. Each has a cache line. */
@@ -33,6 +34,7 @@ struct process {
 	struct batch batches[BATCHES];
 	uint32_t batchers;	/* threads that have chosen one */
 	uint32_t epolls;	/* the last serial number given to an epoll instance */
+	uint32_t epoll_changes[EPOLL_COUNTERS];	/* by serial number: see member_changes() */
 	uint32_t epolls_shared;	/* the last that a child may have too */
 
 	struct lock lock;	/* guards all below, and which session a descriptor has */
