@@ -14,5 +14,5 @@ SPLITSTACK_DETOUR(READER, "reader", "a packet socket or raw socket is open, as f
 SPLITSTACK_DETOUR(ROUTE, "route", "the route is new, or has a tunnel or a VRF")
 SPLITSTACK_DETOUR(NEIGHBOUR, "neighbour", "the next hop's address is being looked up")
 SPLITSTACK_DETOUR(DEVICE, "device", "the device has a master, stacked devices or a last hook")
-SPLITSTACK_DETOUR(SOCKET, "socket", "a UDP socket that is unconnected, filtered or shares its port")
+SPLITSTACK_DETOUR(SOCKET, "socket", "UDP that is filtered, shares its port, or is unconnected IPv6")
 SPLITSTACK_DETOUR(PACKET, "packet", "the last packet was unusual, or met a busy socket")
