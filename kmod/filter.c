@@ -100,7 +100,7 @@ static unsigned int ss_filter_segment(struct ss_session *s, struct sk_buff *skb,
 	struct ss_segment seg;
 
 	if (unlikely(th->ece))
-		ss_tcp_heed_echo(s->sk, th);
+		ss_tcp_heed_echo(s->sk, th, skb->len - offset);
 	if (!ss_session_is_live(s))
 		return ss_tcp_must_drop(s, th) ? NF_DROP : NF_ACCEPT;
 	reason = ss_segment_parse(&seg, th, skb->len - offset, tcp_sk(s->sk)->rx_opt.tstamp_ok) ?:

@@ -132,7 +132,7 @@ static inline u32 ss_tcp_send_room(const struct ss_session *s, const struct ss_s
 
 /* tcp_congestion.c */
 void ss_tcp_flight_start(struct ss_session *s);
-void ss_tcp_heed_echo(struct sock *sk, const struct tcphdr *th);
+void ss_tcp_heed_echo(struct sock *sk, const struct tcphdr *th, u32 len);
 void ss_tcp_learn(struct ss_session *s, const struct ss_slot *slot, u32 acked, u32 packets);
 
 /* tcp_export.c, tcp_import.c */

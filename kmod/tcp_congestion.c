@@ -35,16 +35,18 @@ void ss_tcp_flight_start(struct ss_session *s)
 
 /*
  * TCP heeds an echoed congestion mark only with packets in its queue, which is
- * empty until the import. So do that for it: RFC 3168, section 6.1.2.
+ * empty until the import. So do that for it: RFC 3168, section 6.1.2. @len
+ * is the whole segment's.
  */
-void ss_tcp_heed_echo(struct sock *sk, const struct tcphdr *th)
+void ss_tcp_heed_echo(struct sock *sk, const struct tcphdr *th, u32 len)
 {
+	u32 seq = ntohl(th->seq), end = seq + len - th->doff * 4 + th->fin;
 	const struct tcp_sock *tp = tcp_sk(sk);
 
 	if (!th->ack || th->syn || th->rst || !tcp_ecn_mode_any(tp))
 		return;
 	if (tp->snd_una != tp->snd_nxt && between(ntohl(th->ack_seq), tp->snd_una, tp->snd_nxt) &&
-	    between(ntohl(th->seq), tp->rcv_wup, tp->rcv_nxt + tcp_receive_window(tp)))
+	    !before(end, tp->rcv_wup) && !after(seq, tp->rcv_nxt + tcp_receive_window(tp)))
 		tcp_enter_cwr(sk);
 }
 

@@ -51,16 +51,37 @@ enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segmen
 	return SPLITSTACK_REASON_NONE;
 }
 
+/* RFC 7323, section 4.3. */
+static __always_inline void ss_tcp_take_stamp(struct tcp_sock *tp, const struct ss_segment *seg)
+{
+	if (tp->rx_opt.tstamp_ok && seg->tsval != tp->rx_opt.ts_recent && !ss_tcp_owes_ack(tp)) {
+		tp->rx_opt.ts_recent = seg->tsval;
+		tp->rx_opt.ts_recent_stamp = ktime_get_seconds();
+	}
+}
+
+/* Only its timestamp counts: TCP answers an old one, and header prediction keeps a new one. */
+static noinline void ss_tcp_take_overtaken(struct ss_session *s, const struct ss_segment *seg)
+{
+	u32 pause = READ_ONCE(sock_net(s->sk)->ipv4.sysctl_tcp_invalid_ratelimit);
+	struct tcp_sock *tp = tcp_sk(s->sk);
+	s32 age = tp->rx_opt.tstamp_ok ? tp->rx_opt.ts_recent - seg->tsval : 0;
+
+	if (age < 0 && seg->window << tp->rx_opt.snd_wscale == tp->snd_wnd) {
+		ss_tcp_take_stamp(tp, seg);
+	} else if (age > TCP_PAWS_WINDOW &&
+		   (!tp->last_oow_ack_time || tcp_jiffies32 - tp->last_oow_ack_time >= pause)) {
+		tp->last_oow_ack_time = tcp_jiffies32;
+		ss_tcp_send_ack(s);
+	}
+}
+
 static __always_inline void ss_tcp_take_ack(struct sock *sk, const struct ss_segment *seg)
 {
 	u32 window = seg->window << tcp_sk(sk)->rx_opt.snd_wscale;
 	struct tcp_sock *tp = tcp_sk(sk);
 
-	/* RFC 7323, section 4.3. */
-	if (tp->rx_opt.tstamp_ok && seg->tsval != tp->rx_opt.ts_recent && !ss_tcp_owes_ack(tp)) {
-		tp->rx_opt.ts_recent = seg->tsval;
-		tp->rx_opt.ts_recent_stamp = ktime_get_seconds();
-	}
+	ss_tcp_take_stamp(tp, seg);
 	/* A segment that is new in nothing but a smaller window has been overtaken. */
 	if (seg->ack == tp->snd_una && seg->seq == tp->snd_wl1 && window)
 		window = max(window, tp->snd_wnd);
@@ -192,8 +213,10 @@ static __always_inline void ss_tcp_input(struct ss_session *s, struct sk_buff *s
 
 	s->active_at = jiffies;
 	this_cpu_inc(s->net->stats->rx_packets);
-	if (ss_tcp_is_overtaken(tcp_sk(s->sk), seg))
+	if (ss_tcp_is_overtaken(tcp_sk(s->sk), seg)) {
+		ss_tcp_take_overtaken(s, seg);
 		return;
+	}
 	ss_tcp_take_ack(s->sk, seg);
 	if (seg->len) {
 		ss_tcp_take_data(s, skb, seg);
@@ -250,7 +273,7 @@ int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb)
 	struct ss_segment seg;
 
 	if (unlikely(tcp_hdr(skb)->ece))
-		ss_tcp_heed_echo(sk, tcp_hdr(skb));
+		ss_tcp_heed_echo(sk, tcp_hdr(skb), skb->len);
 	if (!ss_session_is_live(s)) {
 		if (!ss_tcp_must_drop(s, tcp_hdr(skb)))
 			return sk->sk_prot->backlog_rcv(sk, skb);

@@ -438,6 +438,8 @@ TEST_F_TIMEOUT(packets, flags, SECONDS)
 		     { "URG ahead", CHUNK, .flip = TH_URG, .urgent = 2 * CHUNK },
 		     { "a pointer without URG", CHUNK, .urgent = 10 },
 		     { "ECE", .ack = CHUNK, .flip = TH_ECE, .in_flight = true },
+		     { "ECE on old and new data", CHUNK, .seq = -1, .flip = TH_ECE,
+		       .in_flight = true },
 		     { "CWR", CHUNK, .flip = TH_CWR });
 }
 
@@ -468,6 +470,8 @@ TEST_F_TIMEOUT(packets, timestamps, SECONDS)
 		     { "old, with data", CHUNK, .clock = -1000 },
 		     { "one tick old", CHUNK, .clock = -CHUNK - 1 },
 		     { "old, on an ACK", .ack = CHUNK, .clock = -1000, .in_flight = true },
+		     { "old, on an old ACK", .ack = -1, .clock = -1000, .in_flight = true },
+		     { "far ahead, on an old ACK", .ack = -1, .clock = FAR },
 		     { "old, on a reset", .flip = TH_RST, .clock = -1000 },
 		     { "zero", CHUNK, .clock = -PEER_CLOCK - CHUNK },
 		     { "far ahead", CHUNK, .clock = FAR },
