@@ -117,12 +117,12 @@ static void peer_deafen(int fd)
  */
 static void udp_keep_port(int fd)
 {
+	struct sockaddr none = { .sa_family = AF_UNSPEC };
 	struct sockaddr_in6 own, peer;
 	socklen_t len = sizeof(own);
 
 	if (getsockname(fd, &own, &len) || getpeername(fd, &peer, &len) ||
-	    connect(fd, &(struct sockaddr){ .sa_family = AF_UNSPEC }, sizeof(struct sockaddr)) ||
-	    bind(fd, &own, len) || connect(fd, &peer, len))
+	    connect(fd, &none, sizeof(none)) || bind(fd, &own, len) || connect(fd, &peer, len))
 		err(1, "bind by number");
 }
 
