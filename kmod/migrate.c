@@ -12,6 +12,7 @@
 #include "table.h"
 #include "tally.h"
 #include "trace.h"
+#include "udp.h"
 #include "watchdog.h"
 
 /* One descriptor and the ioctl's own reference: no other call can be under way. */
@@ -80,8 +81,10 @@ static void ss_migrate_finish(struct ss_session *s, enum splitstack_reason last)
 	ss_watchdog_start(s);
 	if (frozen)
 		ss_session_freeze(s, frozen);
-	else
+	else if (sk_is_tcp(s->sk))
 		s->proto->service(s);
+	else
+		ss_udp_drain(s);
 }
 
 static enum splitstack_reason ss_migrate_grow(struct ss_session *s, struct ss_slot *slot)

@@ -85,6 +85,7 @@ void ss_udp_expire(struct ss_session *s);
 bool ss_udp_can_take(struct ss_session *s, u32 len);
 bool ss_udp_arrive(struct ss_session *s, struct sk_buff *skb);
 void ss_udp_fill(struct ss_session *s);
+void ss_udp_drain(struct ss_session *s);
 void ss_udp_data_ready(struct sock *sk);
 
 /* udp_output.c */

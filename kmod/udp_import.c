@@ -94,8 +94,6 @@ static struct sk_buff *ss_udp_rebuild(struct sock *sk, const struct ss_ring *rin
 	struct splitstack_datagram record;
 	struct sk_buff *skb;
 
-	if (atomic_read(&sk->sk_rmem_alloc) > SS_UDP_RMEM_MAX)
-		return NULL;
 	skb = ss_ring_skb(ring, pos + sizeof(record), len, SS_UDP_HEADERS,
 			  GFP_KERNEL | __GFP_NOWARN);
 	if (!skb)
@@ -136,11 +134,12 @@ void ss_udp_import(struct ss_session *s)
 	/* Nobody can read from a socket whose file is on its way out. */
 	while (pos != ring->head && file_count(s->sk->sk_socket->file) &&
 	       (len = ss_udp_record_len(ring, pos, ring->head)) >= 0) {
-		struct sk_buff *skb = ss_udp_rebuild(s->sk, ring, pos, len);
+		bool full = atomic_read(&s->sk->sk_rmem_alloc) > SS_UDP_RMEM_MAX;
+		struct sk_buff *skb = full ? NULL : ss_udp_rebuild(s->sk, ring, pos, len);
 
 		if (skb)
 			__skb_queue_tail(&unread, skb);
-		else if (ss_session_may_retry(&attempts))
+		else if (!full && ss_session_may_retry(&attempts))
 			continue;
 		else
 			ss_udp_count_drop(s);

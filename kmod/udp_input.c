@@ -8,9 +8,12 @@
 #include "table.h"
 #include "trace.h"
 #include "udp.h"
+#include "watchdog.h"
 
 /* A ring may hold millions of records, and a packet waits for no more than this many. */
 #define SS_UDP_BUDGET	256
+/* And this many are released with the session locked once, when no packet asks. */
+#define SS_UDP_CATCH_UP	16384
 
 static void ss_udp_count_read(struct ss_session *s, u32 bytes, u32 ipv4, u32 ipv6)
 {
@@ -59,26 +62,40 @@ static __always_inline bool ss_udp_release_read(struct ss_session *s, struct ss_
 	       (pos == slot->rx.tail || ss_udp_release_from(s, slot, pos, budget));
 }
 
-static void ss_udp_catch_up(struct ss_session *s, u32 budget)
+/* True if there may be more to release. */
+static bool ss_udp_catch_up(struct ss_session *s)
 {
+	struct ss_slot *slot;
+	u32 released;
 	bool sound;
 
 	spin_lock_bh(&s->lock);
-	sound = ss_udp_release_read(s, ss_session_slot(s), budget);
+	slot = ss_session_slot(s);
+	released = slot->rx.tail;
+	sound = ss_udp_release_read(s, slot, SS_UDP_CATCH_UP);
+	released = slot->rx.tail - released;
 	ss_udp_count_drops(s);
 	spin_unlock_bh(&s->lock);
 	if (!sound)
 		ss_session_freeze(s, SPLITSTACK_REASON_CORRUPT);
-}
-
-void ss_udp_reclaim(struct ss_session *s)
-{
-	ss_udp_catch_up(s, U32_MAX);
+	return sound && released >= SS_UDP_CATCH_UP * ss_udp_record_size(0);
 }
 
 void ss_udp_expire(struct ss_session *s)
 {
-	ss_udp_catch_up(s, SS_UDP_BUDGET);
+	if (ss_udp_catch_up(s))
+		ss_watchdog_arm(s, jiffies + 1);
+}
+
+/* A recall or a move owns the socket and needs the true tail. The counters can wait for it. */
+void ss_udp_reclaim(struct ss_session *s)
+{
+	if (!sock_owned_by_user_nocheck(s->sk)) {
+		ss_udp_expire(s);
+		return;
+	}
+	while (ss_udp_catch_up(s))
+		cond_resched();
 }
 
 static void ss_udp_publish_controls(struct ss_session *s, struct ss_slot *slot)
@@ -245,7 +262,8 @@ static void ss_udp_uncharge(struct sock *sk, const struct sk_buff *skb)
 }
 
 /* Each datagram is in the ring before it leaves the queue, so poll always sees it. */
-static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_slot *slot)
+static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_slot *slot,
+						bool *more)
 {
 	struct sk_buff_head *queue = &udp_sk(s->sk)->reader_queue;
 	u32 flags = sk_can_busy_loop(s->sk) ? SPLITSTACK_RX_ASK : 0;
@@ -262,6 +280,7 @@ static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_
 		consume_skb(skb);
 	}
 	left = skb;
+	*more = left && !budget;
 	spin_unlock(&queue->lock);
 
 	if (left && budget && slot->rx.size < READ_ONCE(s->sk->sk_rcvbuf) / 2)
@@ -274,10 +293,11 @@ static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_
 	return SPLITSTACK_REASON_NONE;
 }
 
-/* Needs no lock. */
-void ss_udp_fill(struct ss_session *s)
+/* Needs no lock. True if it stopped for its budget. */
+static bool ss_udp_fill_some(struct ss_session *s)
 {
 	enum splitstack_reason reason = ss_udp_obstacle(s->sk);
+	bool more = false;
 
 	rcu_read_lock();
 	spin_lock_bh(&s->lock);
@@ -286,7 +306,7 @@ void ss_udp_fill(struct ss_session *s)
 
 		ss_udp_publish_controls(s, slot);
 		if (ss_udp_release_read(s, slot, SS_UDP_BUDGET))
-			reason = ss_udp_move_queue(s, slot);
+			reason = ss_udp_move_queue(s, slot, &more);
 		else
 			reason = SPLITSTACK_REASON_CORRUPT;
 	}
@@ -294,6 +314,19 @@ void ss_udp_fill(struct ss_session *s)
 	rcu_read_unlock();
 	if (unlikely(reason))
 		ss_session_freeze(s, reason);
+	return more;
+}
+
+void ss_udp_fill(struct ss_session *s)
+{
+	ss_udp_fill_some(s);
+}
+
+/* A queue that a recall has overfilled drops every arrival, and so none would come to move it. */
+void ss_udp_drain(struct ss_session *s)
+{
+	while (ss_udp_fill_some(s) && !fatal_signal_pending(current))
+		cond_resched();
 }
 
 void ss_udp_data_ready(struct sock *sk)

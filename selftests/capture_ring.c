@@ -118,9 +118,24 @@ TEST_F_TIMEOUT(ring, a_recall_keeps_all_and_so_does_the_way_back, SECONDS)
 	ASSERT_EQ(0, splitstack_return(self->receiver));
 	ASSERT_TRUE(capture_hears(self->receiver, 0, 100, LEN));
 	ASSERT_TRUE(socket_migrate(self->receiver));
+	/* These find room only if the whole backlog has left the socket's buffer. */
+	ASSERT_TRUE(floods(self, 100));
+	ASSERT_EQ(self->counted, counted());
 	ASSERT_TRUE(capture_hears(self->receiver, 100, held - 100, LEN));
+	ASSERT_TRUE(capture_hears(self->receiver, 0, 100, LEN));
 	EXPECT_EQ(0, reported(self));
-	EXPECT_TRUE(capture_carried(self->receiver, (uint64_t)(held - 100) * LEN + 1));
+	EXPECT_TRUE(capture_carried(self->receiver, (uint64_t)held * LEN + 1));
+}
+
+TEST_F_TIMEOUT(ring, a_recall_after_a_long_read_repeats_nothing, SECONDS)
+{
+	const uint32_t many = 17000;	/* more than the module releases at a time */
+
+	ASSERT_TRUE(capture_sends(self->sender, 0, many + 1, 1));
+	ASSERT_TRUE(floods(self, 0) && capture_hears(self->receiver, 0, many, 1));
+	ASSERT_EQ(0, splitstack_return(self->receiver));
+	EXPECT_TRUE(capture_hears(self->receiver, many, 1, 1));
+	EXPECT_EQ(0, observe_events(self->receiver, POLLIN, 0));
 }
 
 TEST_F_TIMEOUT(ring, a_recall_counts_what_it_has_no_memory_for, SECONDS)

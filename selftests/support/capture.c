@@ -152,8 +152,9 @@ bool capture_carried(int fd, uint64_t bytes)
 {
 	struct splitstack_info info;
 
-	/* Reading the counters has the module catch up with the whole of the ring. */
+	/* Reading the counters sets the module to catch up with the whole of the ring. */
 	observe_stats(&capture_network, 1);
+	eventually(socket_info(fd).rx_bytes >= bytes);
 	info = socket_info(fd);
 	if (info.migrated && !info.recalls && info.rx_bytes == bytes)
 		return true;
