@@ -12,35 +12,31 @@
 #define SS_REASON_NAME_MAX	16
 
 DECLARE_EVENT_CLASS(splitstack_event,
-	TP_PROTO(struct sock *sk, enum splitstack_reason reason),
+		    TP_PROTO(struct sock *sk, enum splitstack_reason reason),
+		    TP_ARGS(sk, reason),
+		    TP_STRUCT__entry(__field(u64, cookie)
+				     __field(u32, reason)
+				     __field(u16, protocol)
+				     __field(u16, sport)
+				     __field(u16, dport)
+				     __array(u8, saddr, sizeof(struct in6_addr))
+				     __array(u8, daddr, sizeof(struct in6_addr))
+				     __array(char, name, SS_REASON_NAME_MAX)),
+		    TP_fast_assign(struct in6_addr saddr, daddr;
 
-	TP_ARGS(sk, reason),
-
-	TP_STRUCT__entry(__field(u64, cookie)
-			 __field(u32, reason)
-			 __field(u16, protocol)
-			 __field(u16, sport)
-			 __field(u16, dport)
-			 __array(u8, saddr, sizeof(struct in6_addr))
-			 __array(u8, daddr, sizeof(struct in6_addr))
-			 __array(char, name, SS_REASON_NAME_MAX)),
-
-	TP_fast_assign(struct in6_addr saddr, daddr;
-
-		       ss_sock_addresses(sk, &saddr, &daddr);
-		       memcpy(__entry->saddr, &saddr, sizeof(saddr));
-		       memcpy(__entry->daddr, &daddr, sizeof(daddr));
-		       __entry->cookie = ss_sock_cookie(sk);
-		       __entry->reason = reason;
-		       __entry->protocol = sk->sk_protocol;
-		       __entry->sport = ntohs(inet_sk(sk)->inet_sport);
-		       __entry->dport = ntohs(sk->sk_dport);
-		       strscpy_pad(__entry->name, ss_reason_names[reason], SS_REASON_NAME_MAX);),
-
-	TP_printk("cookie=%llu protocol=%u saddr=%pI6c sport=%u daddr=%pI6c dport=%u reason=%s",
-		  __entry->cookie, __entry->protocol, __entry->saddr, __entry->sport,
-		  __entry->daddr, __entry->dport, __entry->name)
-);
+				   ss_sock_addresses(sk, &saddr, &daddr);
+				   memcpy(__entry->saddr, &saddr, sizeof(saddr));
+				   memcpy(__entry->daddr, &daddr, sizeof(daddr));
+				   __entry->cookie = ss_sock_cookie(sk);
+				   __entry->reason = reason;
+				   __entry->protocol = sk->sk_protocol;
+				   __entry->sport = ntohs(inet_sk(sk)->inet_sport);
+				   __entry->dport = ntohs(sk->sk_dport);
+				   strscpy_pad(__entry->name, ss_reason_names[reason],
+					       SS_REASON_NAME_MAX);),
+		    TP_printk("cookie=%llu protocol=%u saddr=%pI6c sport=%u daddr=%pI6c dport=%u reason=%s",
+			      __entry->cookie, __entry->protocol, __entry->saddr, __entry->sport,
+			      __entry->daddr, __entry->dport, __entry->name));
 
 #define SS_TRACE_EVENT(name)							\
 	DEFINE_EVENT(splitstack_event, splitstack_##name,			\
