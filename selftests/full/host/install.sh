@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# The two ways to install. Each compiles the module in a guest, which takes minutes.
+# The two ways to install. DKMS compiles the module in a guest, which takes many minutes.
 
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../../lib.sh"
@@ -33,7 +33,9 @@ from_packages()
 # What is committed, so this also finds a file that was never added.
 from_a_clone()
 {
-	in_guest "$1" clone "file://$checkout"
+	git clone --quiet "file://$checkout" "$tmp/clone"
+	env -u MAKEFLAGS -u SPLITSTACK_BUILD make -s -C "$tmp/clone" KVER="$1"
+	in_guest "$1" clone "$tmp/clone" "$1"
 }
 
 run_cases packages_pass_lintian "from_packages ${kernels[-1]}" "from_a_clone ${kernels[0]}"
