@@ -1,6 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Every case of badnet.c in eager mode, with longer conversations.
+# Virtual time skips the waits for delays and timeouts.
+# vm/run: --icount
+
 # shellcheck source=scripts/netns.sh
 . "$(dirname "$0")/../../scripts/netns.sh"
 
