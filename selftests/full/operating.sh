@@ -17,8 +17,11 @@ perf_records()
 	grep -q "splitstack_recall: .*dport=7001 reason=closed" "$tmp/out"
 }
 
+# It reads a module's tracepoints with the kernel's headers, of which the guest links only a half.
 bpftrace_counts()
 {
+	BPFTRACE_KERNEL_BUILD=$(realpath "/lib/modules/$(uname -r)/build")
+	export BPFTRACE_KERNEL_BUILD BPFTRACE_KERNEL_SOURCE=${BPFTRACE_KERNEL_BUILD%-*}-common
 	timeout 600 bpftrace -e 'tracepoint:splitstack:splitstack_recall { @[args->name] = count(); }' \
 		-c "$splitstack run ${talker[*]} udp" | tee "$tmp/out"
 	grep -qx "@.closed.: 1" "$tmp/out"
@@ -113,7 +116,8 @@ service_is_carried()
 	container="test" timeout -s KILL 300 nsenter --net="/run/netns/$server" \
 		unshare --pid --cgroup --kill-child --mount-proc sh -c 'umount /sys/fs/cgroup &&
 		SYSTEMD_GENERATOR_PATH=/none exec /lib/systemd/systemd --unit=talker.service'
-	expect_equal "the bytes carried" "$(counter "$server" tx_bytes)" 460
+	# All but the first eight calls, which are four trips.
+	expect_equal "the bytes carried" "$(counter "$server" tx_bytes)" $((96 * 5))
 }
 
 run_cases perf_records bpftrace_counts prometheus_parses ss_is_sensible service_is_carried
