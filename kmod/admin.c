@@ -73,6 +73,7 @@ static void ss_admin_describe_place(struct splitstack_session *to, struct ss_ses
 	to->pid = pid_vnr(s->pid);
 	to->uid = from_kuid_munged(current_user_ns(), s->uid);
 	to->reason = s->reason;
+	to->pairing = READ_ONCE(s->pairing.state);
 	slot = ss_session_slot(s);
 	if (slot && ss_session_is_lent(s)) {
 		to->migrated = 1;
@@ -82,7 +83,11 @@ static void ss_admin_describe_place(struct splitstack_session *to, struct ss_ses
 		to->rx_size = slot->rx.size;
 		to->tx_queued = min(ss_slot_written_since(slot, READ_ONCE(slot->tx.tail)),
 				    slot->tx.size);
-		to->rx_queued = min(ss_slot_unread(slot), slot->rx.size);
+		to->rx_queued = min(ss_slot_unread(slot), slot->rx.size) + ss_lane_unread(slot);
+		if (ss_lane_is_open_from(slot)) {
+			to->tx_queued = ss_lane_queued(slot->lane);
+			to->peer = ss_sock_cookie(slot->lane->back->sk);
+		}
 	}
 	spin_unlock_bh(&s->lock);
 }
@@ -95,6 +100,7 @@ static void ss_admin_describe_traffic(struct splitstack_session *to, const struc
 
 	to->migrations = READ_ONCE(s->migrations);
 	to->recalls = READ_ONCE(s->recalls);
+	to->shortcut_bytes = READ_ONCE(s->shortcut_bytes);
 	to->tx_bytes = atomic64_read(&s->tx_bytes);
 	to->rx_bytes = atomic64_read(&s->rx_bytes);
 	if (!sk_is_tcp(s->sk)) {

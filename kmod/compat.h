@@ -164,6 +164,17 @@ static inline bool ss_dev_has_egress_hook(const struct net_device *dev)
 	return false;
 }
 
+static inline bool ss_dev_has_ingress_tc(const struct net_device *dev)
+{
+#if defined(HAVE_TCX) && defined(CONFIG_NET_XGRESS)
+	return rcu_access_pointer(dev->tcx_ingress);
+#elif !defined(HAVE_TCX) && defined(CONFIG_NET_CLS_ACT)
+	return rcu_access_pointer(dev->miniq_ingress);
+#else
+	return false;
+#endif
+}
+
 static inline bool ss_tcp_is_signed(const struct tcp_sock *tp)
 {
 #ifdef CONFIG_TCP_MD5SIG

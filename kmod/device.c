@@ -10,22 +10,17 @@
 #include "device.h"
 #include "journal.h"
 #include "migrate.h"
+#include "shortcut.h"
 #include "spin.h"
 #include "table.h"
 #include "tally.h"
 
-#define SS_FEATURES	(SPLITSTACK_FEATURE_TCP | SPLITSTACK_FEATURE_UDP | \
-			 SPLITSTACK_FEATURE_DIRECT | SPLITSTACK_FEATURE_ADMIN | \
-			 SPLITSTACK_FEATURE_DATAGRAMS | SPLITSTACK_FEATURE_CONTROLS | \
-			 SPLITSTACK_FEATURE_CAPTURE | \
-			 SPLITSTACK_FEATURE_LOANS | SPLITSTACK_FEATURE_OUTBOARD | \
-			 SPLITSTACK_FEATURE_ACK | SPLITSTACK_FEATURE_SPIN | \
-			 SPLITSTACK_FEATURE_JOURNAL | SPLITSTACK_FEATURE_TALLY | \
-			 SPLITSTACK_FEATURE_BATCH)
+/* Every feature up to the newest. */
+#define SS_FEATURES	(2 * SPLITSTACK_FEATURE_SHORTCUT - 1)
 #define SS_MIGRATE_ACK	(SPLITSTACK_MIGRATE_ACK_NOW | SPLITSTACK_MIGRATE_ACK_LATE)
 #define SS_MIGRATE_FLAGS	(SPLITSTACK_MIGRATE_QUEUED | SPLITSTACK_MIGRATE_INDIRECT | \
 				 SS_MIGRATE_ACK | SPLITSTACK_MIGRATE_OUTBOARD | \
-				 SPLITSTACK_MIGRATE_CAPTURE)
+				 SPLITSTACK_MIGRATE_SHORTCUT | SPLITSTACK_MIGRATE_CAPTURE)
 #define SS_LIST_SIZE_MAX	4096
 
 union ss_argument {
@@ -41,10 +36,12 @@ union ss_argument {
 	struct splitstack_enrol enrol;
 	struct splitstack_ring ring;
 	struct splitstack_arm arm;
+	struct splitstack_join join;
+	struct splitstack_watch watch;
 };
 
-/* Release with sockfd_put(). */
-static struct socket *ss_device_socket(int fd)
+/* @cookie is the socket's, or 0. Release with sockfd_put(). */
+static struct socket *ss_device_socket(int fd, u64 cookie)
 {
 	struct socket *sock;
 	int err;
@@ -52,10 +49,14 @@ static struct socket *ss_device_socket(int fd)
 	sock = sockfd_lookup(fd, &err);
 	if (!sock)
 		return ERR_PTR(err);
-	if (sock->sk && ss_kind_is_known(sock->sk))
+	if (!sock->sk || !ss_kind_is_known(sock->sk))
+		err = -EPROTONOSUPPORT;
+	else if (cookie && cookie != ss_sock_cookie(sock->sk))
+		err = -ESTALE;
+	else
 		return sock;
 	sockfd_put(sock);
-	return ERR_PTR(-EPROTONOSUPPORT);
+	return ERR_PTR(err);
 }
 
 static int ss_device_layout(union ss_argument *arg)
@@ -75,13 +76,10 @@ static int ss_device_migrate(union ss_argument *arg)
 	if ((request->flags & ~SS_MIGRATE_FLAGS) || request->spin_us > SPLITSTACK_SPIN_MAX ||
 	    (request->flags & SS_MIGRATE_ACK) == SS_MIGRATE_ACK)
 		return -EINVAL;
-	sock = ss_device_socket(request->fd);
+	sock = ss_device_socket(request->fd, request->cookie);
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
-	if (request->cookie && request->cookie != ss_sock_cookie(sock->sk))
-		err = -ESTALE;
-	else
-		err = ss_migrate(sock, request);
+	err = ss_migrate(sock, request);
 	sockfd_put(sock);
 	return err;
 }
@@ -93,7 +91,7 @@ static int ss_device_return(union ss_argument *arg)
 
 	if (arg->ret.flags & ~SPLITSTACK_RETURN_BULK)
 		return -EINVAL;
-	sock = ss_device_socket(arg->ret.fd);
+	sock = ss_device_socket(arg->ret.fd, 0);
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
 	s = ss_table_find(sock->sk);
@@ -112,7 +110,7 @@ static int ss_device_query(union ss_argument *arg)
 
 	if (query->flags || query->reserved)
 		return -EINVAL;
-	sock = ss_device_socket(query->fd);
+	sock = ss_device_socket(query->fd, 0);
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
 
@@ -226,7 +224,7 @@ static int ss_device_enrol(union ss_argument *arg)
 
 	if (reason && reason != SPLITSTACK_REASON_LIMIT && reason != SPLITSTACK_REASON_MEMORY)
 		return -EINVAL;
-	sock = ss_device_socket(arg->enrol.fd);
+	sock = ss_device_socket(arg->enrol.fd, 0);
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
 	err = ss_migrate_enrol(sock, &arg->enrol);
@@ -244,6 +242,26 @@ static int ss_device_arm(union ss_argument *arg)
 	return ss_batch_arm(&arg->arm);
 }
 
+static int ss_device_join(union ss_argument *arg)
+{
+	struct socket *sock;
+	int err;
+
+	if (arg->join.flags || arg->join.reserved)
+		return -EINVAL;
+	sock = ss_device_socket(arg->join.fd, arg->join.cookie);
+	if (IS_ERR(sock))
+		return PTR_ERR(sock);
+	err = ss_shortcut_join(sock->sk, &arg->join);
+	sockfd_put(sock);
+	return err;
+}
+
+static int ss_device_watch(union ss_argument *arg)
+{
+	return ss_spin_watch(&arg->watch);
+}
+
 struct ss_command {
 	unsigned int cmd;
 	size_t min_size;	/* of the structure when it was first released */
@@ -254,6 +272,7 @@ static const struct ss_command ss_commands[] = {
 	{ SPLITSTACK_IOC_RING, offsetofend(struct splitstack_ring, flags), ss_device_ring },
 	{ SPLITSTACK_IOC_ARM, offsetofend(struct splitstack_arm, reserved), ss_device_arm },
 	{ SPLITSTACK_IOC_SPIN, offsetofend(struct splitstack_spin, reserved), ss_device_spin },
+	{ SPLITSTACK_IOC_WATCH, offsetofend(struct splitstack_watch, reserved), ss_device_watch },
 	{ SPLITSTACK_IOC_ATTACH, offsetofend(struct splitstack_attach, flags), ss_device_attach },
 	{ SPLITSTACK_IOC_LAYOUT, offsetofend(struct splitstack_layout, rx_offset),
 	  ss_device_layout },
@@ -268,6 +287,7 @@ static const struct ss_command ss_commands[] = {
 	  ss_device_recall },
 	{ SPLITSTACK_IOC_HOST, offsetofend(struct splitstack_host, rx_detours), ss_device_host },
 	{ SPLITSTACK_IOC_ENROL, offsetofend(struct splitstack_enrol, reason), ss_device_enrol },
+	{ SPLITSTACK_IOC_JOIN, offsetofend(struct splitstack_join, tx_offset), ss_device_join },
 };
 
 static int ss_device_run(const struct ss_command *command, void __user *user, size_t size)

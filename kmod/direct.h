@@ -49,14 +49,16 @@ static __always_inline bool ss_direct_filters_input(const struct net *net, bool 
 	       (hooks && (hooks->num_hook_entries > 1 || hooks->hooks[0].hook != ss_filter));
 }
 
-static __always_inline bool ss_direct_has_egress_program(struct sock *sk)
+static __always_inline bool ss_direct_has_program(struct sock *sk, bool egress)
 {
 #ifdef CONFIG_CGROUP_BPF
-	if (cgroup_bpf_enabled(CGROUP_INET_EGRESS)) {
+	if (egress ? cgroup_bpf_enabled(CGROUP_INET_EGRESS) :
+		     cgroup_bpf_enabled(CGROUP_INET_INGRESS)) {
 		const struct cgroup_bpf *bpf = &sock_cgroup_ptr(&sk->sk_cgrp_data)->bpf;
 		const struct bpf_prog_array *programs;
 
-		programs = rcu_dereference(bpf->effective[CGROUP_INET_EGRESS]);
+		programs = rcu_dereference(bpf->effective[egress ? CGROUP_INET_EGRESS :
+								   CGROUP_INET_INGRESS]);
 		return READ_ONCE(programs->items[0].prog);
 	}
 #endif
@@ -111,7 +113,7 @@ ss_direct_tx_detour(const struct ss_session *s, const struct dst_entry *dst, boo
 		return SPLITSTACK_DETOUR_NETFILTER;
 	if (unlikely(READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_INDIRECT))
 		return SPLITSTACK_DETOUR_SETTING;
-	if (ss_direct_has_egress_program(s->sk))
+	if (ss_direct_has_program(s->sk, true))
 		return SPLITSTACK_DETOUR_CGROUP;
 	/* A new policy makes every route lapse. */
 	if (unlikely(dst_xfrm(dst)))

@@ -42,15 +42,6 @@ static __always_inline u8 ss_ingress_dsfield(const struct ss_arrival *a)
 	return a->ipv4 ? ipv4_get_dsfield(ip_hdr(a->skb)) : ipv6_get_dsfield(ipv6_hdr(a->skb));
 }
 
-static __always_inline const struct nf_hook_entries *ss_ingress_hooks(const struct net_device *dev)
-{
-#ifdef CONFIG_NETFILTER_INGRESS
-	return rcu_dereference(dev->nf_hooks_ingress);
-#else
-	return NULL;
-#endif
-}
-
 /* Bridges, bonds, stacked devices and VRFs get a packet only after the hooks. */
 static __always_inline bool ss_ingress_has_upper(const struct net_device *dev)
 {

@@ -9,6 +9,7 @@
 #include "main.h"
 #include "net.h"
 #include "outboard.h"
+#include "patrol.h"
 #include "port.h"
 #include "stray.h"
 #include "table.h"
@@ -40,11 +41,16 @@ static int __init ss_init(void)
 	err = ss_port_init();
 	if (err)
 		goto exit_net;
-	err = ss_device_init();
+	err = ss_patrol_init();
 	if (err)
 		goto exit_port;
+	err = ss_device_init();
+	if (err)
+		goto exit_patrol;
 	return 0;
 
+exit_patrol:
+	ss_patrol_exit();
 exit_port:
 	ss_port_exit();
 exit_net:
@@ -65,6 +71,7 @@ static void __exit ss_exit(void)
 	ss_device_exit();
 	ss_stray_exit();
 	ss_outboard_exit();
+	ss_patrol_exit();
 	ss_port_exit();
 	ss_net_exit();
 	/* Whoever dropped the last reference did so from our own text. */

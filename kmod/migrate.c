@@ -96,6 +96,8 @@ static enum splitstack_reason ss_migrate_grow(struct ss_session *s, struct ss_sl
 		return SPLITSTACK_REASON_SHARED;
 	if (slot->tx.size < old->tx.size || slot->rx.size < old->rx.size)
 		return SPLITSTACK_REASON_RING;
+	if (ss_lane_of(old))
+		ss_session_freeze(s, SPLITSTACK_REASON_SHORTCUT);
 	if (!ss_migrate_begin(s))
 		return s->reason;
 
@@ -149,6 +151,7 @@ static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket
 	ss_session_take_callbacks(s);
 	s->proto->export(s);
 	ss_flow_add(s);
+	ss_pairing_begin(s);
 
 	trace_splitstack_migrate(s->sk, last);
 	s->migrations++;

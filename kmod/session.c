@@ -3,11 +3,12 @@
 #include <linux/delay.h>
 #include <linux/module.h>
 
-#include "flow.h"
 #include "batch.h"
+#include "flow.h"
 #include "main.h"
 #include "outboard.h"
 #include "session.h"
+#include "shortcut.h"
 #include "stray.h"
 #include "table.h"
 #include "tally.h"
@@ -98,18 +99,25 @@ static bool ss_session_stop_commits(struct ss_session *s, enum splitstack_reason
  */
 void ss_session_freeze(struct ss_session *s, enum splitstack_reason reason)
 {
+	struct ss_lane *lane = NULL;
+
+	rcu_read_lock();
 	spin_lock_bh(&s->lock);
 	if (ss_session_stop_commits(s, reason)) {
 		struct ss_slot *slot = ss_session_slot(s);
 
+		lane = ss_lane_of(slot);
 		if (reason == SPLITSTACK_REASON_ADMIN ||
 		    (reason != SPLITSTACK_REASON_CLOSED &&
-		     ss_slot_written_since(slot, READ_ONCE(slot->tx.tail))))
+		     (lane || ss_slot_written_since(slot, READ_ONCE(slot->tx.tail)))))
 			queue_work(ss_workqueue, &s->import_work);
 		else
 			ss_watchdog_arm(s, jiffies + 1);
 	}
 	spin_unlock_bh(&s->lock);
+	if (lane)
+		ss_shortcut_cut(lane->shortcut, SPLITSTACK_PAIRING_NONE);
+	rcu_read_unlock();
 }
 
 void ss_session_freeze_sock(const struct sock *sk, enum splitstack_reason reason)
@@ -185,7 +193,7 @@ static void ss_session_count_recall(struct ss_session *s)
 }
 
 /* Only where the kernel's answer may be news: any other wake-up is a false edge for epoll. */
-static void ss_session_wake_after_import(struct ss_session *s)
+static void ss_session_wake_after_import(struct ss_session *s, bool unannounced)
 {
 	struct sock *sk = s->sk;
 
@@ -195,7 +203,7 @@ static void ss_session_wake_after_import(struct ss_session *s)
 		sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sk);
 		sk->sk_write_space(sk);
 	}
-	if (s->reason == SPLITSTACK_REASON_CALLER ||
+	if (unannounced || s->reason == SPLITSTACK_REASON_CALLER ||
 	    (sk_is_tcp(sk) && READ_ONCE(sk->sk_rcvlowat) > 1 &&
 	     tcp_epollin_ready(sk, READ_ONCE(sk->sk_rcvlowat))))
 		sk->sk_data_ready(sk);
@@ -204,6 +212,8 @@ static void ss_session_wake_after_import(struct ss_session *s)
 void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reason)
 {
 	struct ss_slot *slot = ss_session_slot(s);
+	bool unannounced = false;
+	struct ss_lane *lane;
 
 	if (!slot)
 		return;
@@ -211,6 +221,12 @@ void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reaso
 	ss_session_stop_commits(s, reason);
 	spin_unlock_bh(&s->lock);
 
+	lane = ss_lane_of(slot);
+	if (lane) {
+		ss_shortcut_leave(lane);
+		unannounced = ss_ring_used(&lane->back->received);
+	}
+	ss_pairing_end(s);
 	ss_outboard_assign(s, NULL);
 	ss_flow_remove(s);
 	ss_session_restore_callbacks(s);
@@ -225,7 +241,9 @@ void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reaso
 	RCU_INIT_POINTER(s->slot, NULL);
 	spin_unlock_bh(&s->lock);
 	ss_slot_release(slot);
-	ss_session_wake_after_import(s);
+	if (lane)
+		ss_shortcut_put(lane->shortcut);
+	ss_session_wake_after_import(s, unannounced);
 }
 
 void ss_session_recall(struct ss_session *s, enum splitstack_reason reason)

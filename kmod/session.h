@@ -3,7 +3,8 @@
  * A session exists from the first attempt to migrate a socket until the socket
  * is released, so whoever holds the socket's file may use it.
  *
- * Lock order: the socket lock, the session's lock, UDP's queue locks.
+ * Lock order: the socket lock, the session's lock, UDP's queue locks. For those
+ * of the shortcut, see shortcut.h.
  *
  *   SS_IN_KERNEL -> SS_MIGRATING <-> SS_MIGRATED -> SS_FROZEN -> SS_IN_KERNEL
  *
@@ -22,7 +23,9 @@
 #include <net/ipv6.h>
 
 #include "kind.h"
+#include "lane.h"
 #include "net.h"
+#include "pairing.h"
 #include "slot.h"
 #include "udp_state.h"
 
@@ -81,6 +84,7 @@ struct ss_session {
 	u32 flags;			/* SPLITSTACK_MIGRATE_*, of the last migration */
 	u8 tx_detour;			/* of the last packet */
 	u8 rx_detour;
+	struct ss_pairing pairing;
 
 	u32 bell;			/* see batch.c */
 	int fd;				/* by which it last migrated */
@@ -97,6 +101,7 @@ struct ss_session {
 	struct list_head stray;
 	u64 migrations;
 	u64 recalls;
+	u64 shortcut_bytes;
 	atomic64_t tx_kernel;		/* UDP's payload that the kernel has carried */
 	atomic64_t rx_kernel;
 	struct ss_member *member;	/* of a tally; under the socket lock */
@@ -159,7 +164,7 @@ static inline void ss_session_count_rx(struct ss_session *s, u32 bytes)
 	this_cpu_add(s->net->stats->rx_bytes, bytes);
 }
 
-/* How many bytes of the RX ring are unread, if there is one. Needs no lock. */
+/* How many bytes are unread in the RX ring and the peer's lane, if any. Needs no lock. */
 static inline u32 ss_session_unread(const struct ss_session *s)
 {
 	const struct ss_slot *slot;
@@ -167,7 +172,7 @@ static inline u32 ss_session_unread(const struct ss_session *s)
 
 	rcu_read_lock();
 	slot = rcu_dereference(s->slot);
-	unread = slot ? ss_slot_unread(slot) : 0;
+	unread = slot ? ss_slot_unread(slot) + ss_lane_unread(slot) : 0;
 	rcu_read_unlock();
 	return unread;
 }

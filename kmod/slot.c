@@ -178,10 +178,12 @@ struct ss_slot *ss_slot_claim(u64 address)
 	vma = vma_lookup(current->mm, address);
 	if (vma && vma->vm_ops == &ss_slot_vm_ops && vma->vm_start == address) {
 		slot = vma->vm_private_data;
-		if (atomic_xchg(&slot->busy, 1))
+		if (atomic_xchg(&slot->busy, 1)) {
 			slot = ERR_PTR(-EBUSY);
-		else
+		} else {
+			refcount_set(&slot->users, 1);
 			kref_get(&slot->ref);
+		}
 	}
 	mmap_read_unlock(current->mm);
 	return slot;
@@ -197,10 +199,14 @@ void ss_slot_open(struct ss_slot *slot)
 	slot->rx_flags = 0;
 	slot->rx_lent = 0;
 	WRITE_ONCE(slot->polled, false);
+	WRITE_ONCE(slot->joined, false);
 	generation = (u64)slot->generation << SPLITSTACK_GENERATION_SHIFT;
 	WRITE_ONCE(control->busy, 1);
 	WRITE_ONCE(control->reason, SPLITSTACK_REASON_NONE);
+	WRITE_ONCE(control->offer, 0);
+	WRITE_ONCE(control->tx.wake_below, 0);
 	WRITE_ONCE(control->rx.produced, slot->rx.head);
+	atomic64_set((atomic64_t *)&control->rx.taken, 0);
 	atomic64_set((atomic64_t *)&control->rx.loans, 0);
 	atomic64_set((atomic64_t *)&control->tx.produced, generation | slot->tx.head);
 	atomic64_set((atomic64_t *)&control->rx.consumed, generation | slot->rx.tail);
@@ -218,6 +224,8 @@ void ss_slot_freeze(struct ss_slot *slot, enum splitstack_reason reason)
 
 void ss_slot_release(struct ss_slot *slot)
 {
+	if (!refcount_dec_and_test(&slot->users))
+		return;
 	/* The program's flag first: later, it might be the next session's. */
 	smp_store_release(&slot->control->busy, 0);
 	atomic_set_release(&slot->busy, 0);

@@ -9,8 +9,8 @@
 #include "ring.h"
 
 /*
- * The memory shared with a program for one session. Its mapping and its session
- * each hold a reference. Readiness is read under RCU alone.
+ * The memory shared with a program for one session. Its mapping holds a reference,
+ * and its users hold one between them. Readiness is read under RCU alone.
  */
 struct ss_slot {
 	struct splitstack_control *control;
@@ -21,8 +21,11 @@ struct ss_slot {
 	u32 rx_flags;
 	u32 polled_to;		/* tx.produced, as the outboard thread last saw it */
 	bool polled;
+	bool joined;		/* the lane is open, and the TX ring seems empty to TCP */
+	struct ss_lane *lane;	/* the one that it writes; lasts a grace period past the session */
 	u32 generation;
 	atomic_t busy;
+	refcount_t users;	/* while busy: the session, and its shortcut */
 	struct kref ref;
 	struct ss_quota quota;
 	struct page **pages;	/* as mapped, so each page of a ring is here twice */

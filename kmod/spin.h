@@ -14,5 +14,6 @@ static inline bool ss_spin_may_go_on(void)
 }
 
 int ss_spin(const struct splitstack_spin *request);
+int ss_spin_watch(const struct splitstack_watch *request);
 
 #endif

@@ -170,7 +170,7 @@ bool ss_tcp_is_writable(const struct sock *sk, const struct ss_slot *slot);
 void ss_tcp_option_changed(struct ss_session *s, int name);
 __poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait);
 int ss_tcp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg);
-int ss_tcp_complete_info(struct sock *sk, struct tcp_info __user *info, const int __user *len);
+int ss_tcp_get_info(struct socket *sock, struct tcp_info __user *info, int __user *len);
 int ss_tcp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);
 int ss_tcp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags);
 

@@ -162,6 +162,18 @@ static void ss_tcp_reset(struct ss_session *s)
 	this_cpu_inc(s->net->stats->resets);
 }
 
+static bool ss_tcp_import_lanes(struct ss_session *s, struct ss_slot *slot)
+{
+	const struct ss_lane *lane = slot->lane;
+
+	if (!lane)
+		return true;
+	if (lane->corrupt || lane->back->corrupt)
+		return false;
+	ss_lane_settle(s, slot->lane);
+	return ss_tcp_import_unread(s->sk, &lane->back->received);
+}
+
 void ss_tcp_import(struct ss_session *s)
 {
 	struct ss_slot *slot = ss_session_slot(s);
@@ -178,7 +190,7 @@ void ss_tcp_import(struct ss_session *s)
 	tp->pushed_seq = tp->snd_una;
 	if (sk->sk_state == TCP_ESTABLISHED && ss_tcp_owes_ack(tp))
 		ss_tcp_send_ack(s);
-	if (!ss_tcp_import_unread(sk, &slot->rx) ||
+	if (!ss_tcp_import_lanes(s, slot) || !ss_tcp_import_unread(sk, &slot->rx) ||
 	    (ss_ring_used(&slot->tx) && sk->sk_state != TCP_CLOSE &&
 	     !ss_tcp_import_unacked(s, slot)))
 		ss_tcp_reset(s);

@@ -42,6 +42,8 @@ enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segmen
 		return SPLITSTACK_REASON_LOSS;
 	if (unlikely(seg->len > tcp_receive_window(tp)))
 		return SPLITSTACK_REASON_SEGMENT;
+	if (unlikely(ss_lane_is_open_to(slot)) && seg->len)
+		return SPLITSTACK_REASON_SHORTCUT;
 
 	if (unlikely(seg->len > ss_slot_rx_room(slot))) {
 		ss_tcp_reclaim(s);
@@ -213,6 +215,8 @@ static __always_inline void ss_tcp_input(struct ss_session *s, struct sk_buff *s
 
 	s->active_at = jiffies;
 	this_cpu_inc(s->net->stats->rx_packets);
+	if (unlikely(ss_pairing_tag_of(skb)))
+		ss_pairing_hear(s, skb);
 	if (ss_tcp_is_overtaken(tcp_sk(s->sk), seg)) {
 		ss_tcp_take_overtaken(s, seg);
 		return;

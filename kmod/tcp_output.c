@@ -32,6 +32,8 @@ static __always_inline void ss_tcp_reclaim_tx(struct ss_session *s, struct ss_sl
 	struct tcp_sock *tp = tcp_sk(s->sk);
 	u32 acked = min(tp->snd_una - s->tcp.tx_base - slot->tx.tail, ss_tcp_in_flight(slot));
 
+	if (unlikely(slot->joined))
+		return;
 	if (acked) {
 		tp->snd_up = tp->snd_una;	/* or TCP would think it had urgent data to send */
 		ss_tcp_flight_acked(s, slot, acked);
@@ -61,8 +63,12 @@ static __always_inline void ss_tcp_reclaim_rx(struct ss_session *s, struct ss_sl
 
 void ss_tcp_reclaim(struct ss_session *s)
 {
-	ss_tcp_reclaim_tx(s, ss_session_slot(s));
-	ss_tcp_reclaim_rx(s, ss_session_slot(s));
+	struct ss_slot *slot = ss_session_slot(s);
+
+	ss_tcp_reclaim_tx(s, slot);
+	ss_tcp_reclaim_rx(s, slot);
+	if (unlikely(slot->lane))
+		ss_lane_count(s, slot->lane);
 }
 
 /* Never shrinks, and avoids silly windows: RFC 9293, section 3.8.6.2.2. */
@@ -289,6 +295,8 @@ static __always_inline void ss_tcp_step(struct ss_session *s, struct ss_slot *sl
 	struct sock *sk = s->sk;
 
 	ss_tcp_reclaim_tx(s, slot);
+	if (unlikely(slot->lane))
+		ss_lane_step(s, slot->lane);
 	if (slot->sent != slot->tx.head)
 		ss_tcp_send_waiting(s, slot, flags);
 	if (flags & MSG_SPLITSTACK_ACK)
@@ -328,6 +336,8 @@ static __always_inline void ss_tcp_answer_doorbell(struct sock *sk, int flags)
 
 	if (unlikely(!s || !ss_session_is_live(s)))
 		return;
+	if (unlikely(ss_session_slot(s)->lane) && ss_lane_doorbell(ss_session_slot(s)->lane, flags))
+		return;
 	if (unlikely(s->outboard) && !(flags & MSG_SPLITSTACK_ACK))
 		ss_outboard_wake(s);
 	ss_tcp_check_and_step(s, flags);
@@ -342,29 +352,32 @@ static noinline void ss_tcp_doorbell_slowly(struct sock *sk, int flags)
 	release_sock(sk);
 }
 
-/* With bottom halves off. False if a thread has the socket locked. */
-bool ss_tcp_try_doorbell(struct sock *sk)
+static __always_inline bool ss_tcp_answer_if_vacant(struct sock *sk, int flags)
 {
 	bool vacant;
 
 	bh_lock_sock(sk);
 	vacant = !sock_owned_by_user(sk);
 	if (likely(vacant))
-		ss_tcp_answer_doorbell(sk, 0);
+		ss_tcp_answer_doorbell(sk, flags);
 	bh_unlock_sock(sk);
 	return vacant;
+}
+
+/* With bottom halves off. False if a thread has the socket locked. */
+bool ss_tcp_try_doorbell(struct sock *sk)
+{
+	return ss_tcp_answer_if_vacant(sk, 0);
 }
 
 /* Takes the socket's lock. */
 void ss_tcp_doorbell(struct sock *sk, int flags)
 {
-	bool owned;
+	bool answered;
 
-	spin_lock_bh(&sk->sk_lock.slock);
-	owned = sock_owned_by_user_nocheck(sk);
-	if (likely(!owned))
-		ss_tcp_answer_doorbell(sk, flags);
-	spin_unlock_bh(&sk->sk_lock.slock);
-	if (unlikely(owned))
+	local_bh_disable();
+	answered = ss_tcp_answer_if_vacant(sk, flags);
+	local_bh_enable();
+	if (unlikely(!answered))
 		ss_tcp_doorbell_slowly(sk, flags);
 }

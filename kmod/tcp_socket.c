@@ -51,26 +51,30 @@ bool ss_tcp_is_writable(const struct sock *sk, const struct ss_slot *slot)
 	u64 queued = ss_slot_written_since(slot, READ_ONCE(slot->tx.tail));
 	u64 unsent = ss_slot_written_since(slot, READ_ONCE(slot->sent));
 
+	if (unlikely(ss_lane_is_open_from(slot)))
+		return ss_lane_is_writable(slot->lane);
 	return queued + queued / 2 < READ_ONCE(sk->sk_sndbuf) &&
 	       2 * unsent < tcp_notsent_lowat(tcp_sk(sk));
 }
 
-static void ss_tcp_ask_for_space(struct socket *sock)
+static void ss_tcp_ask_for_space(struct socket *sock, const struct ss_slot *slot)
 {
 	sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sock->sk);
 	set_bit(SOCK_NOSPACE, &sock->flags);
-	smp_mb__after_atomic(); /* pairs with (G) */
+	smp_mb__after_atomic(); /* pairs with (G), and with a lane's opening */
+	if (unlikely(ss_lane_is_open_from(slot)))
+		ss_lane_ask_for_room(slot->lane);
 }
 
 static __poll_t ss_tcp_poll_slot(struct socket *sock, const struct ss_slot *slot, __poll_t mask)
 {
 	struct sock *sk = sock->sk;
 
-	if (ss_slot_unread(slot) >= sock_rcvlowat(sk, 0, INT_MAX))
+	if (ss_slot_unread(slot) + ss_lane_unread(slot) >= sock_rcvlowat(sk, 0, INT_MAX))
 		mask |= EPOLLIN | EPOLLRDNORM;
 	if (ss_tcp_is_writable(sk, slot) || (READ_ONCE(sk->sk_shutdown) & SEND_SHUTDOWN))
 		return mask;
-	ss_tcp_ask_for_space(sock);
+	ss_tcp_ask_for_space(sock, slot);
 	return ss_tcp_is_writable(sk, slot) ? mask : mask & ~(EPOLLOUT | EPOLLWRNORM);
 }
 
@@ -97,6 +101,10 @@ __poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait)
 		smp_rmb(); /* the socket, then the slot */
 		slot = rcu_dereference(s->slot);
 	} while (before && !slot);
+	/* A caller with a table may go to sleep, and one without is only looking. */
+	if (slot && unlikely(ss_lane_of(slot)) && wait &&
+	    (poll_requested_events(wait) & (EPOLLIN | EPOLLRDNORM)))
+		ss_lane_ask_for_data(slot);
 	if (slot)
 		mask = ss_tcp_poll_slot(sock, slot, mask);
 	rcu_read_unlock();
@@ -106,15 +114,17 @@ __poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait)
 static int ss_tcp_queue_length(struct ss_session *s, unsigned int cmd)
 {
 	struct ss_slot *slot = ss_session_slot(s);
+	u32 backlog = slot->lane ? ss_lane_backlog(slot->lane) : 0;
 
 	ss_tcp_reclaim(s);
 	switch (cmd) {
 	case SIOCINQ:
-		return ss_ring_used(&slot->rx);
+		return ss_ring_used(&slot->rx) +
+		       (slot->lane ? ss_lane_received(slot->lane->back) : 0);
 	case SIOCOUTQ:
-		return ss_ring_used(&slot->tx);
+		return ss_ring_used(&slot->tx) + backlog;
 	case SIOCOUTQNSD:
-		return slot->tx.head - slot->sent;
+		return slot->tx.head - slot->sent + backlog;
 	}
 	return 0;	/* SIOCATMARK: urgent data is a recall */
 }
@@ -138,23 +148,23 @@ int ss_tcp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 	return ss_trap_ioctl(s, sock, cmd, arg);
 }
 
-/* TCP has filled @info from its empty queues; add what is in the TX ring. */
-int ss_tcp_complete_info(struct sock *sk, struct tcp_info __user *info, const int __user *len)
+/* TCP fills @info from its empty queues; add what is in the TX ring. */
+int ss_tcp_get_info(struct socket *sock, struct tcp_info __user *info, int __user *len)
 {
-	struct ss_session *s = ss_table_find(sk);
+	struct ss_session *s = ss_table_find(sock->sk);
+	bool slow = lock_sock_fast(sock->sk);
 	u32 unacked = 0, notsent = 0;
-	bool slow;
-	int size;
+	int size, err;
 
-	if (!s)
-		return 0;
-	slow = lock_sock_fast(sk);
-	if (ss_session_slot(s)) {
+	if (s && ss_session_slot(s)) {
 		notsent = ss_tcp_queue_length(s, SIOCOUTQNSD);
 		unacked = s->tcp.packets_out;
 	}
-	unlock_sock_fast(sk, slow);
+	unlock_sock_fast(sock->sk, slow);
 
+	err = ss_trap_base(sock)->getsockopt(sock, SOL_TCP, TCP_INFO, (char __user *)info, len);
+	if (err)
+		return err;
 	if (get_user(size, len) ||
 	    (unacked && size >= offsetofend(struct tcp_info, tcpi_unacked) &&
 	     put_user(unacked, &info->tcpi_unacked)) ||
@@ -188,10 +198,13 @@ static bool ss_tcp_has_room(const struct ss_session *s)
 
 	rcu_read_lock();
 	slot = rcu_dereference(s->slot);
-	room = slot && ss_slot_written_since(slot, READ_ONCE(slot->tx.tail)) <
-		       READ_ONCE(s->sk->sk_sndbuf) &&
-	       ss_slot_written_since(slot, READ_ONCE(slot->sent)) <
-	       tcp_notsent_lowat(tcp_sk(s->sk));
+	if (slot && ss_lane_is_open_from(slot))
+		room = ss_lane_has_room(slot->lane);
+	else
+		room = slot && ss_slot_written_since(slot, READ_ONCE(slot->tx.tail)) <
+			       READ_ONCE(s->sk->sk_sndbuf) &&
+		       ss_slot_written_since(slot, READ_ONCE(slot->sent)) <
+		       tcp_notsent_lowat(tcp_sk(s->sk));
 	rcu_read_unlock();
 	return room;
 }

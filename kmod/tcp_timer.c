@@ -35,6 +35,17 @@ static enum splitstack_reason ss_tcp_expire_sending(struct ss_session *s,
 	return SPLITSTACK_REASON_NONE;
 }
 
+static enum splitstack_reason ss_tcp_expire_lane(struct ss_session *s, struct ss_lane *lane)
+{
+	if (!ss_tcp_is_due(s, lane->look_at))
+		return SPLITSTACK_REASON_NONE;
+	ss_lane_look(s, lane);
+	if (!ss_lane_backlog(lane))
+		return SPLITSTACK_REASON_NONE;
+	return ss_tcp_is_due(s, s->tcp.progress_at + inet_csk(s->sk)->icsk_rto) ?
+	       SPLITSTACK_REASON_WINDOW : SPLITSTACK_REASON_NONE;
+}
+
 void ss_tcp_expire(struct ss_session *s)
 {
 	enum splitstack_reason reason = ss_tcp_obstacle(s->sk);
@@ -44,6 +55,8 @@ void ss_tcp_expire(struct ss_session *s)
 		ss_tcp_reclaim(s);
 		reason = ss_tcp_expire_sending(s, ss_session_slot(s));
 	}
+	if (!reason && ss_session_slot(s)->lane)
+		reason = ss_tcp_expire_lane(s, ss_session_slot(s)->lane);
 	if (reason) {
 		ss_session_freeze(s, reason);
 		return;

@@ -225,12 +225,12 @@ static int ss_trap_getsockopt(struct socket *sock, int level, int name, char __u
 	struct ss_session *s = NULL;
 	int ret;
 
+	if (level == SOL_TCP && name == TCP_INFO && sk_is_tcp(sock->sk))
+		return ss_tcp_get_info(sock, (struct tcp_info __user *)value, len);
 	if (level == SOL_TCP && name == TCP_ZEROCOPY_RECEIVE)
 		s = ss_trap_call(sock);
 	ret = ss_trap_base(sock)->getsockopt(sock, level, name, value, len);
 	ss_trap_leave(s);
-	if (!ret && level == SOL_TCP && name == TCP_INFO)
-		ret = ss_tcp_complete_info(sock->sk, (struct tcp_info __user *)value, len);
 	return ret;
 }
 

@@ -19,9 +19,13 @@ struct ss_waiter {
 	__poll_t events;
 };
 
-static bool ss_wait_is_over(struct ss_session *s, struct socket *sock, __poll_t events)
+/* Only one who is about to sleep has a shortcut's peer ring a doorbell. */
+static bool ss_wait_is_over(struct ss_session *s, struct socket *sock, __poll_t events,
+			    bool to_sleep)
 {
-	return ss_kind(s->sk)->traps.poll(sock->file, sock, NULL) & events;
+	poll_table sleeper = { ._key = events };
+
+	return ss_kind(s->sk)->traps.poll(sock->file, sock, to_sleep ? &sleeper : NULL) & events;
 }
 
 static bool ss_wait_spin(struct ss_session *s, u64 until)
@@ -98,7 +102,7 @@ static int ss_wait_sleep(struct ss_session *s, struct socket *sock, __poll_t eve
 			prepare_to_wait(queue, &waiter.entry, TASK_INTERRUPTIBLE);
 		else
 			prepare_to_wait_exclusive(queue, &waiter.entry, TASK_INTERRUPTIBLE);
-		if (ss_wait_is_over(s, sock, events))
+		if (ss_wait_is_over(s, sock, events, true))
 			break;
 		if (!timeout || signal_pending(current)) {
 			err = timeout ? sock_intr_errno(timeout) : -EAGAIN;
@@ -133,7 +137,7 @@ int ss_wait(struct ss_session *s, struct socket *sock, __poll_t events, long tim
 	int err;
 
 	events |= EPOLLERR | EPOLLHUP;
-	if (ss_wait_is_over(s, sock, events))
+	if (ss_wait_is_over(s, sock, events, false))
 		return 0;
 	if (!timeout)
 		return -EAGAIN;

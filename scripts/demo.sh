@@ -32,8 +32,8 @@ ping_pong()
 
 	[ "$1" = UDP ] || options+=(--tcp)
 	[ "$2" = sleeping ] || options+=(--nonblocked)
-	# The library's own spin would not be sleeping, so it is off.
-	[ "$3" = kernel ] || launcher=("$splitstack" run --spin 0 --)
+	# The library's own spin would not be sleeping, and the two ends stand for two hosts.
+	[ "$3" = kernel ] || launcher=("$splitstack" run --spin 0 --no-shortcut --)
 
 	spawn "$server" taskset -c 0 "${launcher[@]}" sockperf server "${options[@]}" >/dev/null
 	server_pid=$!

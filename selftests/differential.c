@@ -3,9 +3,10 @@
  * Runs random sequences of socket calls on kernel sockets and under the library,
  * and compares all that a program can see.
  *
- * usage: differential [-p] [-k KIND] [-s SEED] [-n CALLS] [-f FAILURES]
+ * usage: differential [-p | -j] [-k KIND] [-s SEED] [-n CALLS] [-f FAILURES]
  *
  * -p	compare the kernel with itself throughout, to test the tester
+ * -j	let TCP's two ends join in a shortcut
  * -k	only the kinds whose names start so, such as "udp" or "tcp6-veth"
  * -s	the first seed; each further sequence takes the next
  * -n	the least number of calls for each kind; 1 runs a single sequence
@@ -26,6 +27,7 @@
 #define MIGRATED_PERCENT_MIN	50
 /* Fewer calls than this say little about the share. */
 #define SHARE_CALLS_MIN		2000
+#define CALLS_PER_LANE_MAX	100
 #define SELF_CHECK_CALLS	1000
 #define PROGRESS_SEEDS		100
 
@@ -45,6 +47,7 @@ static const struct named_kind {
 
 struct plan {
 	bool plain;
+	bool shortcut;
 	const char *prefix;
 	uint64_t seed;
 	uint64_t calls;
@@ -56,7 +59,17 @@ static struct sequence_runner runners[2];
 
 static bool is_chosen(const struct plan *plan, const struct named_kind *named)
 {
-	return !strncmp(named->name, plan->prefix, strlen(plan->prefix));
+	return !strncmp(named->name, plan->prefix, strlen(plan->prefix)) &&
+	       (!plan->shortcut || named->kind.type == SOCK_STREAM);
+}
+
+static unsigned int count_chosen(const struct plan *plan)
+{
+	unsigned int chosen = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		chosen += is_chosen(plan, &kinds[i]);
+	return chosen;
 }
 
 /* The counters of all the namespaces of one runner. */
@@ -73,6 +86,8 @@ static struct splitstack_stats count(int side)
 		sum.recalls += one.recalls;
 		sum.tx_bytes += one.tx_bytes;
 		sum.rx_bytes += one.rx_bytes;
+		sum.shortcuts += one.shortcuts;
+		sum.rx_shortcut += one.rx_shortcut;
 	}
 	close(device);
 	return sum;
@@ -81,7 +96,8 @@ static struct splitstack_stats count(int side)
 static void report_failure(const struct plan *plan, const char *name, struct sequence_trial *trial)
 {
 	ksft_print_msg("step %u differs; replay with: differential%s -k %s -s %" PRIu64 " -n 1\n",
-		       trial->agreed + 1, plan->plain ? " -p" : "", name, trial->seq.seed);
+		       trial->agreed + 1, plan->plain ? " -p" : plan->shortcut ? " -j" : "", name,
+		       trial->seq.seed);
 	sequence_shrink(runners, trial);
 	sequence_print(trial);
 }
@@ -127,6 +143,17 @@ static bool library_took_part(const struct sequence_tally *tally,
 	       after.rx_bytes > before->rx_bytes;
 }
 
+static bool shortcut_took_part(const struct sequence_tally *tally,
+			       const struct splitstack_stats *before)
+{
+	struct splitstack_stats after = count(1);
+
+	ksft_print_msg("%llu lanes opened, and %llu bytes were read from them\n",
+		       after.shortcuts - before->shortcuts, after.rx_shortcut - before->rx_shortcut);
+	return after.shortcuts - before->shortcuts >= tally->calls / CALLS_PER_LANE_MAX &&
+	       (tally->calls < SHARE_CALLS_MIN || after.rx_shortcut > before->rx_shortcut);
+}
+
 static void test_kind(const struct plan *plan, const struct named_kind *named)
 {
 	struct splitstack_stats before = count(1);
@@ -139,15 +166,19 @@ static void test_kind(const struct plan *plan, const struct named_kind *named)
 	if (plan->plain ? count(1).migrations != before.migrations :
 			  !library_took_part(&tally, &before))
 		ok = false;
+	if (plan->shortcut && !shortcut_took_part(&tally, &before))
+		ok = false;
 	if (count(0).migrations) {
 		ksft_print_msg("the oracle migrated a session\n");
 		ok = false;
 	}
-	ksft_test_result(ok, "%s %s\n", named->name, plan->plain ? "plain" : "eager");
+	ksft_test_result(ok, "%s %s\n", named->name,
+			 plan->plain ? "plain" : plan->shortcut ? "shortcut" : "eager");
 }
 
 static void test_kinds(const struct plan *plan)
 {
+	setenv("SPLITSTACK_SHORTCUT", plan->shortcut ? "1" : "0", 1);
 	sequence_runner_start(&runners[1], nets[1], 1, !plan->plain);
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		if (is_chosen(plan, &kinds[i]))
@@ -169,9 +200,11 @@ static void parse_arguments(struct plan *plan, int argc, char **argv)
 {
 	int option;
 
-	while ((option = getopt(argc, argv, "pk:s:n:f:")) != -1) {
+	while ((option = getopt(argc, argv, "pjk:s:n:f:")) != -1) {
 		if (option == 'p')
 			plan->plain = true;
+		else if (option == 'j')
+			plan->shortcut = true;
 		else if (option == 'k')
 			plan->prefix = optarg;
 		else if (option == 's')
@@ -181,33 +214,33 @@ static void parse_arguments(struct plan *plan, int argc, char **argv)
 		else if (option == 'f')
 			plan->failures = parse_number(optarg);
 		else
-			errx(2, "options: [-p] [-k KIND] [-s SEED] [-n CALLS] [-f FAILURES]");
+			errx(2, "options: [-p | -j] [-k KIND] [-s SEED] [-n CALLS] [-f FAILURES]");
 	}
 }
 
 int main(int argc, char **argv)
 {
-	struct plan plan = { .prefix = "", .seed = 1, .calls = 10000, .failures = 1 }, self_check;
-	unsigned int chosen = 0;
+	struct plan plan = { .prefix = "", .seed = 1, .calls = 10000, .failures = 1 };
+	struct plan self_check = plan, joined = plan;
 
 	sequence_runner_serve();
 	parse_arguments(&plan, argc, argv);
-	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
-		chosen += is_chosen(&plan, &kinds[i]);
-	if (!chosen || !plan.calls || !plan.failures)
+	if (!count_chosen(&plan) || !plan.calls || !plan.failures || (plan.plain && plan.shortcut))
 		errx(2, "nothing to run");
+	self_check.plain = true;
+	self_check.calls = SELF_CHECK_CALLS;
+	joined.shortcut = true;
 	setlinebuf(stdout);
 	ksft_print_header();
-	ksft_set_plan(argc == 1 ? 2 * chosen : chosen);
+	ksft_set_plan(count_chosen(&plan) +
+		      (argc == 1 ? count_chosen(&self_check) + count_chosen(&joined) : 0));
 
 	sequence_networks_create(nets[0]);
 	sequence_networks_create(nets[1]);
 	sequence_runner_start(&runners[0], nets[0], 0, false);
 	if (argc == 1) {
-		self_check = plan;
-		self_check.plain = true;
-		self_check.calls = SELF_CHECK_CALLS;
 		test_kinds(&self_check);
+		test_kinds(&joined);
 	}
 	test_kinds(&plan);
 	sequence_runner_stop(&runners[0]);

@@ -12,6 +12,9 @@ kselftest=${XDG_CACHE_HOME:-$HOME/.cache}/splitstack/linux-source-6.12/tools/tes
 	exit 1
 }
 
+# Most tests are about packets, and both of their ends are on this host.
+export SPLITSTACK_SHORTCUT=${SPLITSTACK_SHORTCUT-0}
+
 # shellcheck disable=SC2034 # for the tests
 fixtures=$checkout/selftests/fixtures
 

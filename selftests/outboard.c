@@ -14,6 +14,7 @@
 
 #include "kselftest_harness.h"
 #include "support/checked.h"
+#include "support/loop.h"
 #include "support/observe.h"
 #include "support/policy_cgroup.h"
 
@@ -99,35 +100,9 @@ static uint64_t drain(int fd)
 	return len ? UINT64_MAX : total;
 }
 
-static volatile sig_atomic_t doorbells;
-
-static void count_doorbell(int signal)
-{
-	doorbells += signal == SIGSYS;
-}
-
-/* By the raw instruction, or the library would stand down. */
-static void trap_sendto(void)
-{
-	struct sock_filter code[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sendto, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	struct sock_fprog program = { ARRAY_SIZE(code), code };
-	long result = SYS_seccomp;
-
-	signal(SIGSYS, count_doorbell);
-	asm volatile("syscall" : "+a" (result) : "D" (SECCOMP_SET_MODE_FILTER), "S" (0),
-		     "d" (&program) : "rcx", "r11", "memory");
-	if (result)
-		errx(1, "seccomp: %ld", result);
-}
-
 TEST_F_TIMEOUT(outboard, sends_with_no_system_call, SECONDS)
 {
-	const int count = 100;
+	const int count = 600;	/* past the library's periodic chores */
 	int fd = self->fd[0];
 	const char *thread;
 
@@ -139,10 +114,10 @@ TEST_F_TIMEOUT(outboard, sends_with_no_system_call, SECONDS)
 	ASSERT_EQ(MESSAGE, send(fd, checked_bytes(0), MESSAGE, 0));
 	ASSERT_TRUE(EVENTUALLY(atoi(proc_line(thread, "schedstat", "")) > 20000000));
 
-	trap_sendto();
+	syscalls_watch();
 	for (uint64_t i = 1; i < count; i++)
 		ASSERT_EQ(MESSAGE, send(fd, checked_bytes(i * MESSAGE), MESSAGE, 0));
-	EXPECT_EQ(0, doorbells);
+	EXPECT_FALSE(syscalls_seen());
 	EXPECT_TRUE(EVENTUALLY(observe_queue(self->fd[1], SIOCINQ) == count * MESSAGE));
 	EXPECT_LT(MESSAGE, socket_info(fd).tx_bytes);
 	ASSERT_EQ(0, shutdown(fd, SHUT_WR));

@@ -10,6 +10,7 @@
 
 #include "kselftest_harness.h"
 #include "support/checked.h"
+#include "support/local.h"
 #include "support/observe.h"
 
 #define SIGNALS		400
@@ -29,6 +30,7 @@ FIXTURE(process) {
 	uint64_t random;
 	uint64_t received;
 	pid_t writer;
+	bool shortcut;
 	int fd[2];
 };
 
@@ -85,8 +87,9 @@ static void write_forever(struct _test_data_process *self)
 		uint32_t most = checked_random(&self->random, 32) ? 300 : 20000;
 		int flags = checked_random(&self->random, 4) ? 0 : MSG_MORE;
 
+		/* A shortcut's calls are quick, and it takes longer to come back. */
 		writer_send(self, 1 + checked_random(&self->random, most), flags,
-			    !checked_random(&self->random, 256));
+			    !checked_random(&self->random, self->shortcut ? 16384 : 256));
 		if (!checked_random(&self->random, 8))
 			splitstack_migrate(self->fd[0]);
 	}
@@ -115,6 +118,8 @@ static void writer_start(struct __test_metadata *_metadata, struct _test_data_pr
 	if (!self->writer) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		close(self->fd[1]);
+		if (self->shortcut)
+			local_allow(self->fd[0]);
 		if (!socket_migrate(self->fd[0]))
 			_exit(1);
 		body(self);
@@ -123,6 +128,8 @@ static void writer_start(struct __test_metadata *_metadata, struct _test_data_pr
 			pause();
 	}
 	close(self->fd[0]);
+	if (self->shortcut)
+		local_allow(self->fd[1]);
 	ASSERT_TRUE(EVENTUALLY(self->progress->ready));
 }
 
@@ -266,11 +273,15 @@ TEST_F_TIMEOUT(process, parent_and_child_both_write, 120)
 /* The sleep keeps the signal from always following an arrival. */
 static void await_random_moment(struct __test_metadata *_metadata, struct _test_data_process *self)
 {
+	while (self->shortcut && !local_is_paired(self->fd[1])) {
+		ASSERT_TRUE(read_some(_metadata, self));
+		splitstack_migrate(self->fd[1]);
+	}
 	read_up_to(_metadata, self, self->received + checked_random(&self->random, 8000));
 	usleep(checked_random(&self->random, 500));
 }
 
-TEST_F_TIMEOUT(process, signals_at_random_moments, 3000)
+static void signal_at_random(struct __test_metadata *_metadata, struct _test_data_process *self)
 {
 	uint64_t signals = checked_setting("SPLITSTACK_TEST_SIGNALS", SIGNALS), migrated;
 	unsigned int kills = 0, stops = 0, within_send = 0;
@@ -294,6 +305,18 @@ TEST_F_TIMEOUT(process, signals_at_random_moments, 3000)
 	       within_send, (unsigned long long)migrated);
 	EXPECT_GT(within_send, kills / 10);
 	EXPECT_GT(migrated, kills / 10);
+}
+
+TEST_F_TIMEOUT(process, signals_at_random_moments, 3000)
+{
+	signal_at_random(_metadata, self);
+}
+
+TEST_F_TIMEOUT(process, signals_on_a_shortcut, 3000)
+{
+	self->shortcut = true;
+	signal_at_random(_metadata, self);
+	EXPECT_GT(observe_stats(&self->net, 0).tx_shortcut, 0U);
 }
 
 TEST_HARNESS_MAIN

@@ -13,6 +13,7 @@
 #include "kselftest_harness.h"
 #include "support/checked.h"
 #include "support/observe.h"
+#include "support/repair.h"
 
 #define MIGRATIONS_LONG		20000
 #define MIGRATIONS_SHORT	1000
@@ -113,17 +114,12 @@ static void churn_call(struct churn *c, struct end *e, enum route route)
 		churn_receive(c, e, route, churn_length(c));
 }
 
-static void churn_set(struct churn *c, int fd, int option, const void *value, socklen_t len)
+static void churn_set_int(struct churn *c, int fd, int option, int value)
 {
 	struct __test_metadata *_metadata = c->metadata;
 
-	ASSERT_EQ(0, setsockopt(fd, IPPROTO_TCP, option, value, len))
+	ASSERT_EQ(0, setsockopt(fd, IPPROTO_TCP, option, &value, sizeof(value)))
 		TH_LOG("option %d: %m", option);
-}
-
-static void churn_set_int(struct churn *c, int fd, int option, int value)
-{
-	churn_set(c, fd, option, &value, sizeof(value));
 }
 
 /* Migration needs all to be acknowledged, so spare it the delayed acknowledgment's wait. */
@@ -228,35 +224,6 @@ static void churn_run(struct churn *c, uint64_t migrations)
 	}
 }
 
-static void repair_connect(struct churn *c, const struct end *e)
-{
-	static const struct tcp_repair_opt options[] = {
-		{ TCPOPT_WINDOW, 7 << 16 | 7 }, { TCPOPT_SACK_PERMITTED, 0 },
-		{ TCPOPT_TIMESTAMP, 0 },
-	};
-	struct tcp_repair_window window = {
-		.snd_wl1 = e->peer->first_seq,
-		.snd_wnd = 1 << 15,
-		.max_window = 1 << 15,
-		.rcv_wnd = 1 << 15,
-		.rcv_wup = e->peer->first_seq,
-	};
-	struct __test_metadata *_metadata = c->metadata;
-	struct sockaddr_storage address;
-	socklen_t len = sizeof(address);
-
-	churn_set_int(c, e->fd, TCP_MAXSEG, 1400);
-	churn_set_int(c, e->fd, TCP_REPAIR, TCP_REPAIR_ON);
-	churn_set_int(c, e->fd, TCP_REPAIR_QUEUE, TCP_SEND_QUEUE);
-	churn_set_int(c, e->fd, TCP_QUEUE_SEQ, e->first_seq);
-	churn_set_int(c, e->fd, TCP_REPAIR_QUEUE, TCP_RECV_QUEUE);
-	churn_set_int(c, e->fd, TCP_QUEUE_SEQ, e->peer->first_seq);
-	ASSERT_EQ(0, getsockname(e->peer->fd, (struct sockaddr *)&address, &len));
-	ASSERT_EQ(0, connect(e->fd, (struct sockaddr *)&address, len));
-	churn_set(c, e->fd, TCP_REPAIR_OPTIONS, options, sizeof(options));
-	churn_set(c, e->fd, TCP_REPAIR_WINDOW, &window, sizeof(window));
-}
-
 /* A connection whose sequence numbers wrap after @distance bytes, each way. */
 static void churn_connect_before_wrap(struct churn *c, int family, uint32_t distance)
 {
@@ -267,10 +234,7 @@ static void churn_connect_before_wrap(struct churn *c, int family, uint32_t dist
 	churn_adopt(c, fd);
 	for (int i = 0; i < 2; i++)
 		c->end[i].first_seq = WRAP - distance;
-	for (int i = 0; i < 2; i++)
-		repair_connect(c, &c->end[i]);
-	for (int i = 0; i < 2; i++)
-		churn_set_int(c, fd[i], TCP_REPAIR, TCP_REPAIR_OFF_NO_WP);
+	repair_connect(fd, WRAP - distance);
 }
 
 static void churn_expect_wrapped(struct churn *c)

@@ -76,12 +76,24 @@ static void plan_add_bulk(struct plan *plan, const struct bench_options *options
 			plan_add(plan, options, what, ipv6);
 }
 
+static void plan_add_sends(struct plan *plan, const struct bench_options *options, bool ipv6)
+{
+	struct bench_case what = { TEST_SEND, PROTOCOL_TCP, MODE_SLEEPING, BENCH_SEND_SIZE, 1 };
+
+	if (options->size_count)
+		plan_add_sizes(plan, options, what, ipv6);
+	else
+		plan_add(plan, options, what, ipv6);
+}
+
 static void plan_make(struct plan *plan, const struct bench_options *options, bool ipv6)
 {
 	if (wanted(options->test, TEST_ROUND_TRIP))
 		plan_add_round_trips(plan, options, ipv6);
 	if (wanted(options->test, TEST_BULK))
 		plan_add_bulk(plan, options, ipv6);
+	if (options->test == TEST_SEND)
+		plan_add_sends(plan, options, ipv6);
 	for (enum stack stack = 0; stack_seek(options->stacks & ~plan->stacks, &stack); stack++)
 		say("leaving out %s, which can run none of these cases", bench_stacks[stack].name);
 }

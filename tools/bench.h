@@ -20,6 +20,10 @@
 #define BENCH_BULK_BYTES (16 << 20)
 #define BENCH_BULK_WRITE 8192
 
+/* The pace of the stream whose sends are timed. */
+#define BENCH_SEND_PERIOD_NS 250000
+#define BENCH_SEND_SIZE 100
+
 /* The link between local workers. */
 #define BENCH_DEVICE "bench0"
 #define BENCH_MTU 1500
@@ -39,10 +43,16 @@ enum stack {
 	STACK_BATCHED,
 	STACK_DIRECT,
 	STACK_BYSTANDER,
+	STACK_SHORTCUT,
+	STACK_AF_UNIX,
+	STACK_MEMORY,
+	STACK_COPYING,
+	STACK_ZERO_COPY,
+	STACK_OUTBOARD,
 	STACK_COUNT,
 };
 
-enum test { TEST_ROUND_TRIP, TEST_BULK, TEST_COUNT };
+enum test { TEST_ROUND_TRIP, TEST_BULK, TEST_SEND, TEST_COUNT };
 enum protocol { PROTOCOL_TCP, PROTOCOL_UDP, PROTOCOL_COUNT };
 enum mode { MODE_SPINNING, MODE_SLEEPING, MODE_ONE_THREAD, MODE_COUNT };
 
@@ -69,6 +79,7 @@ struct bench_stack {
 	bool preloaded;
 	bool no_spin;		/* these two change the library's settings */
 	bool no_direct;
+	bool tcp_only;
 	const struct bench_io *io;	/* NULL for send and recv */
 };
 
@@ -95,6 +106,7 @@ struct bench_options {
 	const char *bind;
 	bool server;
 	bool ipv6;
+	bool loopback;
 	bool firewall;
 	bool conntrack;
 	bool breakdown;

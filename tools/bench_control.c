@@ -103,7 +103,7 @@ static bool request_is_valid(const uint64_t *words)
 	if (words[REQUEST_OPERATION] == OPERATION_OPEN &&
 	    (!words[REQUEST_SIZE] || !words[REQUEST_BURST]))
 		return false;
-	if (words[REQUEST_TEST] == TEST_BULK && words[REQUEST_PROTOCOL] != PROTOCOL_TCP)
+	if (words[REQUEST_TEST] != TEST_ROUND_TRIP && words[REQUEST_PROTOCOL] != PROTOCOL_TCP)
 		return false;
 	return words[REQUEST_OPERATION] < OPERATION_COUNT &&
 	       words[REQUEST_STACK] < STACK_REMOTE_COUNT &&

@@ -95,6 +95,7 @@ void bench_json_print(const struct bench_rig *rig, const struct bench_options *o
 		json_print_string(rig->server_address.text);
 	else
 		fputs("null", stdout);
+	printf(",\n  \"loopback\": %s", options->loopback ? "true" : "false");
 	printf(",\n  \"firewall\": %s", options->firewall ? "true" : "false");
 	printf(",\n  \"conntrack\": %s", options->conntrack ? "true" : "false");
 	printf(",\n  \"results\": [\n");

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * Workers on this host. Each stack has two new network namespaces joined by a veth pair, so that
- * none pays for another's hooks. The namespaces have no names: only our processes hold them, so
- * the kernel removes them, with the devices and the filter, when those end in any way.
+ * Workers on this host. Each stack has two new network namespaces joined by a veth pair, or one
+ * with its loopback device, so that none pays for another's hooks. The namespaces have no names:
+ * only our processes hold them, so the kernel removes them when those end in any way.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #include "bench_process.h"
+#include "bench_socket.h"
 #include "util.h"
 
 #define RUN(package, ...) process_run_tool(package, (const char *const[]){ __VA_ARGS__, NULL })
@@ -21,6 +22,13 @@ static const char *const addresses[2][2] = {
 	{ [ROLE_CLIENT] = "192.0.2.1", [ROLE_SERVER] = "192.0.2.2" },
 	{ [ROLE_CLIENT] = "2001:db8::1", [ROLE_SERVER] = "2001:db8::2" },
 };
+
+static const char *address_of(const struct bench_options *options, enum role role)
+{
+	if (options->loopback)
+		return options->ipv6 ? "::1" : "127.0.0.1";
+	return addresses[options->ipv6][role];
+}
 
 /* Leaves the caller inside. The descriptor is inherited, for ip and for one-thread workers. */
 static int namespace_create(void)
@@ -88,6 +96,13 @@ static void link_create(int *namespaces, const struct bench_options *options, en
 	char *peer;
 
 	namespaces[ROLE_SERVER] = namespace_create();
+	if (options->loopback) {
+		namespaces[ROLE_CLIENT] = namespaces[ROLE_SERVER];
+		IP("link", "set", "lo", "up");
+		if (options->firewall)
+			firewall_load(options);
+		return;
+	}
 	namespaces[ROLE_CLIENT] = namespace_create();
 	peer = xasprintf("/proc/self/fd/%d", namespaces[ROLE_SERVER]);
 	IP("link", "add", BENCH_DEVICE, "type", "veth", "peer", "name", BENCH_DEVICE,
@@ -105,11 +120,17 @@ static void workers_start(struct bench_rig *rig, const struct bench_options *opt
 		.role = options->mode == MODE_ONE_THREAD ? ROLE_BOTH : ROLE_CLIENT,
 		.stack = stack,
 		.port = bench_data_port(options, stack),
-		.client_address = addresses[options->ipv6][ROLE_CLIENT],
-		.server_address = addresses[options->ipv6][ROLE_SERVER],
+		.client_address = address_of(options, ROLE_CLIENT),
+		.server_address = address_of(options, ROLE_SERVER),
 		.server_namespace = namespaces[ROLE_SERVER],
 	};
 
+	if (stack == STACK_AF_UNIX && socketpair(AF_UNIX, SOCK_STREAM, 0, config.links))
+		die("cannot make a pair of AF_UNIX sockets: %m");
+	if (stack == STACK_MEMORY) {
+		config.links[ROLE_CLIENT] = memory_link_create();
+		config.links[ROLE_SERVER] = config.links[ROLE_CLIENT];
+	}
 	namespace_enter(namespaces[ROLE_CLIENT]);
 	rig->clients[stack] = process_start_paired(config);
 	rig->servers[stack] = (struct bench_worker){ .channel = -1 };

@@ -14,7 +14,7 @@
 #define DEFAULT_ONE_THREAD_COUNT 2000
 #define COUNT_MAX 10000000
 
-const char *const test_names[TEST_COUNT] = { "round-trip", "bulk" };
+const char *const test_names[TEST_COUNT] = { "round-trip", "bulk", "send" };
 const char *const protocol_names[PROTOCOL_COUNT] = { "tcp", "udp" };
 const char *const mode_names[MODE_COUNT] = { "spinning", "sleeping", "one-thread" };
 
@@ -37,6 +37,8 @@ enum {
 	OPTION_PEERS,
 	OPTION_BURST,
 	OPTION_BREAKDOWN,
+	OPTION_LOOPBACK,
+	OPTION_SHORTCUT,
 };
 
 /* Options as members of a set. */
@@ -61,6 +63,8 @@ static const struct option long_options[] = {
 	{ "peers", no_argument, NULL, OPTION_PEERS },
 	{ "burst", required_argument, NULL, OPTION_BURST },
 	{ "breakdown", no_argument, NULL, OPTION_BREAKDOWN },
+	{ "loopback", no_argument, NULL, OPTION_LOOPBACK },
+	{ "shortcut", no_argument, NULL, OPTION_SHORTCUT },
 	{ "help", no_argument, NULL, 'h' },
 	{}
 };
@@ -73,6 +77,7 @@ static const char bench_usage[] =
 	"Measure the library beside kernel sockets, by default between two new network\n"
 	"namespaces, which takes root.\n\n"
 	"  --test round-trip|bulk    only this test\n"
+	"  --test send               instead, the time in each send of a steady TCP stream\n"
 	"  --protocol tcp|udp        only this protocol\n"
 	"  --mode spinning|sleeping  only this way of waiting\n"
 	"  --sizes BYTES[,BYTES]...  of round trips (default 1,100,512,1024 and a full packet)\n"
@@ -81,8 +86,11 @@ static const char bench_usage[] =
 	"  --burst N                 send N messages in each round trip before reading any\n"
 	"  --stacks NAME[,NAME]...   what to compare with the kernel: library (the default),\n"
 	"                            busy-poll, io-uring, af-xdp, one-packet, batched, direct,\n"
-	"                            bystander, or only kernel\n"
-	"  --peers                   all of those but bystander\n"
+	"                            bystander, shortcut, af-unix, memory, copying,\n"
+	"                            zero-copy, outboard, or only kernel\n"
+	"  --peers                   those up to direct\n"
+	"  --loopback                use the loopback device of one namespace, not veth\n"
+	"  --shortcut                TCP over loopback beside shortcut, af-unix and memory\n"
 	"  --breakdown               also give each layer's cost, with both ends on one CPU\n"
 	"  --ipv6                    use IPv6\n"
 	"  --firewall                load an nftables filter in both namespaces\n"
@@ -101,6 +109,14 @@ static int parse_either(const char *flag, const char *text, const char *const *n
 		if (!strcmp(text, names[i]))
 			return i;
 	die_usage("%s must be '%s' or '%s', not '%s'", flag, names[0], names[1], text);
+}
+
+static int parse_test(const char *text)
+{
+	for (int test = 0; test < TEST_COUNT; test++)
+		if (!strcmp(text, test_names[test]))
+			return test;
+	die_usage("--test must be 'round-trip', 'bulk' or 'send', not '%s'", text);
 }
 
 static void parse_sizes(struct bench_options *options, const char *text)
@@ -137,7 +153,7 @@ static void parse_value(struct bench_options *options, int option, const char *v
 {
 	switch (option) {
 	case OPTION_TEST:
-		options->test = parse_either("--test", value, test_names);
+		options->test = parse_test(value);
 		break;
 	case OPTION_PROTOCOL:
 		options->protocol = parse_either("--protocol", value, protocol_names);
@@ -153,6 +169,10 @@ static void parse_value(struct bench_options *options, int option, const char *v
 		break;
 	case OPTION_PEERS:
 		options->stacks |= MEMBER(STACK_BYSTANDER) - 1;
+		break;
+	case OPTION_SHORTCUT:
+		options->stacks |= MEMBER(STACK_SHORTCUT) | MEMBER(STACK_AF_UNIX) |
+				   MEMBER(STACK_MEMORY);
 		break;
 	case OPTION_BURST:
 		options->burst = parse_number("--burst", value, 1, BENCH_BURST_MAX);
@@ -205,18 +225,26 @@ static void check_combination(const struct bench_options *options, unsigned int 
 		refuse_with("--client", given & (GIVEN(OPTION_INSTRUCTIONS) |
 						 GIVEN(OPTION_FIREWALL) | GIVEN(OPTION_CONNTRACK) |
 						 GIVEN(OPTION_STACKS) | GIVEN(OPTION_PEERS) |
-						 GIVEN(OPTION_BREAKDOWN)));
+						 GIVEN(OPTION_BREAKDOWN) | GIVEN(OPTION_LOOPBACK) |
+						 GIVEN(OPTION_SHORTCUT)));
+	if (options->loopback && options->stacks & (MEMBER(STACK_BUSY_POLL) | MEMBER(STACK_AF_XDP)))
+		die_usage("busy-poll and af-xdp need veth, and cannot run over loopback");
 	if (options->breakdown && options->mode == MODE_SPINNING)
 		die_usage("--mode spinning cannot be used with --breakdown");
 	check_burst(options);
 	if (given & GIVEN(OPTION_INSTRUCTIONS))
 		refuse_with("--instructions", given & GIVEN(OPTION_MODE));
-	if (options->test != TEST_BULK)
-		return;
-	refuse_with("--test bulk", given & (GIVEN(OPTION_SIZES) | GIVEN(OPTION_COUNT) |
-					    GIVEN(OPTION_BURST)));
-	if (options->protocol == PROTOCOL_UDP)
-		die_usage("--protocol udp cannot be used with --test bulk");
+	if (options->test == TEST_BULK)
+		refuse_with("--test bulk", given & (GIVEN(OPTION_SIZES) | GIVEN(OPTION_COUNT) |
+						    GIVEN(OPTION_BURST)));
+	if (options->test == TEST_SEND)
+		refuse_with("--test send", given & (GIVEN(OPTION_MODE) | GIVEN(OPTION_BURST) |
+						    GIVEN(OPTION_INSTRUCTIONS) |
+						    GIVEN(OPTION_BREAKDOWN)));
+	if (options->protocol == PROTOCOL_UDP && (given & GIVEN(OPTION_SHORTCUT)))
+		die_usage("--protocol udp cannot be used with --shortcut");
+	if (options->protocol == PROTOCOL_UDP && options->test > TEST_ROUND_TRIP)
+		die_usage("--protocol udp cannot be used with --test %s", test_names[options->test]);
 }
 
 static void apply_switches(struct bench_options *options, unsigned int given)
@@ -225,6 +253,9 @@ static void apply_switches(struct bench_options *options, unsigned int given)
 	options->ipv6 = given & GIVEN(OPTION_IPV6);
 	options->conntrack = given & GIVEN(OPTION_CONNTRACK);
 	options->firewall = options->conntrack || (given & GIVEN(OPTION_FIREWALL));
+	options->loopback = given & (GIVEN(OPTION_LOOPBACK) | GIVEN(OPTION_SHORTCUT));
+	if ((given & GIVEN(OPTION_SHORTCUT)) && options->protocol == BENCH_ANY)
+		options->protocol = PROTOCOL_TCP;
 	options->json = given & GIVEN(OPTION_JSON);
 	options->breakdown = given & GIVEN(OPTION_BREAKDOWN);
 	if (options->breakdown && options->mode == BENCH_ANY)

@@ -58,14 +58,24 @@ int process_cpu_count(void)
 	return CPU_COUNT(&cpus);
 }
 
-void process_pin(enum role role)
+/* The allowed CPU that has @skip before it, or else the last. */
+static int process_cpu(int skip)
 {
-	int skip = role == ROLE_SERVER && process_cpu_count() > 1;
 	cpu_set_t cpus = allowed_cpus();
 	int cpu = 0;
 
+	if (skip >= CPU_COUNT(&cpus))
+		skip = CPU_COUNT(&cpus) - 1;
 	while (!CPU_ISSET(cpu, &cpus) || skip--)
 		cpu++;
+	return cpu;
+}
+
+void process_pin(enum role role)
+{
+	int cpu = process_cpu(role == ROLE_SERVER);
+	cpu_set_t cpus;
+
 	CPU_ZERO(&cpus);
 	CPU_SET(cpu, &cpus);
 	if (sched_setaffinity(0, sizeof(cpus), &cpus))
@@ -76,8 +86,10 @@ static __noreturn void process_exec_worker(const struct worker_config *config)
 {
 	const struct bench_stack *stack = &bench_stacks[config->stack];
 
-	/* Packets are to cross the device, as the kernel's do. */
-	xsetenv("SPLITSTACK_SHORTCUT", "0");
+	/* The others' packets are to cross the device, as the kernel's do. */
+	settings_set(SETTING_SHORTCUT, config->stack == STACK_SHORTCUT ? "1" : "0");
+	if (config->stack == STACK_OUTBOARD && config->role == ROLE_CLIENT)
+		settings_set(SETTING_OUTBOARD, xasprintf("%d", process_cpu(2)));
 	if (stack->no_spin)
 		settings_set(SETTING_SPIN, "0");
 	if (stack->no_direct)
@@ -90,13 +102,14 @@ static __noreturn void process_exec_worker(const struct worker_config *config)
 	execl("/proc/self/exe", "splitstack", "bench-worker", xasprintf("%u", config->role),
 	      xasprintf("%u", config->stack), xasprintf("%d", config->channel),
 	      xasprintf("%u", config->port), config->client_address, config->server_address,
-	      xasprintf("%d", config->server_namespace), NULL);
+	      xasprintf("%d", config->server_namespace), xasprintf("%d", config->links[0]),
+	      xasprintf("%d", config->links[1]), NULL);
 	die("cannot start a worker: %m");
 }
 
 void process_parse_config(struct worker_config *config, int argc, char **argv)
 {
-	if (argc != 8)
+	if (argc != 10)
 		die_usage("bench-worker is for 'splitstack bench' to run");
 	config->role = parse_number("the role", argv[1], 0, ROLE_COUNT - 1);
 	config->stack = parse_number("the stack", argv[2], 0, STACK_COUNT - 1);
@@ -105,6 +118,8 @@ void process_parse_config(struct worker_config *config, int argc, char **argv)
 	config->client_address = argv[5];
 	config->server_address = argv[6];
 	config->server_namespace = (int)parse_number("the namespace", argv[7], 0, INT_MAX);
+	for (int i = 0; i < 2; i++)
+		config->links[i] = (int)parse_number("a link", argv[8 + i], 0, INT_MAX);
 }
 
 pid_t process_start_worker(const struct worker_config *config)

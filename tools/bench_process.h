@@ -15,6 +15,7 @@ struct worker_config {
 	const char *client_address;
 	const char *server_address;
 	int server_namespace;	/* read in ROLE_BOTH only */
+	int links[2];		/* inherited, by role; read only by the stacks that have them */
 };
 
 /* As fork(), but the child ends with its parent and preloads nothing. */

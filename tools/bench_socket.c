@@ -91,6 +91,7 @@ uint16_t socket_open(struct bench_socket *end, const struct bench_case *what,
 
 	end->fd = socket(local->any.sa_family, stream ? SOCK_STREAM : SOCK_DGRAM, 0);
 	end->listening = stream && server;
+	end->is_server = server;
 	end->stream = stream;
 	end->receive_flags = what->mode == MODE_SPINNING ? MSG_DONTWAIT : 0;
 	if (end->fd < 0)
@@ -101,7 +102,7 @@ uint16_t socket_open(struct bench_socket *end, const struct bench_case *what,
 	if (end->stack == STACK_BUSY_POLL)
 		socket_set(end, SOL_SOCKET, SO_BUSY_POLL, BUSY_POLL_US);
 	/* Nagle would hold back the tail of a message of two segments. accept() passes this on. */
-	if (stream && what->test == TEST_ROUND_TRIP)
+	if (stream && what->test != TEST_BULK)
 		socket_set(end, IPPROTO_TCP, TCP_NODELAY, 1);
 	if (bind(end->fd, &local->any, sizeof(*local)) || (end->listening && listen(end->fd, 8)))
 		die("cannot use port %u for test traffic: %m", address_port(local));
@@ -143,6 +144,8 @@ void socket_join(struct bench_socket *end, const union address *peer)
 	else
 		while (connect(end->fd, &peer->any, sizeof(*peer)) && errno != EISCONN)
 			socket_check_retry("connect to the other end's data port", start);
+	if (end->stack == STACK_AF_UNIX && dup2(end->link, end->fd) < 0)
+		die("cannot use the pair of AF_UNIX sockets: %m");
 	end->io = bench_stacks[end->stack].io;
 	if (end->io)
 		end->io->attach(end);

@@ -13,6 +13,8 @@
 struct bench_socket {
 	enum stack stack;
 	int fd;			/* -1 when closed */
+	int link;		/* what the stack uses in place of the connection, if anything */
+	bool is_server;
 	bool listening;
 	bool stream;
 	int receive_flags;	/* MSG_DONTWAIT to spin */
@@ -32,7 +34,10 @@ struct bench_io {
 	ssize_t (*receive)(struct bench_socket *end, void *buffer, size_t length);
 };
 
-extern const struct bench_io bench_uring, bench_xdp;
+extern const struct bench_io bench_memory, bench_uring, bench_xdp;
+
+/* The link for STACK_MEMORY, which both ends map. */
+int memory_link_create(void);
 
 /* Zeroed pages, which a bench_io can share with the kernel. */
 void *socket_state_create(size_t size);
@@ -64,5 +69,11 @@ ssize_t socket_receive(struct bench_socket *end, void *buffer, size_t length, in
 /* At least one byte, and exactly @length. */
 size_t socket_receive_some(struct bench_socket *end, void *buffer, size_t length);
 void socket_receive_all(struct bench_socket *end, void *buffer, size_t length);
+
+/* bench_zerocopy.c: the same work by the library's zero-copy calls. They block. */
+void zerocopy_init(void);
+void zerocopy_send(struct bench_socket *end, const void *data, size_t length);
+void zerocopy_echo(struct bench_socket *end, size_t length);
+bool zerocopy_receives(struct bench_socket *end, const void *expected, size_t length);
 
 #endif

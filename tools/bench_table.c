@@ -19,7 +19,8 @@ static void table_print_setting(const struct bench_rig *rig, const struct bench_
 	if (options->host)
 		printf("to %s\n", rig->server_address.text);
 	else
-		printf("over veth, %s%s\n", options->firewall ? "nftables filter" : "no filter",
+		printf("over %s, %s%s\n", options->loopback ? "loopback" : "veth",
+		       options->firewall ? "nftables filter" : "no filter",
 		       options->conntrack ? " with connection tracking" : "");
 }
 
@@ -30,6 +31,10 @@ static void table_print_heading(const struct bench_case *what)
 	if (what->test == TEST_BULK) {
 		printf("\n%d MiB in %d KiB writes, MiB/s\n", BENCH_BULK_BYTES / MIB,
 		       BENCH_BULK_WRITE / 1024);
+	} else if (what->test == TEST_SEND) {
+		printf("\nTime in send, with one every %d microseconds\n",
+		       BENCH_SEND_PERIOD_NS / 1000);
+		columns = "   median       p99     p99.9";
 	} else {
 		fputs("\nRound trip", stdout);
 		if (what->burst > 1)

@@ -172,10 +172,39 @@ static void datagram_echo(struct traffic *traffic, unsigned int messages, int ch
 	traffic->sequence = end;
 }
 
-static void both_ends_run(struct traffic *traffic, unsigned int trips)
+/* The client writes each message before it sends it, as a program that makes its own data does. */
+static void copying_trip(struct traffic *traffic)
 {
+	const unsigned char *sent = message(traffic->sequence++);
 	size_t size = traffic->what.size;
 
+	socket_send(&traffic->client, memcpy(buffer, sent, size), size);
+	echo(traffic, 1);
+	buffer[0] = ~*sent;
+	socket_receive_all(&traffic->client, buffer, size);
+	verify(sent, size);
+}
+
+static void zerocopy_trip(struct traffic *traffic)
+{
+	const unsigned char *sent = message(traffic->sequence++);
+
+	zerocopy_send(&traffic->client, sent, traffic->what.size);
+	zerocopy_echo(&traffic->server, traffic->what.size);
+	if (!zerocopy_receives(&traffic->client, sent, traffic->what.size))
+		die("the payload received differs from the payload sent");
+}
+
+static void both_ends_run(struct traffic *traffic, unsigned int trips)
+{
+	enum stack stack = traffic->client.stack;
+	size_t size = traffic->what.size;
+
+	if (stack == STACK_COPYING || stack == STACK_ZERO_COPY) {
+		for (unsigned int i = 0; i < trips; i++)
+			(stack == STACK_COPYING ? copying_trip : zerocopy_trip)(traffic);
+		return;
+	}
 	for (unsigned int i = 0; i < trips; i++) {
 		uint64_t sequence = burst_send(traffic);
 
@@ -258,10 +287,36 @@ static void bulk_serve(struct traffic *traffic)
 	bulk_read(traffic, BENCH_BULK_BYTES, BULK_PADDED, BULK_PADDED);
 }
 
+/* Times each send of a steady stream, and ends when the server has read them all. */
+static size_t stream_drive(struct traffic *traffic, unsigned int trips, uint64_t *samples)
+{
+	for (int i = -BENCH_LEAD_IN_TRIPS; i < (int)trips; i++) {
+		uint64_t start = now_ns();
+
+		socket_send(&traffic->client, message(traffic->sequence++), traffic->what.size);
+		samples[i < 0 ? 0 : i] = now_ns() - start;
+		while (now_ns() - start < BENCH_SEND_PERIOD_NS)
+			;
+	}
+	socket_receive_all(&traffic->client, buffer, 1);
+	return trips;
+}
+
+static void stream_serve(struct traffic *traffic, unsigned int messages)
+{
+	for (unsigned int i = 0; i < messages; i++) {
+		socket_receive_all(&traffic->server, buffer, traffic->what.size);
+		verify(message(traffic->sequence++), traffic->what.size);
+	}
+	socket_send(&traffic->server, pattern, 1);
+}
+
 size_t traffic_drive(struct traffic *traffic, unsigned int trips, uint64_t *samples)
 {
 	bool one_thread = traffic->what.mode == MODE_ONE_THREAD;
 
+	if (traffic->what.test == TEST_SEND)
+		return stream_drive(traffic, trips, samples);
 	if (traffic->what.test == TEST_BULK)
 		*samples = one_thread ? bulk_drive_both_ends(traffic) : bulk_drive(traffic);
 	else if (one_thread)
@@ -277,6 +332,8 @@ void traffic_serve(struct traffic *traffic, unsigned int trips, int channel)
 
 	if (traffic->what.test == TEST_BULK)
 		bulk_serve(traffic);
+	else if (traffic->what.test == TEST_SEND)
+		stream_serve(traffic, messages);
 	else if (traffic->server.stream)
 		echo(traffic, messages);
 	else

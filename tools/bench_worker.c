@@ -14,6 +14,7 @@
 #include "bench_process.h"
 #include "bench_traffic.h"
 #include "commands.h"
+#include "device.h"
 #include "util.h"
 
 struct worker {
@@ -21,6 +22,7 @@ struct worker {
 	struct traffic traffic;
 	enum operation last;
 	int home;			/* its network namespace */
+	int device;
 	uint64_t carried_before;	/* this round */
 	typeof(splitstack_query) *query;
 };
@@ -35,6 +37,28 @@ static void worker_find_library(struct worker *worker)
 		die("libsplitstack.so was not preloaded, so there is nothing to compare");
 	if (!preloaded && worker->query)
 		die("cannot measure kernel sockets: libsplitstack.so is in every process");
+	if (worker->config.stack == STACK_ZERO_COPY)
+		zerocopy_init();
+	if (worker->config.stack == STACK_SHORTCUT)
+		worker->device = device_require(NULL);
+}
+
+/* The library's packets do not count for that stack. */
+static uint64_t worker_shortcut_bytes(const struct worker *worker, int fd)
+{
+	struct splitstack_session session = {};
+	struct splitstack_list list = {
+		.choice.flags = SPLITSTACK_CHOOSE_EVERYWHERE,
+		.sessions = (uintptr_t)&session,
+		.size = sizeof(session),
+		.capacity = 1,
+	};
+	socklen_t length = sizeof(list.choice.cookie);
+
+	if (getsockopt(fd, SOL_SOCKET, SO_COOKIE, &list.choice.cookie, &length))
+		die("cannot identify a socket: %m");
+	device_ask(worker->device, SPLITSTACK_IOC_LIST, &list, "describe a session");
+	return session.shortcut_bytes;
 }
 
 static uint64_t worker_carried_at(const struct worker *worker, const struct bench_socket *end)
@@ -43,6 +67,8 @@ static uint64_t worker_carried_at(const struct worker *worker, const struct benc
 
 	if (!worker->query || end->fd < 0)
 		return 0;
+	if (worker->config.stack == STACK_SHORTCUT)
+		return worker_shortcut_bytes(worker, end->fd);
 	if (worker->query(end->fd, &info, sizeof(info)))
 		die("cannot ask the library what it carried: %m");
 	return info.tx_bytes + info.rx_bytes;
@@ -172,6 +198,8 @@ int bench_worker_main(int argc, char **argv)
 	process_parse_config(&worker.config, argc, argv);
 	worker.traffic.client.stack = worker.config.stack;
 	worker.traffic.server.stack = worker.config.stack;
+	worker.traffic.client.link = worker.config.links[ROLE_CLIENT];
+	worker.traffic.server.link = worker.config.links[ROLE_SERVER];
 	worker.home = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
 	worker_find_library(&worker);
 	signal(SIGPIPE, SIG_IGN);

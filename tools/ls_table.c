@@ -71,9 +71,16 @@ static const char *format_protocol(const struct splitstack_session *s)
 
 static char *format_path(const struct splitstack_session *s, uint32_t detour)
 {
-	if (!s->migrated || detour == SPLITSTACK_DETOUR_UNTRIED)
+	if (!s->migrated || s->peer || detour == SPLITSTACK_DETOUR_UNTRIED)
 		return xasprintf("-");
 	return detour ? xasprintf("ip:%s", detour_term(detour)->name) : xasprintf("direct");
+}
+
+static char *format_shortcut(const struct splitstack_session *s)
+{
+	if (s->peer)
+		return xasprintf("to:%llu", s->peer);
+	return s->pairing ? xasprintf("no:%s", pairing_term(s->pairing)->name) : xasprintf("-");
 }
 
 /* Bytes a second, sent and read. All the bytes of a new session count. */
@@ -101,6 +108,7 @@ static void row_describe(struct row *row, const struct splitstack_session *s,
 	row_add_text(row, "IN", s->migrated ? "library" : "kernel");
 	row_add(row, "TX-PATH", SCOLS_JSON_STRING, format_path(s, s->tx_detour));
 	row_add(row, "RX-PATH", SCOLS_JSON_STRING, format_path(s, s->rx_detour));
+	row_add(row, "SHORTCUT", SCOLS_JSON_STRING, format_shortcut(s));
 	row_add_figure(row, "CARRIED",
 		       format_share(s->tx_bytes + s->rx_bytes, s->tx_total + s->rx_total));
 	if (view->before) {
@@ -134,12 +142,16 @@ static void row_describe_json(struct row *row, const struct splitstack_session *
 	row_add_text(row, "reason_text", reason_term(s->reason)->meaning);
 	row_add_text(row, "tx_detour", s->migrated ? detour_term(s->tx_detour)->name : NULL);
 	row_add_text(row, "rx_detour", s->migrated ? detour_term(s->rx_detour)->name : NULL);
+	row_add_text(row, "shortcut", pairing_term(s->pairing)->name);
+	row_add_text(row, "shortcut_text", pairing_term(s->pairing)->meaning);
+	row_add(row, "shortcut_peer", SCOLS_JSON_NUMBER, s->peer ? xasprintf("%llu", s->peer) : NULL);
 	row_add_number(row, "migrations", s->migrations);
 	row_add_number(row, "recalls", s->recalls);
 	row_add_number(row, "tx_queued", s->tx_queued);
 	row_add_number(row, "rx_queued", s->rx_queued);
 	row_add_number(row, "tx_bytes", s->tx_bytes);
 	row_add_number(row, "rx_bytes", s->rx_bytes);
+	row_add_number(row, "shortcut_bytes", s->shortcut_bytes);
 	row_add_number(row, "tx_total", s->tx_total);
 	row_add_number(row, "rx_total", s->rx_total);
 	if (view->before) {
@@ -185,10 +197,24 @@ static void table_explain_detours(const struct sessions *sessions)
 		bool shown = false;
 
 		for (size_t i = 0; i < sessions->count; i++)
-			shown |= sessions->at[i].tx_detour == detour ||
-				 sessions->at[i].rx_detour == detour;
+			shown |= !sessions->at[i].peer && (sessions->at[i].tx_detour == detour ||
+							   sessions->at[i].rx_detour == detour);
 		if (shown)
 			printf("ip:%s: %s\n", term->name, term->meaning);
+	}
+}
+
+static void table_explain_pairings(const struct sessions *sessions)
+{
+	for (uint32_t pairing = SPLITSTACK_PAIRING_PENDING; pairing < SPLITSTACK_PAIRING_COUNT;
+	     pairing++) {
+		const struct term *term = pairing_term(pairing);
+		bool shown = false;
+
+		for (size_t i = 0; i < sessions->count; i++)
+			shown |= sessions->at[i].pairing == pairing;
+		if (shown)
+			printf("no:%s: %s\n", term->name, term->meaning);
 	}
 }
 
@@ -211,6 +237,8 @@ void table_print(const struct sessions *sessions, const struct view *view)
 	if (scols_print_table(table))
 		die("cannot print the table: %m");
 	scols_unref_table(table);
-	if (!view->json)
-		table_explain_detours(sessions);
+	if (view->json)
+		return;
+	table_explain_detours(sessions);
+	table_explain_pairings(sessions);
 }

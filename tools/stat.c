@@ -31,6 +31,9 @@ static const struct counter counters[] = {
 	COUNTER(rx_packets, "packets taken in while migrated"),
 	COUNTER(tx_direct, "packets sent on the direct path"),
 	COUNTER(rx_direct, "packets taken in on the direct path"),
+	COUNTER(shortcuts, "times that a session has begun to send by a shortcut"),
+	COUNTER(tx_shortcut, "payload sent by shortcuts"),
+	COUNTER(rx_shortcut, "payload read from shortcuts"),
 	COUNTER(resets, "connections that a recall had to abort"),
 	COUNTER(drops, "datagrams that sessions' sockets have dropped"),
 };

@@ -35,6 +35,7 @@
 #define SPLITSTACK_FEATURE_DATAGRAMS	(1ULL << 11)	/* MSG_SPLITSTACK_DATAGRAMS */
 #define SPLITSTACK_FEATURE_CONTROLS	(1ULL << 12)	/* rx.controls */
 #define SPLITSTACK_FEATURE_CAPTURE	(1ULL << 13)	/* SPLITSTACK_MIGRATE_CAPTURE */
+#define SPLITSTACK_FEATURE_SHORTCUT	(1ULL << 14)	/* the shortcut, JOIN and WATCH */
 
 /* Why a session was refused or left the library. See splitstack_reasons.h. */
 enum splitstack_reason {
@@ -64,6 +65,7 @@ enum splitstack_reason {
 	SPLITSTACK_REASON_POLICY,
 	SPLITSTACK_REASON_ADMIN,
 	SPLITSTACK_REASON_BULK,
+	SPLITSTACK_REASON_SHORTCUT,
 	SPLITSTACK_REASON_COUNT		/* grows, up to SPLITSTACK_REASON_SLOTS */
 };
 
@@ -87,6 +89,24 @@ enum splitstack_detour {
 	SPLITSTACK_DETOUR_SOCKET,
 	SPLITSTACK_DETOUR_PACKET,
 	SPLITSTACK_DETOUR_COUNT		/* grows, up to 32 */
+};
+
+/* Whether a session has a shortcut, or why not. See splitstack_pairings.h. */
+enum splitstack_pairing {
+	SPLITSTACK_PAIRING_NONE,
+	SPLITSTACK_PAIRING_PAIRED,
+	SPLITSTACK_PAIRING_PENDING,
+	SPLITSTACK_PAIRING_SETTING,
+	SPLITSTACK_PAIRING_PEER,
+	SPLITSTACK_PAIRING_PATH,
+	SPLITSTACK_PAIRING_CHANGE,
+	SPLITSTACK_PAIRING_NETFILTER,
+	SPLITSTACK_PAIRING_DEVICE,
+	SPLITSTACK_PAIRING_READER,
+	SPLITSTACK_PAIRING_CGROUP,
+	SPLITSTACK_PAIRING_IPSEC,
+	SPLITSTACK_PAIRING_LIMIT,
+	SPLITSTACK_PAIRING_COUNT	/* grows */
 };
 
 /*
@@ -138,6 +158,7 @@ enum splitstack_detour {
 #define SPLITSTACK_TX_NODELAY		(1U << 0)	/* TCP_NODELAY is set */
 #define SPLITSTACK_TX_CORK		(1U << 1)	/* TCP_CORK is set */
 #define SPLITSTACK_TX_POLLED		(1U << 2)	/* by an outboard thread */
+#define SPLITSTACK_TX_JOINED		(1U << 3)	/* its lane is open */
 
 /* The sending half of a TCP session. UDP does not use it. */
 struct splitstack_tx {
@@ -153,7 +174,9 @@ struct splitstack_tx {
 	__u32 mss;
 	__u32 flags;		/* SPLITSTACK_TX_* */
 	__u32 bell;		/* names the session in a batch; 0 if it cannot be in one */
-	__u32 reserved1[9];
+	__u32 buffer;		/* shortcut: how much may wait in the lane */
+	__u32 wake_below;	/* shortcut: a writer waits for less than this to; or 0 */
+	__u32 reserved1[7];
 };
 
 /* An empty ring is not the whole answer: ask with MSG_SPLITSTACK. */
@@ -187,7 +210,8 @@ struct splitstack_rx {
 	/* Written by the program. */
 	__aligned_u64 consumed;	/* commit word: end of what has been read */
 	__aligned_u64 loans;	/* a count and a position */
-	__u32 reserved0[12];
+	__aligned_u64 taken;	/* shortcut: commit word for the peer's lane; 0 until it opens */
+	__u32 reserved0[10];
 
 	/* Written by the module. */
 	__u32 produced;		/* end of what has arrived */
@@ -197,7 +221,8 @@ struct splitstack_rx {
 	__u32 window;		/* TCP: the window that an empty ring would offer */
 	__u32 mss;		/* TCP: the largest segment that the peer may send */
 	__u32 controls;		/* UDP: SPLITSTACK_CMSG_* */
-	__u32 reserved1[9];
+	__u32 wake;		/* shortcut: nonzero if a reader may be waiting */
+	__u32 reserved1[8];
 };
 
 struct splitstack_control {
@@ -206,7 +231,8 @@ struct splitstack_control {
 				 * only then can the slot take another session
 				 */
 	__u32 reason;		/* why the session left; stored before (F) */
-	__u32 reserved[14];
+	__u32 offer;		/* set when JOIN is worth a try; the program clears it */
+	__u32 reserved[13];
 
 	struct splitstack_tx tx;
 	struct splitstack_rx rx;
@@ -235,6 +261,35 @@ struct splitstack_datagram {
 };
 
 #define SPLITSTACK_DATAGRAM_ALIGN	8U
+
+/*
+ * The shortcut
+ * ------------
+ *
+ * When the two ends of a TCP connection have both joined, each program has a view:
+ * a read-only mapping of the other's control block and TX ring. A lane is one
+ * direction, in which the reader copies straight from the writer's TX ring. The
+ * module opens each lane when it has nothing in flight. Its bytes are never sent,
+ * and take no sequence numbers.
+ *
+ * The writer's lane is open once tx.flags has SPLITSTACK_TX_JOINED. From then on the
+ * position of the peer's rx.taken stands for tx.acked, and that plus tx.buffer for
+ * tx.limit. After (C) the writer rings the doorbell if the peer's rx.wake is set.
+ *
+ * The reader's is open once rx.taken has its generation; the RX ring then gets no
+ * more. After the last of that, the reader goes on with rx.taken as its commit word
+ * and the peer's tx.produced as its bound. After (C) it rings the doorbell, with
+ * MSG_SPLITSTACK_ACK, if less than the peer's tx.wake_below is left. The module has
+ * a full barrier (L) between setting either of those fields and looking at the lane.
+ *
+ * Nothing in a view is to be trusted. If the peer's word is gone, of another
+ * generation, or more than the ring's size away, make the real call.
+ *
+ * A recall of either end recalls both, and sets SPLITSTACK_GONE in all four words.
+ * What the reader's window has room for joins its receive queue, and the rest is
+ * the writer's unsent data. Before the slots cease to be busy, the views turn into
+ * zeroes. A slot cannot grow once it has joined: the attempt is a recall.
+ */
 
 /*
  * Doorbell and wait
@@ -322,6 +377,8 @@ struct splitstack_layout {
  * EOPNOTSUPP	the socket is UDP, whose errors a send has to report at once
  */
 #define SPLITSTACK_MIGRATE_OUTBOARD	(1U << 4)
+/* TCP: look for the other end on this host. Not with INDIRECT or OUTBOARD, which win. */
+#define SPLITSTACK_MIGRATE_SHORTCUT	(1U << 5)
 /* UDP: fill the whole RX ring whatever SO_RCVBUF is, and never recall for being idle. */
 #define SPLITSTACK_MIGRATE_CAPTURE	(1U << 10)
 
@@ -398,6 +455,9 @@ struct splitstack_stats {
 	__aligned_u64 rx_direct;
 	__aligned_u64 recalled[SPLITSTACK_REASON_SLOTS];
 	__aligned_u64 refused[SPLITSTACK_REASON_SLOTS];
+	__aligned_u64 shortcuts;	/* times that a session's lane has opened */
+	__aligned_u64 tx_shortcut;	/* those of tx_bytes that took a shortcut */
+	__aligned_u64 rx_shortcut;
 };
 
 /* Look beyond the caller's network namespace. */
@@ -440,6 +500,10 @@ struct splitstack_session {
 	__aligned_u64 rx_bytes;
 	__aligned_u64 tx_total;		/* payload sent or read in either place: for TCP */
 	__aligned_u64 rx_total;		/* ever, and for UDP since the first attempt */
+	__u32 pairing;			/* enum splitstack_pairing */
+	__u32 reserved;
+	__aligned_u64 peer;		/* the other end's cookie, if it is paired */
+	__aligned_u64 shortcut_bytes;	/* those of tx_bytes and rx_bytes that took a shortcut */
 };
 
 /* SPLITSTACK_IOC_LIST describes the chosen sessions, in no order. */
@@ -505,7 +569,7 @@ struct splitstack_wakeup {
 /*
  * A journal has an entry for each wake-up of one epoll instance, so that a
  * program can know without a system call which members may have become ready.
- * An entry names a session if the wake-up came of an arrival for its RX ring.
+ * An entry names a session if the wake-up came of an arrival in a ring or lane.
  * If that session is a member for input, and something else woke the instance
  * as well, another entry has -1.
  *
@@ -618,6 +682,52 @@ struct splitstack_arm {
 	__u32 reserved;
 };
 
+#define SPLITSTACK_JOIN_RING_MAX	(1U << 23)
+
+/*
+ * SPLITSTACK_IOC_JOIN agrees to a shortcut for a session that this process has
+ * migrated. It zeroes the free part of the TX ring, so no send may be under way.
+ * Once the peer has agreed too, it maps the view, which a child does not inherit
+ * and which the program is to unmap when it has done with the session.
+ *
+ * EAGAIN	refused; pairing says why
+ * EINPROGRESS	the peer may see the TX ring from now on, but has yet to agree
+ * EALREADY	the view has been mapped
+ * ESTALE	the socket's cookie is not the one given
+ */
+struct splitstack_join {
+	__s32 fd;			/* in */
+	__u32 flags;			/* in: none yet */
+	__aligned_u64 cookie;		/* in: SO_COOKIE of the socket meant, or 0 */
+	__u32 pairing;			/* out, as is all below */
+	__u32 generation;		/* the peer's */
+	__u32 tx_size;			/* of the peer's ring, which is there twice */
+	__u32 reserved;
+	__aligned_u64 address;		/* of the view */
+	__aligned_u64 length;
+	__aligned_u64 control_offset;	/* these two are within it */
+	__aligned_u64 tx_offset;
+};
+
+#define SPLITSTACK_WATCH_WORDS		64
+
+struct splitstack_word {
+	__aligned_u64 address;		/* of a __u64 */
+	__aligned_u64 value;
+};
+
+/*
+ * SPLITSTACK_IOC_WATCH spins until a word does not have its value, or cannot be read.
+ * It ends as SPIN does. Unlike poll, it asks no peer for a doorbell.
+ */
+struct splitstack_watch {
+	__aligned_u64 words;		/* address of an array of struct splitstack_word */
+	__u32 count;			/* at most SPLITSTACK_WATCH_WORDS */
+	__u32 spin_us;			/* at most SPLITSTACK_SPIN_MAX */
+	__u32 flags;			/* none yet */
+	__u32 reserved;
+};
+
 #define SPLITSTACK_IOC_TYPE	0xE5
 #define SPLITSTACK_IOC_LAYOUT	_IOWR(SPLITSTACK_IOC_TYPE, 0x80, struct splitstack_layout)
 #define SPLITSTACK_IOC_MIGRATE	_IOWR(SPLITSTACK_IOC_TYPE, 0x81, struct splitstack_migrate)
@@ -633,5 +743,7 @@ struct splitstack_arm {
 #define SPLITSTACK_IOC_ATTACH	_IOW(SPLITSTACK_IOC_TYPE, 0x91, struct splitstack_attach)
 #define SPLITSTACK_IOC_RING	_IOW(SPLITSTACK_IOC_TYPE, 0x92, struct splitstack_ring)
 #define SPLITSTACK_IOC_ARM	_IOW(SPLITSTACK_IOC_TYPE, 0x93, struct splitstack_arm)
+#define SPLITSTACK_IOC_JOIN	_IOWR(SPLITSTACK_IOC_TYPE, 0x94, struct splitstack_join)
+#define SPLITSTACK_IOC_WATCH	_IOW(SPLITSTACK_IOC_TYPE, 0x95, struct splitstack_watch)
 
 #endif /* _UAPI_SPLITSTACK_H */

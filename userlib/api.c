@@ -19,11 +19,10 @@ static int api_result(int err)
 PUBLIC int splitstack_migrate(int fd)
 {
 	int err = descriptor_migrate(fd);
-	const struct descriptor *d = descriptor_find(fd);
-	struct session *s = d ? load_relaxed(&d->session) : NULL;
+	struct session *s = descriptor_session(fd);
 
 	if (s)
-		store_relaxed(&s->chosen, true);
+		session_choose(s);
 	return api_result(err);
 }
 

@@ -45,19 +45,32 @@ static enum tcp_commit borrow_commit(const struct borrow *b, struct session *s,
 	return commit;
 }
 
+/* The peer could change its ring under a loan, so these bytes are copied. */
+static enum tcp_commit borrow_from_peer(const struct borrow *b, const struct session *s,
+					const struct span *span)
+{
+	struct splitstack_buffer *buffer = b->buffer;
+
+	if (!loan_from_heap(buffer, size_min(size_min(b->len, span->len), BORROW_COPY_MAX)))
+		return TCP_LOST;
+	memcpy(buffer->data, span->data, buffer->len);
+	return tcp_commit_read(&s->slot, span, buffer->len);
+}
+
 static enum outcome borrow_from_ring(const struct borrow *b, struct session *s)
 {
 	enum tcp_commit commit = TCP_QUIET;
 	struct datagram datagram;
 	enum outcome outcome;
 
-	store_relaxed(&s->chosen, true);
+	session_choose(s);
 	spin_note_receive(b->fd);
 	datagram.from_len = 0;
 	outcome = s->is_tcp ? ring_peek(&s->slot, &datagram.span) :
 			      udp_peek(&s->slot, b->from ? s->family : AF_UNSPEC, &datagram);
 	if (outcome == RING_READY)
-		commit = borrow_commit(b, s, &datagram);
+		commit = datagram.span.is_peers ? borrow_from_peer(b, s, &datagram.span) :
+						  borrow_commit(b, s, &datagram);
 	receive_leave(b->fd, s);
 	if (unlikely(commit == TCP_LOST)) {
 		splitstack_release(b->buffer);

@@ -166,11 +166,24 @@ COLD void descriptor_recalled(int fd)
 COLD void descriptor_sweep(void)
 {
 	int saved = errno;
-	struct process *process = process_lock();
+	struct process *process = process_lock_to_look();
 
 	if (process) {
 		while (session_sweep(process, NULL))
 			;
+		lock_drop(&process->lock);
+	}
+	errno = saved;
+}
+
+/* One half of @s has carried @calls. */
+COLD void descriptor_join(struct session *s, uint32_t calls)
+{
+	int saved = errno;
+	struct process *process = calls >= CALLS_BEFORE_JOIN || settings.eager ? process_lock() : NULL;
+
+	if (process) {
+		session_join(s);
 		lock_drop(&process->lock);
 	}
 	errno = saved;
@@ -219,8 +232,7 @@ void descriptor_forget(int fd)
 /* The module does not hear which socket a slot that it refused was meant for. */
 uint32_t descriptor_reason(const struct splitstack_query *query)
 {
-	const struct descriptor *d = descriptor_find(query->fd);
-	const struct session *s = d ? load_relaxed(&d->session) : NULL;
+	const struct session *s = descriptor_session(query->fd);
 
 	if (!s || query->migrated || load_relaxed(&s->cookie) != query->cookie)
 		return query->reason;

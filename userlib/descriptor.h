@@ -38,6 +38,7 @@ void descriptor_recalled(int fd);
 bool descriptor_grow(int fd, enum half half, uint32_t size);
 void descriptor_forget(int fd);
 void descriptor_sweep(void);
+void descriptor_join(struct session *s, uint32_t calls);
 
 uint32_t descriptor_reason(const struct splitstack_query *query);
 
@@ -55,6 +56,14 @@ static inline struct descriptor *descriptor_find(int fd)
 		return NULL;
 	chunk = load_acquire(&process->descriptors[index]);
 	return likely(chunk) ? &chunk[(unsigned int)fd % DESCRIPTORS_PER_CHUNK] : NULL;
+}
+
+/* It may be stale, unless the process is locked. */
+static inline struct session *descriptor_session(int fd)
+{
+	const struct descriptor *d = descriptor_find(fd);
+
+	return d ? load_relaxed(&d->session) : NULL;
 }
 
 /* The test that every read and write of a file pays for. */
@@ -96,9 +105,11 @@ static inline struct session *descriptor_enter(int fd, enum half half)
 
 static inline void session_leave(struct session *s, enum half half)
 {
-	uint32_t calls = ++s->half[half].calls;
+	uint32_t calls = ++s->half[half].calls, offer = load_relaxed(&s->slot.control->offer);
 
 	lock_drop(&s->half[half].lock);
+	if (unlikely(offer))
+		descriptor_join(s, calls - CALLS_AT_START);
 	if (unlikely(!(calls % CALLS_PER_SWEEP)))
 		descriptor_sweep();
 }

@@ -22,7 +22,8 @@ static int hook_epoll_rings(struct wait *wait)
 {
 	struct epoll_wait *call = (struct epoll_wait *)wait;
 
-	return mirror_answer(call->instance.fd, call->events, call->room, &call->question);
+	return mirror_answer(call->instance.fd, call->events, call->room, &call->question,
+			     wait->watch);
 }
 
 static int hook_epoll_kernel(struct wait *wait, bool may_sleep)
@@ -61,7 +62,7 @@ static NOINLINE int hook_epoll_run(enum epoll_form form, int fd, struct epoll_ev
 {
 	static const struct wait_ops ops = { hook_epoll_rings, hook_epoll_kernel, hook_epoll_has };
 	struct epoll_wait call = {
-		.wait = { &call.instance, 1, mask, timeout_ns },
+		.wait = { &call.instance, 1, mask, timeout_ns, NULL },
 		.instance = { .fd = fd, .events = POLLIN },
 		.form = form,
 		.events = events,

@@ -10,7 +10,9 @@
 
 static int hook_poll_rings(struct wait *wait)
 {
-	return wait->count > SPLITSTACK_SPIN_FDS ? READY_UNSURE : ready_set(wait->set, wait->count);
+	if (wait->count > SPLITSTACK_SPIN_FDS)
+		return READY_UNSURE;
+	return ready_set(wait->set, wait->count, wait->watch);
 }
 
 static bool hook_poll_has(const struct wait *wait, int fd)
@@ -39,7 +41,7 @@ static bool hook_poll_is_ours(const struct wait *wait)
 PUBLIC int poll(struct pollfd *set, nfds_t count, int timeout)
 {
 	static const struct wait_ops ops = { hook_poll_rings, hook_poll_kernel, hook_poll_has };
-	struct wait wait = { set, count, NULL, wait_from_ms(timeout) };
+	struct wait wait = { .set = set, .count = count, .timeout_ns = wait_from_ms(timeout) };
 
 	return hook_poll_is_ours(&wait) ? wait_run(&wait, &ops) : LIBC(poll)(set, count, timeout);
 }

@@ -79,7 +79,7 @@ static int hook_select_fill(const struct select_wait *call, bool asked)
 /* The sets keep the question until there is an answer. */
 static int hook_select_rings(struct wait *wait)
 {
-	int ready = ready_set(wait->set, wait->count);
+	int ready = ready_set(wait->set, wait->count, wait->watch);
 
 	return ready > 0 ? hook_select_fill((struct select_wait *)wait, false) : ready;
 }

@@ -53,6 +53,7 @@ enum splitstack_option {
 	SPLITSTACK_OPTION_TX_RING,	/* bytes to start with, rounded up; 0 for the default */
 	SPLITSTACK_OPTION_RX_RING,
 	SPLITSTACK_OPTION_OUTBOARD,	/* the CPU of a kernel thread that transmits, or -1 */
+	SPLITSTACK_OPTION_SHORTCUT,	/* 1 to allow one with a peer on this host, or 0 */
 };
 
 enum splitstack_ack {

@@ -6,13 +6,13 @@
 #include "device.h"
 #include "member.h"
 #include "mirror.h"
-#include "ready.h"
 #include "spin.h"
 
 #define MIRROR_MEMBERS		SPLITSTACK_JOURNAL_ENTRIES
 
-/* Bounds the harm of an epoll_ctl that no hook saw. */
+/* Bounds the harm of an epoll_ctl that no hook saw. A check costs silent writers a call each. */
 #define ANSWERS_PER_CHECK	16
+#define ANSWERS_IN_SILENCE	128
 
 /* A journal adds to every wake-up, so one that spares too few calls is closed for a while. */
 #define CREDIT_MAX		256
@@ -28,11 +28,13 @@ struct mirror {
 	uint32_t pass;
 	uint32_t doubts;
 	uint32_t settled;	/* it can answer while this equals doubts */
-	uint32_t answers;
+	uint32_t answers;	/* since the last real call */
+	bool saw_silence;	/* in that time */
 	int credit;		/* an answer earns one, and a real call costs two */
 	uint32_t rest;
-	int count;
-	struct splitstack_wakeup ready[MIRROR_MEMBERS];
+	int listed;		/* members that are ready or silent */
+	int count;		/* those that are ready */
+	struct splitstack_wakeup list[MIRROR_MEMBERS];
 	struct epoll_event events[MIRROR_MEMBERS];
 };
 
@@ -78,7 +80,7 @@ static COLD void mirror_open(struct mirror *m, int epoll, uint32_t serial)
 	errno = saved;
 	m->serial = serial;
 	m->tail = 0;
-	m->count = 0;
+	m->listed = 0;
 	m->credit = CREDIT_MAX;
 	m->doubts++;
 }
@@ -129,11 +131,13 @@ static struct mirror *mirror_enter(int epoll)
 	return NULL;
 }
 
-/* Lists the member if it is ready and not listed yet. False if that is in doubt. */
-static __always_inline bool mirror_consider(struct mirror *m, struct splitstack_wakeup woken)
+/* Lists the member if it belongs there and is not listed yet. False if that is in doubt. */
+static __always_inline bool mirror_consider(struct mirror *m, struct splitstack_wakeup woken,
+					    struct watch *watch)
 {
 	struct descriptor *d = descriptor_find(woken.fd);
 	const struct session *s = d ? load_relaxed(&d->session) : NULL;
+	uint32_t silent = watch->count;
 	struct epoll_event event;
 	int found;
 
@@ -142,41 +146,54 @@ static __always_inline bool mirror_consider(struct mirror *m, struct splitstack_
 		return false;
 	if (load_relaxed(&d->member.pass) == m->pass)
 		return true;
-	found = ready_descriptor(d, READY_IN);
-	if (found == READY_UNSURE || m->count == MIRROR_MEMBERS)
+	found = ready_descriptor(d, READY_IN, watch);
+	if (found == READY_UNSURE || m->listed == MIRROR_MEMBERS)
 		return false;
 	store_relaxed(&d->member.pass, m->pass);
-	if (found) {
-		m->ready[m->count] = woken;
+	if (found || watch->count != silent)
+		m->list[m->listed++] = woken;
+	if (found)
 		m->events[m->count++] = event;
-	}
 	return true;
 }
 
 /* Brings the list up to date. Every ring is read after the head, so no arrival falls between. */
-static FLATTEN void mirror_refresh(struct mirror *m)
+static FLATTEN void mirror_refresh(struct mirror *m, struct watch *watch)
 {
 	uint32_t head = load_acquire(&m->journal->head), from = m->tail; /* (H) */
 	struct process *process = load_acquire(&this_process);
 	uint32_t changes = process ? load_acquire(member_changes(process, m->serial)) : 0;
 	bool sure = changes == m->changes;
-	int listed = m->count;
+	int listed = m->listed;
 
 	m->changes = changes;
 	m->pass = m->pass % UINT32_MAX + 1;
+	m->listed = 0;
 	m->count = 0;
+	watch->count = 0;
 	for (int i = 0; i < listed; i++)
-		sure &= mirror_consider(m, m->ready[i]);
+		sure &= mirror_consider(m, m->list[i], watch);
 	for (uint32_t i = head - size_min(head - from, SPLITSTACK_JOURNAL_ENTRIES); i != head; i++)
-		sure &= mirror_consider(m, m->journal->entries[i % SPLITSTACK_JOURNAL_ENTRIES]);
+		sure &= mirror_consider(m, m->journal->entries[i % SPLITSTACK_JOURNAL_ENTRIES],
+					watch);
 	m->tail = head;
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	if (!sure || load_relaxed(&m->journal->head) - from >= SPLITSTACK_JOURNAL_ENTRIES)
 		m->doubts++;
 }
 
+/* The journal's head has a reserved word after it. */
+static void mirror_watch_journal(const struct mirror *m, struct watch *watch)
+{
+	const uint32_t halves[2] = { m->tail, 0 };
+	uint64_t value;
+
+	memcpy(&value, halves, sizeof(value));
+	watch_add(watch, &m->journal->head, value);
+}
+
 int mirror_answer(int epoll, struct epoll_event *events, int room,
-		  struct mirror_question *question)
+		  struct mirror_question *question, struct watch *watch)
 {
 	struct mirror *m = mirror_enter(epoll);
 	int count = READY_UNSURE;
@@ -184,14 +201,19 @@ int mirror_answer(int epoll, struct epoll_event *events, int room,
 	*question = (struct mirror_question) { .mirror = m };
 	if (!m)
 		return READY_UNSURE;
-	mirror_refresh(m);
+	mirror_refresh(m, watch);
+	m->saw_silence |= watch->count > 0;
 	/* The kernel takes turns among more members than there is room for. */
-	if (m->settled == m->doubts && m->count <= room && m->answers++ < ANSWERS_PER_CHECK) {
+	if (m->settled == m->doubts && m->count <= room &&
+	    m->answers++ < (m->saw_silence ? ANSWERS_IN_SILENCE : ANSWERS_PER_CHECK)) {
 		count = m->count;
 		memcpy(events, m->events, count * sizeof(*events));
 		m->credit += m->credit < CREDIT_MAX;
+		if (!count && watch->count)
+			mirror_watch_journal(m, watch);
 	} else {
 		m->answers = 0;
+		m->saw_silence = false;
 		question->doubts = ++m->doubts;
 		question->is_open = true;
 	}
@@ -221,13 +243,14 @@ void mirror_compare(const struct mirror_question *question, const struct epoll_e
 		    int count, int room)
 {
 	struct mirror *m = question->mirror;
+	struct watch unused;
 
 	if (!lock_try(&m->lock))
 		return;
 	m->credit -= 2;
 	if (m->journal && question->is_open && count >= 0 && count < room) {
 		if (count)
-			mirror_refresh(m);
+			mirror_refresh(m, &unused);
 		if (m->doubts == question->doubts && mirror_explains(m, events, count))
 			m->settled = m->doubts;
 	}

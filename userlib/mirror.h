@@ -6,6 +6,9 @@
  * rings are the whole answer. Anything else is a doubt, which lasts until a real call
  * has reported nothing but what the mirror would have.
  *
+ * A shortcut's writer wakes the instance once, and then stays silent until the kernel
+ * has polled the member again. Until then the mirror keeps it listed, ready or not.
+ *
  * All of these keep errno.
  */
 #ifndef USERLIB_MIRROR_H
@@ -13,7 +16,7 @@
 
 #include <sys/epoll.h>
 
-#include "descriptor.h"
+#include "ready.h"
 
 /* What a real call's result can settle: the doubts from before it began. */
 struct mirror_question {
@@ -24,7 +27,7 @@ struct mirror_question {
 
 /* Answers as epoll_wait does, or returns READY_UNSURE. */
 int mirror_answer(int epoll, struct epoll_event *events, int room,
-		  struct mirror_question *question);
+		  struct mirror_question *question, struct watch *watch);
 /* Takes in the result of a real call that followed. */
 void mirror_compare(const struct mirror_question *question, const struct epoll_event *events,
 		    int count, int room);

@@ -42,16 +42,22 @@ bool process_is_current(void)
 	return process && process_is_self(process);
 }
 
-/* The process, locked, or NULL if its sessions cannot be changed from here. */
-struct process *process_lock(void)
+/* The process, locked, with no system call. The caller may be a vfork child. */
+struct process *process_lock_to_look(void)
 {
 	struct process *process = load_acquire(&this_process);
 
-	if (!process || !process_is_self(process) || !lock_take(&process->lock))
+	if (!process || !lock_take(&process->lock))
 		return NULL;
 	if (!process->migrated.tqh_last)
 		TAILQ_INIT(&process->migrated);
 	return process;
+}
+
+/* The process, locked, or NULL if its sessions cannot be changed from here. */
+struct process *process_lock(void)
+{
+	return process_is_current() ? process_lock_to_look() : NULL;
 }
 
 /* Plain sockets from now on. Each session is recalled by its next call. */

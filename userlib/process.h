@@ -53,6 +53,7 @@ extern struct process *this_process;
 void *process_allocate(size_t size);
 bool process_is_self(struct process *process);
 bool process_is_current(void);
+struct process *process_lock_to_look(void);
 struct process *process_lock(void);
 void process_stand_down(void);
 

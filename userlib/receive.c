@@ -37,33 +37,48 @@ static void receive_report(const struct call *call, const void *from, socklen_t 
 	msg->msg_flags = control->flags | (call->flags & MSG_CMSG_CLOEXEC);
 }
 
-/* Takes what the ring has, and unlocks the session. */
+/* Moves the call on by as much of @span as it has room for, unless the commit is lost. */
+static enum tcp_commit receive_span(struct call *call, const struct slot *slot,
+				    const struct span *span)
+{
+	size_t len = size_min(span->len, call->buffer.left);
+	enum tcp_commit commit = TCP_QUIET;
+
+	if (likely(!(call->flags & MSG_TRUNC)))
+		buffer_copy(&call->buffer, span->data, len, false);
+	if (likely(!(call->flags & MSG_PEEK)))
+		commit = tcp_commit_read(slot, span, len);
+	else if (!ring_is_unchanged(slot, span) ||
+		 (len < call->buffer.left && ring_has_seam(slot, span)))
+		commit = TCP_LOST;	/* only the kernel can peek across a seam */
+	if (likely(commit != TCP_LOST)) {
+		buffer_advance(&call->buffer, len);
+		receive_report(call, NULL, 0, &(struct control) { 0 });
+	}
+	return commit;
+}
+
+/* Takes what there is, and unlocks the session. */
 static enum outcome receive_stream(struct call *call, struct session *s)
 {
 	struct span span;
 	enum outcome outcome = ring_peek(&s->slot, &span);
 	enum tcp_commit commit = TCP_QUIET;
-	size_t len = 0;
 
 	store_relaxed(&s->long_reads, call->buffer.left > BULK_READ_BYTES);
-	if (outcome == RING_READY) {
-		len = size_min(span.len, call->buffer.left);
-		if (likely(!(call->flags & MSG_TRUNC)))
-			buffer_copy(&call->buffer, span.data, len, false);
-		if (likely(!(call->flags & MSG_PEEK)))
-			commit = tcp_commit_read(&s->slot, &span, len);
-		else if (!ring_is_unchanged(&s->slot.control->rx.consumed, &span))
-			commit = TCP_LOST;
-	}
+	if (outcome == RING_READY)
+		commit = receive_span(call, &s->slot, &span);
+	/* Both ends may have something to learn from a doorbell here. */
+	while (outcome == RING_READY && commit != TCP_LOST && call->buffer.left &&
+	       !(call->flags & MSG_PEEK) && ring_has_seam(&s->slot, &span) &&
+	       ring_peek(&s->slot, &span) == RING_READY &&
+	       receive_span(call, &s->slot, &span) != TCP_LOST)
+		commit = TCP_RING;
 	receive_leave(call->fd, s);
 	if (unlikely(commit == TCP_LOST))
 		return RING_GONE;
 	if (commit == TCP_RING)
 		call_doorbell(call->fd, MSG_SPLITSTACK_ACK | MSG_MORE);
-	if (len) {
-		buffer_advance(&call->buffer, len);
-		receive_report(call, NULL, 0, &(struct control) { 0 });
-	}
 	return outcome;
 }
 
@@ -80,7 +95,7 @@ static enum outcome receive_datagram(struct call *call, struct session *s, ssize
 		buffer_copy(&call->buffer, datagram.span.data, len, false);
 		control = control_write(&s->slot, udp_record(&datagram), call->msg);
 		if (call->flags & MSG_PEEK ?
-		    !ring_is_unchanged(&s->slot.control->rx.consumed, &datagram.span) :
+		    !ring_is_unchanged(&s->slot, &datagram.span) :
 		    !udp_commit_read(&s->slot, &datagram))
 			outcome = RING_GONE;
 	}
@@ -147,7 +162,7 @@ static ssize_t receive_bytes(struct session *s, void *buf, size_t len, enum outc
 
 	*outcome = s->is_tcp ? ring_peek(&s->slot, &datagram.span) :
 			       udp_peek(&s->slot, AF_UNSPEC, &datagram);
-	if (*outcome != RING_READY)
+	if (*outcome != RING_READY || ring_has_seam(&s->slot, &datagram.span))
 		return CALL_DECLINED;
 	store_relaxed(&s->long_reads, s->is_tcp && len > BULK_READ_BYTES);
 	len = size_min(len, datagram.span.len);

@@ -22,8 +22,9 @@ static struct session *reserve_in_ring(int fd, size_t len, struct span *span)
 
 	if (!s)
 		return NULL;
-	store_relaxed(&s->chosen, true);
-	outcome = s->is_tcp ? tcp_reserve(&s->slot, len, span) : RING_BLOCKED;
+	session_choose(s);
+	/* A shortcut's peer would see what has not been committed. */
+	outcome = s->is_tcp && !s->slot.exposed ? tcp_reserve(&s->slot, len, span) : RING_BLOCKED;
 	if (likely(outcome == RING_READY && span->len == len))
 		return s;
 	lock_drop(&s->half[HALF_TX].lock);
@@ -55,9 +56,7 @@ PUBLIC int splitstack_reserve(int fd, struct splitstack_buffer *buffer, size_t l
 static enum tcp_commit commit_in_ring(int fd, const struct splitstack_buffer *buffer,
 				      const struct loan *loan, int flags)
 {
-	const struct descriptor *d = descriptor_find(fd);
-
-	if (loan->kind != LOAN_TX || !d || load_relaxed(&d->session) != loan->tx.session ||
+	if (loan->kind != LOAN_TX || descriptor_session(fd) != loan->tx.session ||
 	    buffer->data != loan->tx.span.data || !buffer->len || buffer->len > loan->tx.span.len)
 		return TCP_LOST;
 	return tcp_commit_sent(&loan->tx.session->slot, &loan->tx.span, buffer->len,

@@ -11,11 +11,23 @@ struct ring {
 	uint32_t size;
 };
 
+/* The other end's slot, read-only. That program may be hostile. */
+struct view {
+	const struct splitstack_control *control;	/* NULL if there is none */
+	struct ring tx;
+	uint32_t generation;
+	void *base;
+	size_t length;
+};
+
 struct slot {
 	struct splitstack_control *control;
 	struct ring tx;
 	struct ring rx;
 	uint32_t generation;
+	bool may_join;		/* the module has shortcuts */
+	bool exposed;		/* the other end may see the TX ring */
+	struct view peer;
 	void *base;
 	size_t length;
 };
@@ -25,6 +37,7 @@ struct span {
 	uint64_t word;
 	char *data;
 	uint32_t len;
+	bool is_peers;	/* it is in the view, and its word is rx.taken */
 };
 
 enum outcome {
@@ -62,28 +75,89 @@ static inline bool ring_commit(__u64 *word, const struct span *span, uint32_t le
 					   __ATOMIC_RELAXED); /* (C) */
 }
 
-/* For a peek: was the span still unread when the copy from it ended? */
-static inline bool ring_is_unchanged(const __u64 *word, const struct span *span)
+/* The commit word of a span from ring_peek(). */
+static inline __u64 *ring_read_word(const struct slot *slot, const struct span *span)
 {
-	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	return load_relaxed(word) == span->word;
+	return unlikely(span->is_peers) ? &slot->control->rx.taken : &slot->control->rx.consumed;
 }
 
-/* Finds all that is unread. */
+/* For a peek: was the span still unread when the copy from it ended? */
+static inline bool ring_is_unchanged(const struct slot *slot, const struct span *span)
+{
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return load_relaxed(ring_read_word(slot, span)) == span->word;
+}
+
+/* Does the stream that this slot reads go on in the peer's ring, after its own? */
+static inline bool ring_reads_lane(const struct slot *slot)
+{
+	return slot->peer.control && load_acquire(&slot->control->rx.taken);
+}
+
+static inline bool ring_writes_lane(const struct slot *slot)
+{
+	return slot->peer.control && (load_acquire(&slot->control->tx.flags) & SPLITSTACK_TX_JOINED);
+}
+
+/* Might more be there to read than this span, which ends with the RX ring? */
+static inline bool ring_has_seam(const struct slot *slot, const struct span *span)
+{
+	return !span->is_peers && unlikely(ring_reads_lane(slot));
+}
+
+/* False if the shortcut has ended, or the peer's word is no good. */
+static inline bool ring_peek_lane(const struct slot *slot, struct span *span)
+{
+	uint64_t produced;
+
+	if (!ring_open(slot, &slot->control->rx.taken, span))
+		return false;
+	produced = load_acquire(&slot->peer.control->tx.produced); /* (B) */
+	span->len = (uint32_t)produced - span_position(span);
+	span->data = ring_at(&slot->peer.tx, span_position(span));
+	span->is_peers = true;
+	return produced >> SPLITSTACK_GENERATION_SHIFT == slot->peer.generation &&
+	       span->len <= slot->peer.tx.size;
+}
+
+/* Finds all that is unread, up to any seam. */
 static inline enum outcome ring_peek(const struct slot *slot, struct span *span)
 {
 	const struct splitstack_rx *rx = &slot->control->rx;
+	/* These two first: each says that something has been produced in full. */
+	bool joined = ring_reads_lane(slot);
 	uint32_t flags;
 
 	if (unlikely(!ring_open(slot, &rx->consumed, span)))
 		return RING_GONE;
-	/* The flags first: the module clears ASK only after producing what it stood for. */
 	flags = load_acquire(&rx->flags);
 	span->len = load_acquire(&rx->produced) - span_position(span); /* (B) */
 	span->data = ring_at(&slot->rx, span_position(span));
+	span->is_peers = false;
+	if (!span->len && joined && unlikely(!ring_peek_lane(slot, span)))
+		return RING_GONE;
 	if (span->len)
 		return RING_READY;
 	return flags & SPLITSTACK_RX_ASK ? RING_ASK : RING_BLOCKED;
+}
+
+/* Where the TX ring is free from, and where the send buffer is full. */
+struct bounds {
+	uint32_t tail;
+	uint32_t limit;
+};
+
+static inline struct bounds ring_send_bounds(const struct slot *slot)
+{
+	const struct splitstack_tx *tx = &slot->control->tx;
+	uint32_t limit, tail;
+
+	if (ring_writes_lane(slot)) {
+		tail = (uint32_t)load_acquire(&slot->peer.control->rx.taken); /* (B) */
+		return (struct bounds) { tail, tail + load_relaxed(&tx->buffer) };
+	}
+	limit = load_acquire(&tx->limit);
+	return (struct bounds) { load_acquire(&tx->acked), limit }; /* (B) */
 }
 
 #endif

@@ -33,7 +33,7 @@ static void session_reset_sizes(struct session *s)
 void session_retune(struct session *s)
 {
 	session_reset_sizes(s);
-	s->outboard_error = 0;
+	store_relaxed(&s->outboard_error, 0);
 }
 
 static struct session *session_allocate(struct process *process)
@@ -169,25 +169,39 @@ void session_note_recall(struct process *process, struct session *s)
 	reason = load_relaxed(&s->slot.control->reason);
 	calls = s->half[HALF_TX].calls + s->half[HALF_RX].calls - HALVES * CALLS_AT_START +
 		session_bulk_calls(&s->slot.control->tx.produced, &s->slot.tx) +
-		session_bulk_calls(&s->slot.control->rx.consumed, &s->slot.rx);
+		session_bulk_calls(&s->slot.control->rx.consumed, &s->slot.rx) +
+		session_bulk_calls(&s->slot.control->rx.taken, &s->slot.rx);
 	session_learn(s, reason, backoff_recalled(&s->backoff, reason, calls));
 	session_drop_slot(process, s);
 	session_unlock_halves(s);
 	session_free_if_unused(process, s);
 }
 
-static void session_return_if_bulk(struct session *s)
+static bool session_is_bulk(struct session *s)
 {
-	struct splitstack_return request = { .fd = s->fd, .flags = SPLITSTACK_RETURN_BULK };
 	const struct splitstack_control *control = s->slot.control;
 
-	if (!s->is_tcp || settings.eager || load_relaxed(&s->chosen) || !session_is_migrated(s))
+	if (!s->is_tcp || settings.eager || load_relaxed(&s->chosen))
+		return false;
+	/* A shortcut makes no more copies than the kernel. */
+	if (s->slot.exposed || load_relaxed(&control->offer))
+		return false;
+	return bulk_judge(&s->bulk[HALF_TX], load_relaxed(&s->half[HALF_TX].calls),
+			  load_relaxed(&control->tx.produced)) ||
+	       (bulk_judge(&s->bulk[HALF_RX], load_relaxed(&s->half[HALF_RX].calls),
+			   load_relaxed(&control->rx.consumed)) && load_relaxed(&s->long_reads));
+}
+
+/* Makes no system call for a session that is to stay. */
+static void session_inspect(struct process *process, struct session *s)
+{
+	struct splitstack_return request = { .fd = s->fd, .flags = SPLITSTACK_RETURN_BULK };
+
+	if ((session_is_migrated(s) && !session_is_bulk(s)) || !process_is_self(process))
 		return;
-	if (bulk_judge(&s->bulk[HALF_TX], load_relaxed(&s->half[HALF_TX].calls),
-		       load_relaxed(&control->tx.produced)) ||
-	    (bulk_judge(&s->bulk[HALF_RX], load_relaxed(&s->half[HALF_RX].calls),
-			load_relaxed(&control->rx.consumed)) && load_relaxed(&s->long_reads)))
+	if (session_is_migrated(s))
 		device_ioctl(SPLITSTACK_IOC_RETURN, &request);
+	session_note_recall(process, s);
 }
 
 /* An idle session makes no call that would notice its recall, so go and look. */
@@ -200,10 +214,8 @@ bool session_sweep(struct process *process, const struct session *except)
 
 		TAILQ_REMOVE(&process->migrated, s, migrated);
 		TAILQ_INSERT_TAIL(&process->migrated, s, migrated);
-		if (s != except) {
-			session_return_if_bulk(s);
-			session_note_recall(process, s);
-		}
+		if (s != except)
+			session_inspect(process, s);
 		found |= !s->epoch;
 	}
 	return found;
@@ -263,13 +275,15 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	}
 
 	request.slot = (uintptr_t)slot.base;
+	if (!slot.may_join)
+		request.flags &= ~SPLITSTACK_MIGRATE_SHORTCUT;
 	err = device_ioctl(SPLITSTACK_IOC_MIGRATE, &request);
 	*reason = request.reason;
 	slot.generation = request.generation;
 	s->fd = err ? s->fd : fd;
 	/* Asking again would start and stop a thread at each attempt. */
 	if (request.outboard_error) {
-		s->outboard_error = (int)request.outboard_error;
+		store_relaxed(&s->outboard_error, (int)request.outboard_error);
 		s->tuning.flags &= ~SPLITSTACK_MIGRATE_OUTBOARD;
 	}
 	if (err && queued && request.queued > s->tx_size)
@@ -311,18 +325,35 @@ int session_migrate(struct process *process, struct session *s, int fd)
 	return err;
 }
 
+/* Takes up the module's offer, which comes again if this leads nowhere. */
+void session_join(struct session *s)
+{
+	if (!s->epoch)
+		return;
+	store_relaxed(&s->slot.control->offer, 0);
+	if (s->slot.peer.control || !session_lock_halves(s))
+		return;
+	slot_join(&s->slot, s->fd, s->cookie);
+	/* The RX ring is about to fall out of use. */
+	if (s->slot.exposed)
+		store_relaxed(&s->stunted, true);
+	session_unlock_halves(s);
+}
+
 /* Enlarges one ring, to @size at least. */
 int session_grow(struct process *process, struct session *s, int fd, enum half half, uint32_t size)
 {
 	uint32_t *wanted = half == HALF_TX ? &s->tx_size : &s->rx_size;
-	uint32_t now = half == HALF_TX ? s->slot.tx.size : s->slot.rx.size, reason;
+	uint32_t now = half == HALF_TX ? s->slot.tx.size : s->slot.rx.size;
+	uint32_t reason = SPLITSTACK_REASON_RING;
 	int err = -ENOSPC;
 
 	if (now < RING_SIZE_MAX && size <= RING_SIZE_MAX) {
 		*wanted = session_larger_size(now, size);
 		err = session_move(process, s, fd, &reason);
 	}
-	if (err)
+	/* A shortcut has just ended for this, and the next one is to have the larger ring. */
+	if (err && reason != SPLITSTACK_REASON_SHORTCUT)
 		*wanted = now;
 	if (err && half == HALF_RX)
 		store_relaxed(&s->stunted, true);

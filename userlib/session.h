@@ -10,6 +10,9 @@
 /* The first sweep comes early, to find out a bulk transfer. */
 #define CALLS_AT_START	(-(uint32_t)BULK_CALLS_MIN)
 
+/* Joining costs about as much as this many calls save, and comes before the first sweep. */
+#define CALLS_BEFORE_JOIN	16
+
 enum half {
 	HALF_TX,
 	HALF_RX,
@@ -53,6 +56,11 @@ struct session {
 	TAILQ_ENTRY(session) migrated;
 };
 
+static inline void session_choose(struct session *s)
+{
+	store_relaxed(&s->chosen, true);
+}
+
 /* The process is locked for all of these. Failures are -errno. */
 struct session *session_get(struct process *process, const struct splitstack_query *socket);
 void session_put(struct process *process, struct session *s);
@@ -61,6 +69,7 @@ bool session_is_due(struct session *s, int fd);
 int session_migrate(struct process *process, struct session *s, int fd);
 int session_grow(struct process *process, struct session *s, int fd, enum half half,
 		 uint32_t size);
+void session_join(struct session *s);
 bool session_is_migrated(const struct session *s);
 bool session_sweep(struct process *process, const struct session *except);
 void session_note_recall(struct process *process, struct session *s);

@@ -16,7 +16,12 @@
 #define QUOTE(text)	#text
 #define TEXT(macro)	QUOTE(macro)
 
-struct settings settings = { .direct = true, .spin_us = DEFAULT_SPIN_US, .outboard_cpu = -1 };
+struct settings settings = {
+	.direct = true,
+	.shortcut = true,
+	.spin_us = DEFAULT_SPIN_US,
+	.outboard_cpu = -1,
+};
 
 static bool settings_parse_switch(const char *text, void *value)
 {
@@ -117,6 +122,10 @@ const struct setting setting_table[SETTING_COUNT] = {
 	[SETTING_DIRECT] = {
 		"direct", "SPLITSTACK_DIRECT", &setting_switch, &settings.direct,
 		"skip the IP layer where the host's policy allows (default on)"
+	},
+	[SETTING_SHORTCUT] = {
+		"shortcut", "SPLITSTACK_SHORTCUT", &setting_switch, &settings.shortcut,
+		"share memory with a TCP peer on this host where policy allows (default on)"
 	},
 	[SETTING_OUTBOARD] = {
 		"outboard", "SPLITSTACK_OUTBOARD", &setting_cpu, &settings.outboard_cpu,

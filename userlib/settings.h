@@ -8,6 +8,7 @@
 struct settings {
 	bool eager;
 	bool direct;
+	bool shortcut;
 	bool summary;		/* for the launcher alone */
 	uint32_t spin_us;
 	uint32_t ring;		/* bytes, or 0 */
@@ -23,6 +24,7 @@ enum setting_id {
 	SETTING_SPIN,
 	SETTING_RING,
 	SETTING_DIRECT,
+	SETTING_SHORTCUT,
 	SETTING_OUTBOARD,
 	SETTING_EAGER,
 	SETTING_COUNT

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Making a slot costs as much as dozens of calls, so a few are kept for reuse. */
+#include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -43,10 +44,30 @@ int slot_create(uint32_t tx_size, uint32_t rx_size, struct slot *slot)
 		.control = (struct splitstack_control *)((char *)base + layout.control_offset),
 		.tx = { (char *)base + layout.tx_offset, tx_size },
 		.rx = { (char *)base + layout.rx_offset, rx_size },
+		.may_join = layout.features & SPLITSTACK_FEATURE_SHORTCUT,
 		.base = base,
 		.length = layout.length,
 	};
 	return 0;
+}
+
+/* Agrees to a shortcut for the slot's session, and takes the view if the peer has too. */
+void slot_join(struct slot *slot, int fd, uint64_t cookie)
+{
+	struct splitstack_join request = { .fd = fd, .cookie = cookie };
+	int err = device_ioctl(SPLITSTACK_IOC_JOIN, &request);
+	char *base = (char *)(uintptr_t)request.address;
+
+	slot->exposed |= err != -EAGAIN;
+	if (err)
+		return;
+	slot->peer = (struct view) {
+		.control = (struct splitstack_control *)(base + request.control_offset),
+		.tx = { base + request.tx_offset, request.tx_size },
+		.generation = request.generation,
+		.base = base,
+		.length = request.length,
+	};
 }
 
 static size_t slot_spare_bytes(const struct process *process)
@@ -70,8 +91,12 @@ static bool slot_abandon(const struct slot *slot)
 }
 
 /* No call is using it. The module may be: it keeps the memory for as long as it needs. */
-void slot_put(struct process *process, const struct slot *slot)
+void slot_put(struct process *process, struct slot *slot)
 {
+	if (slot->peer.control)
+		munmap(slot->peer.base, slot->peer.length);
+	slot->peer.control = NULL;
+	slot->exposed = false;
 	if (slot_abandon(slot))
 		return;
 	process->spare[process->spares++] = *slot;

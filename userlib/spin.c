@@ -6,7 +6,6 @@
 #include "clock.h"
 #include "device.h"
 #include "libc.h"
-#include "ready.h"
 #include "settings.h"
 #include "spin.h"
 
@@ -45,7 +44,7 @@ bool spin_is_due(const sigset_t *mask)
 	}
 	/* SO_BUSY_POLL, too, makes a session unsure. */
 	return settings.spin_us && !spin_is_kernels &&
-	       ready_descriptor(descriptor_find(spinner.fd), POLLIN) != READY_UNSURE &&
+	       ready_descriptor(descriptor_find(spinner.fd), POLLIN, NULL) != READY_UNSURE &&
 	       (!mask || spin_suits_mask(mask));
 }
 
@@ -61,20 +60,32 @@ static void spin_adapt(bool paid)
 	spinner.penalty = size_min(2UL * spinner.penalty + 1, SPIN_SKIPS_MAX);
 }
 
-int spin(const struct pollfd *set, size_t count, int64_t *timeout_ns)
+static int spin_in_module(const struct pollfd *set, size_t count, const struct watch *watch,
+			  uint32_t spin_us)
 {
-	struct splitstack_spin request = {
+	if (watch->count && watch->count <= SPLITSTACK_WATCH_WORDS)
+		return device_ioctl(SPLITSTACK_IOC_WATCH, &(struct splitstack_watch) {
+			.words = (uintptr_t)watch->words,
+			.count = watch->count,
+			.spin_us = spin_us,
+		});
+	return device_ioctl(SPLITSTACK_IOC_SPIN, &(struct splitstack_spin) {
 		.fds = (uintptr_t)set,
 		.count = count,
-		.spin_us = settings.spin_us,
-	};
+		.spin_us = spin_us,
+	});
+}
+
+int spin(const struct pollfd *set, size_t count, const struct watch *watch, int64_t *timeout_ns)
+{
+	uint32_t spin_us = settings.spin_us;
 	bool timed = *timeout_ns >= 0;
 	int64_t deadline = timed ? clock_now_ns() + *timeout_ns : 0;
 	int saved = errno, err;
 
-	if (timed && *timeout_ns < request.spin_us * NSEC_PER_USEC)
-		request.spin_us = *timeout_ns / NSEC_PER_USEC;
-	err = device_ioctl(SPLITSTACK_IOC_SPIN, &request);
+	if (timed && *timeout_ns < spin_us * NSEC_PER_USEC)
+		spin_us = *timeout_ns / NSEC_PER_USEC;
+	err = spin_in_module(set, count, watch, spin_us);
 	errno = saved;
 	spin_adapt(!err);
 	if (timed) {

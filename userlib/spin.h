@@ -6,7 +6,7 @@
 #include <poll.h>
 #include <signal.h>
 
-#include "compiler.h"
+#include "ready.h"
 
 struct spinner {
 	int fd;			/* the migrated socket last read since a spin failed, or -1 */
@@ -27,9 +27,10 @@ void spin_init(void);
 bool spin_is_due(const sigset_t *mask);
 
 /*
+ * Spins on @watch if that has words, and otherwise on @set.
  * Returns 0 if something may be ready, -EINTR, or another error if nothing came.
  * Takes the time spent from *timeout_ns, unless that is negative. Keeps errno.
  */
-int spin(const struct pollfd *set, size_t count, int64_t *timeout_ns);
+int spin(const struct pollfd *set, size_t count, const struct watch *watch, int64_t *timeout_ns);
 
 #endif

@@ -9,13 +9,16 @@ static uint32_t tcp_lead(uint32_t a, uint32_t b)
 
 enum outcome tcp_reserve(const struct slot *slot, size_t len, struct span *span)
 {
-	const struct splitstack_tx *tx = &slot->control->tx;
+	struct bounds bounds;
 	uint32_t queued;
 
-	if (unlikely(!ring_open(slot, &tx->produced, span)))
+	if (unlikely(!ring_open(slot, &slot->control->tx.produced, span)))
 		return RING_GONE;
-	queued = span_position(span) - load_acquire(&tx->acked); /* (B) */
-	span->len = size_min(len, tcp_lead(load_relaxed(&tx->limit), span_position(span)));
+	bounds = ring_send_bounds(slot);
+	queued = span_position(span) - bounds.tail;
+	if (unlikely(queued > slot->tx.size))	/* a shortcut's reader has lied */
+		return RING_GONE;
+	span->len = size_min(len, tcp_lead(bounds.limit, span_position(span)));
 	span->data = ring_at(&slot->tx, span_position(span));
 	if (unlikely(!span->len))
 		return RING_BLOCKED;
@@ -63,6 +66,9 @@ enum tcp_commit tcp_commit_sent(const struct slot *slot, const struct span *span
 
 	if (unlikely(!ring_commit(&tx->produced, span, len)))
 		return TCP_LOST;
+	if (ring_writes_lane(slot))
+		return __atomic_load_n(&slot->peer.control->rx.wake, __ATOMIC_SEQ_CST) ? TCP_RING :
+											 TCP_QUIET;
 	return tcp_needs_doorbell(tx, from, from + len, more) ? TCP_RING : TCP_QUIET;
 }
 
@@ -84,8 +90,11 @@ enum tcp_commit tcp_commit_read(const struct slot *slot, const struct span *span
 	struct splitstack_rx *rx = &slot->control->rx;
 	uint32_t produced = span_position(span) + span->len, unread = span->len - len;
 
-	if (unlikely(!ring_commit(&rx->consumed, span, len)))
+	if (unlikely(!ring_commit(ring_read_word(slot, span), span, len)))
 		return TCP_LOST;
+	if (span->is_peers)
+		return unread < __atomic_load_n(&slot->peer.control->tx.wake_below, __ATOMIC_SEQ_CST) ?
+		       TCP_RING : TCP_QUIET;
 	/* With no reply in sight, a peer that follows Nagle's rule is waiting for this. */
 	if (!unread && !(load_relaxed(&rx->flags) & SPLITSTACK_RX_INTERACTIVE) &&
 	    tcp_lead(produced, load_relaxed(&rx->acked)))

@@ -18,6 +18,13 @@ static const struct term detours[SPLITSTACK_DETOUR_COUNT] = {
 #undef SPLITSTACK_DETOUR
 };
 
+static const struct term pairings[SPLITSTACK_PAIRING_COUNT] = {
+#define SPLITSTACK_PAIRING(suffix, name, meaning) \
+	[SPLITSTACK_PAIRING_##suffix] = { name, meaning },
+#include "uapi/splitstack_pairings.h"
+#undef SPLITSTACK_PAIRING
+};
+
 const struct term *reason_term(uint32_t reason)
 {
 	return reason < SPLITSTACK_REASON_COUNT ? &reasons[reason] : &unknown;
@@ -26,4 +33,9 @@ const struct term *reason_term(uint32_t reason)
 const struct term *detour_term(uint32_t detour)
 {
 	return detour < SPLITSTACK_DETOUR_COUNT ? &detours[detour] : &unknown;
+}
+
+const struct term *pairing_term(uint32_t pairing)
+{
+	return pairing < SPLITSTACK_PAIRING_COUNT ? &pairings[pairing] : &unknown;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The module's reasons and detours in words. Any number will do, as the module may be newer. */
+/* The module's enumerations in words. Any number will do, as the module may be newer. */
 #ifndef USERLIB_TERMS_H
 #define USERLIB_TERMS_H
 
@@ -12,5 +12,6 @@ struct term {
 
 const struct term *reason_term(uint32_t reason);
 const struct term *detour_term(uint32_t detour);
+const struct term *pairing_term(uint32_t pairing);
 
 #endif

@@ -17,6 +17,13 @@ static bool tuning_set_outboard(struct tuning *tuning, long cpu)
 	return cpu >= -1 && cpu <= INT32_MAX;
 }
 
+static bool tuning_set_shortcut(struct tuning *tuning, long allowed)
+{
+	tuning->flags &= ~SPLITSTACK_MIGRATE_SHORTCUT;
+	tuning->flags |= allowed ? SPLITSTACK_MIGRATE_SHORTCUT : 0;
+	return allowed == 0 || allowed == 1;
+}
+
 static bool tuning_set_ring(uint32_t *size, long bytes)
 {
 	if (bytes < 0 || bytes > SPLITSTACK_RING_MAX)
@@ -40,6 +47,7 @@ struct tuning tuning_default(bool is_tcp)
 		.spin_us = settings.spin_us,
 	};
 
+	tuning_set_shortcut(&tuning, is_tcp && settings.shortcut);
 	if (is_tcp)
 		tuning_set_outboard(&tuning, settings.outboard_cpu);
 	else
@@ -64,31 +72,34 @@ static bool tuning_set(struct tuning *tuning, int option, long value)
 		return tuning_set_rx_ring(tuning, value);
 	case SPLITSTACK_OPTION_OUTBOARD:
 		return tuning_set_outboard(tuning, value);
+	case SPLITSTACK_OPTION_SHORTCUT:
+		return tuning_set_shortcut(tuning, value);
 	default:
 		return false;
 	}
 }
 
-/* Returns the error of the session's last request for an outboard thread. */
-static int tuning_visit(int fd, int option, const long *value)
+static int tuning_change(int fd, int option, long value)
 {
 	struct process *process = process_lock();
-	const struct descriptor *d = descriptor_find(fd);
-	int err = -EAGAIN;
+	struct session *s = descriptor_session(fd);
 
 	if (!process)
-		return err;
-	if (d && d->session) {
-		err = -d->session->outboard_error;
-		if (value) {
-			tuning_set(&d->session->tuning, option, *value);
-			session_retune(d->session);
-			store_relaxed(&d->session->chosen, true);
-			err = 0;
-		}
+		return -EAGAIN;
+	if (s) {
+		tuning_set(&s->tuning, option, value);
+		session_retune(s);
+		session_choose(s);
 	}
 	lock_drop(&process->lock);
-	return err;
+	return s ? 0 : -EAGAIN;
+}
+
+static int tuning_outboard_error(int fd)
+{
+	const struct session *s = descriptor_session(fd);
+
+	return s ? -load_relaxed(&s->outboard_error) : -EAGAIN;
 }
 
 /* A tuning goes with a migration, so take the session through the kernel. */
@@ -98,12 +109,12 @@ static int tuning_apply(int fd, int option, long value)
 
 	if (!tuning_set(&(struct tuning) { 0 }, option, value))
 		return -EINVAL;
-	err = descriptor_return(fd) ?: tuning_visit(fd, option, &value);
+	err = descriptor_return(fd) ?: tuning_change(fd, option, value);
 	if (err)
 		return err;
 	err = descriptor_migrate(fd);
 	if (!err && option == SPLITSTACK_OPTION_OUTBOARD)
-		return tuning_visit(fd, option, NULL);
+		return tuning_outboard_error(fd);
 	return err == -EAGAIN ? 0 : err;
 }
 

@@ -18,6 +18,7 @@ struct wait {
 	size_t count;
 	const sigset_t *mask;
 	int64_t timeout_ns;	/* what is left of it */
+	struct watch *watch;	/* where from_rings() may leave a cheaper thing to spin on */
 };
 
 struct wait_ops {
@@ -79,19 +80,23 @@ static inline bool wait_set_has(const struct wait *wait, int fd)
  */
 static __always_inline int wait_for_result(struct wait *wait, const struct wait_ops *ops)
 {
-	int ready = ops->from_rings(wait), err;
+	int ready, err;
 
+	wait->watch->count = 0;
+	ready = ops->from_rings(wait);
 	if (ready > 0 || (!ready && !wait->timeout_ns && !wait->mask))
 		return ready;
 	if (!wait->timeout_ns || spinner.fd < 0 || !ops->has(wait, spinner.fd) ||
 	    !spin_is_due(wait->mask))
 		return ops->from_kernel(wait, true);
-	if (ready == READY_UNSURE)
+	if (ready == READY_UNSURE) {
+		wait->watch->count = 0;
 		ready = ops->from_kernel(wait, false);
+	}
 	if (ready)
 		return ready;
 
-	err = spin(wait->set, wait->count, &wait->timeout_ns);
+	err = spin(wait->set, wait->count, wait->watch, &wait->timeout_ns);
 	if (err == -EINTR) {
 		errno = EINTR;
 		return -1;
@@ -102,9 +107,15 @@ static __always_inline int wait_for_result(struct wait *wait, const struct wait_
 
 static __always_inline int wait_run(struct wait *wait, const struct wait_ops *ops)
 {
+	struct watch watch;
+	int ready;
+
 	batch_flush();
 	call_test_cancel();
-	return batch_expect(wait_for_result(wait, ops));
+	wait->watch = &watch;
+	ready = wait_for_result(wait, ops);
+	wait->watch = NULL;
+	return batch_expect(ready);
 }
 
 #endif

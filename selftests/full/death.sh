@@ -1,8 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# 10,000 SIGKILLs and SIGSTOPs at random moments.
+# 10,000 SIGKILLs and SIGSTOPs at random moments, and as many again on a shortcut.
 
 # shellcheck source=scripts/netns.sh
 . "$(dirname "$0")/../../scripts/netns.sh"
 
-SPLITSTACK_TEST_SIGNALS=10000 exec "$build/selftests/process" -t signals_at_random_moments
+SPLITSTACK_TEST_SIGNALS=10000 exec "$build/selftests/process" \
+	-t signals_at_random_moments -t signals_on_a_shortcut

@@ -14,6 +14,19 @@
 #define MIGRATE_ATTEMPTS	5000
 #define MIGRATE_PAUSE_US	1000
 
+/*
+ * Most tests are about packets, and both of their ends are on this host. Those that
+ * want a shortcut ask for it. The library has read its settings by now.
+ */
+static __attribute__((constructor)) void pair_keep_to_packets(int argc, char **argv)
+{
+	if (!argc || getenv("SPLITSTACK_SHORTCUT"))
+		return;
+	setenv("SPLITSTACK_SHORTCUT", "0", 1);
+	execv("/proc/self/exe", argv);
+	err(1, "start again");
+}
+
 static int namespace_create(void)
 {
 	int ns;

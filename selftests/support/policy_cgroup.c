@@ -86,11 +86,11 @@ static int bpf(enum bpf_cmd command, union bpf_attr *attr)
 	return fd;
 }
 
-int test_cgroup_attach(const struct test_cgroup *cgroup, enum bpf_prog_type type,
-		       enum bpf_attach_type where, const struct bpf_insn *code, int count)
+int test_program_attach(int target, enum bpf_prog_type type, enum bpf_attach_type where,
+			const struct bpf_insn *code, int count)
 {
-	int directory = open(cgroup->path, O_RDONLY | O_CLOEXEC), program, link;
 	union bpf_attr attr;
+	int program, link;
 
 	memset(&attr, 0, sizeof(attr));
 	attr.prog_type = type;
@@ -102,10 +102,19 @@ int test_cgroup_attach(const struct test_cgroup *cgroup, enum bpf_prog_type type
 
 	memset(&attr, 0, sizeof(attr));
 	attr.link_create.prog_fd = program;
-	attr.link_create.target_fd = directory;
+	attr.link_create.target_fd = target;
 	attr.link_create.attach_type = where;
 	link = bpf(BPF_LINK_CREATE, &attr);
 	close(program);
+	return link;
+}
+
+int test_cgroup_attach(const struct test_cgroup *cgroup, enum bpf_prog_type type,
+		       enum bpf_attach_type where, const struct bpf_insn *code, int count)
+{
+	int directory = open(cgroup->path, O_RDONLY | O_CLOEXEC);
+	int link = test_program_attach(directory, type, where, code, count);
+
 	close(directory);
 	return link;
 }

@@ -22,5 +22,8 @@ long test_cgroup_memory(const struct test_cgroup *cgroup, const char *key);
 /* The program stays attached until the descriptor that is returned is closed. */
 int test_cgroup_attach(const struct test_cgroup *cgroup, enum bpf_prog_type type,
 		       enum bpf_attach_type where, const struct bpf_insn *code, int count);
+/* The same for any @target, such as a device's index. */
+int test_program_attach(int target, enum bpf_prog_type type, enum bpf_attach_type where,
+			const struct bpf_insn *code, int count);
 
 #endif

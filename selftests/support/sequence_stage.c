@@ -15,6 +15,7 @@
 /*
  * No sequence may depend on those before it, through ICMP's rate limit or TCP's
  * saved metrics. With quickack, Nagle's rule never waits for the kernel's timer.
+ * The first send buffer would otherwise depend on the kernel's configuration.
  */
 static void stage_tune(const struct network *net, int end, const char *routes)
 {
@@ -25,6 +26,7 @@ static void stage_tune(const struct network *net, int end, const char *routes)
 		 "echo 0 >ipv4/icmp_ratemask\n"
 		 "echo 0 >ipv6/icmp/ratemask\n"
 		 "echo 1 >ipv4/tcp_no_metrics_save\n"
+		 "echo 4096 131072 4194304 >ipv4/tcp_wmem\n"
 		 "ip -batch - <<EOF\n%sEOF", routes);
 	network_run(net, end, command);
 }

@@ -133,9 +133,9 @@ TEST(ring_of_a_later_migration_is_gone)
 	slot.control->rx.produced++;
 	ASSERT_EQ(RING_READY, tcp_reserve(&stale, 1, &sending));
 	ASSERT_EQ(RING_READY, ring_peek(&stale, &reading));
-	EXPECT_TRUE(ring_is_unchanged(&stale.control->rx.consumed, &reading));
+	EXPECT_TRUE(ring_is_unchanged(&stale, &reading));
 	fake_migrate(&slot, START);
-	EXPECT_FALSE(ring_is_unchanged(&stale.control->rx.consumed, &reading));
+	EXPECT_FALSE(ring_is_unchanged(&stale, &reading));
 	EXPECT_EQ(TCP_LOST, tcp_commit_sent(&stale, &sending, 1, false));
 	EXPECT_EQ(TCP_LOST, tcp_commit_read(&stale, &reading, 1));
 	EXPECT_EQ(RING_GONE, tcp_reserve(&stale, 1, &sending));

@@ -1,0 +1,285 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Opening a lane, waking its ends, and dividing what is left in it. */
+#include "journal.h"
+#include "shortcut.h"
+#include "tcp.h"
+#include "watchdog.h"
+
+/* Often enough that no position can go half way round unseen. */
+#define SS_LANE_LOOK_INTERVAL	(HZ / 10)
+/* TCP may take one behind our back, if its socket is busy. */
+#define SS_LANE_PROBES_MAX	4
+
+/* Send buffer and window together, with the kernel's rules for each. */
+static u32 ss_lane_capacity(const struct ss_lane *lane, bool to_wake)
+{
+	u64 queued = READ_ONCE(lane->sk->sk_sndbuf), unsent = tcp_notsent_lowat(tcp_sk(lane->sk));
+	u64 buffer = to_wake ? min(queued - (u32)queued / 3, (unsent + 1) / 2) : min(queued, unsent);
+
+	return min_t(u64, READ_ONCE(lane->window) + buffer, S32_MAX);
+}
+
+bool ss_lane_has_room(const struct ss_lane *lane)
+{
+	return ss_lane_queued(lane) < ss_lane_capacity(lane, false);
+}
+
+bool ss_lane_is_writable(const struct ss_lane *lane)
+{
+	return ss_lane_queued(lane) < ss_lane_capacity(lane, true);
+}
+
+void ss_lane_ask_for_room(const struct ss_lane *lane)
+{
+	WRITE_ONCE(lane->slot->control->tx.wake_below, ss_lane_capacity(lane, true));
+	smp_mb(); /* (L) */
+}
+
+/* For the reader's @slot. */
+void ss_lane_ask_for_data(const struct ss_slot *slot)
+{
+	WRITE_ONCE(slot->control->rx.wake, 1);
+	smp_mb(); /* (L) */
+}
+
+/*
+ * Later sends are silent until someone polls the socket. So this wake-up has no key,
+ * which makes every waiter poll: io_uring would take a key for the answer. Nobody
+ * polls for SIGIO.
+ */
+static void ss_lane_wake_reader(const struct ss_lane *lane)
+{
+	struct sock *sk = lane->back->sk;
+
+	if (!ss_lane_queued(lane))
+		return;
+	WRITE_ONCE(lane->back->slot->control->rx.wake, sock_flag(sk, SOCK_FASYNC));
+	ss_journal_announce(lane->back->session, ss_kind(sk)->state_change);
+	sk_wake_async(sk, SOCK_WAKE_WAITD, POLL_IN);
+}
+
+static void ss_lane_wake_writer(const struct ss_lane *lane)
+{
+	if (!lane->open || !ss_lane_is_writable(lane))
+		return;
+	WRITE_ONCE(lane->slot->control->tx.wake_below, 0);
+	smp_mb(); /* a poll that asks again after this has set SOCK_NOSPACE, or is woken */
+	if (test_bit(SOCK_NOSPACE, &lane->sk->sk_socket->flags))
+		lane->sk->sk_write_space(lane->sk);
+}
+
+/* True if that is all there is to do. Bottom halves are off. */
+bool ss_lane_doorbell(struct ss_lane *lane, int flags)
+{
+	bool from_reader = flags & MSG_SPLITSTACK_ACK;
+
+	spin_lock(&lane->shortcut->lock);
+	if (!lane->shortcut->is_cut && from_reader)
+		ss_lane_wake_writer(lane->back);
+	else if (!lane->shortcut->is_cut)
+		ss_lane_wake_reader(lane);
+	spin_unlock(&lane->shortcut->lock);
+	return !from_reader && lane->open;
+}
+
+/* Bottom halves are off. */
+void ss_lane_confirm(struct ss_lane *lane)
+{
+	spin_lock(&lane->shortcut->lock);
+	lane->confirmed = true;
+	lane->probes = 0;
+	spin_unlock(&lane->shortcut->lock);
+}
+
+static void ss_lane_publish(struct ss_lane *lane)
+{
+	WRITE_ONCE(lane->window, tcp_sk(lane->sk)->snd_wnd);
+	WRITE_ONCE(lane->slot->control->tx.buffer, ss_lane_capacity(lane, false));
+}
+
+/* An acknowledgment is not enough: TCP may have sent it for bytes in its own queue. */
+static bool ss_lane_can_open(const struct ss_lane *lane)
+{
+	/* Pairs with ss_slot_deliver(). */
+	u32 delivered = smp_load_acquire(&lane->back->slot->rx.head);
+
+	return lane->confirmed && !ss_tcp_in_flight(lane->slot) &&
+	       lane->back->rx_base + delivered == tcp_sk(lane->sk)->snd_nxt;
+}
+
+static void ss_lane_open(struct ss_session *s, struct ss_lane *lane)
+{
+	struct ss_slot *slot = lane->slot, *reader = lane->back->slot;
+
+	WRITE_ONCE(slot->tx.head, slot->sent);
+	WRITE_ONCE(slot->joined, true);
+	lane->sent = slot->sent;
+	lane->back->arrived = slot->sent;
+	lane->back->read = slot->sent;
+	ss_lane_publish(lane);
+	atomic64_set_release((atomic64_t *)&reader->control->rx.taken,
+			     (u64)reader->generation << SPLITSTACK_GENERATION_SHIFT | slot->sent);
+	/* Whoever sees this finds all of the above. */
+	smp_store_release(&lane->open, true);
+	smp_wmb(); /* and so does a program that sees SPLITSTACK_TX_JOINED */
+	ss_tcp_publish_settings(s);
+	smp_mb(); /* (L): either we see a commit or a poll, or they see the lane open */
+
+	ss_lane_wake_reader(lane);
+	if (test_bit(SOCK_NOSPACE, &s->sk->sk_socket->flags))
+		ss_lane_ask_for_room(lane);
+	WRITE_ONCE(s->pairing.state, SPLITSTACK_PAIRING_PAIRED);
+	this_cpu_inc(s->net->stats->shortcuts);
+}
+
+static bool ss_lane_is_agreed(const struct ss_lane *lane)
+{
+	return lane->view && lane->back->view && !lane->shortcut->is_cut;
+}
+
+/*
+ * A part of every event's step. The acknowledgments here serve as probes, and give
+ * the peer a step with nothing in flight. Bottom halves are off.
+ */
+void ss_lane_step(struct ss_session *s, struct ss_lane *lane)
+{
+	bool tell = false;
+
+	if (lane->open) {
+		ss_lane_publish(lane);
+		tell = ss_tcp_owes_ack(tcp_sk(s->sk));
+		goto out;
+	}
+	spin_lock(&lane->shortcut->lock);
+	if (ss_lane_is_agreed(lane)) {
+		if (ss_lane_can_open(lane))
+			ss_lane_open(s, lane);
+		if (!lane->confirmed && !lane->probes)
+			tell = ++lane->probes;
+		tell |= lane->open || ss_tcp_owes_ack(tcp_sk(s->sk));
+	}
+	spin_unlock(&lane->shortcut->lock);
+out:
+	if (tell)
+		ss_tcp_send_ack(s);
+}
+
+static u32 ss_lane_advance(u32 *counted, u32 position)
+{
+	u32 bytes = max_t(s32, position - *counted, 0);
+
+	*counted += bytes;
+	return bytes;
+}
+
+static void ss_lane_count_sent(struct ss_session *s, struct ss_lane *lane, u32 position)
+{
+	u32 bytes = ss_lane_advance(&lane->sent, position);
+	struct tcp_sock *tp = tcp_sk(s->sk);
+
+	if (bytes || !ss_lane_backlog(lane))
+		s->tcp.progress_at = jiffies;
+	lane->moved |= !!bytes;
+	tp->bytes_sent += bytes;
+	tp->bytes_acked += bytes;
+	ss_session_count_tx(s, bytes, 0);
+	WRITE_ONCE(s->shortcut_bytes, s->shortcut_bytes + bytes);
+	this_cpu_add(s->net->stats->tx_shortcut, bytes);
+}
+
+/* The end of what TCP would have delivered, or a little before it. */
+static u32 ss_lane_delivered(const struct ss_lane *lane)
+{
+	u32 taken = ss_lane_taken(lane);
+	u32 produced = ss_ring_committed(&lane->slot->control->tx.produced);
+
+	return taken + min3(produced - taken, READ_ONCE(lane->window), lane->slot->tx.size);
+}
+
+/* Brings the counters up to date. */
+void ss_lane_count(struct ss_session *s, struct ss_lane *lane)
+{
+	u32 bytes;
+
+	if (lane->open)
+		ss_lane_count_sent(s, lane, ss_lane_delivered(lane));
+	if (!ss_lane_is_open(lane->back))
+		return;
+	tcp_sk(s->sk)->bytes_received += ss_lane_advance(&lane->arrived,
+							 ss_lane_delivered(lane->back));
+	bytes = ss_lane_advance(&lane->read, ss_lane_taken(lane->back));
+	lane->moved |= !!bytes;
+	ss_session_count_rx(s, bytes);
+	WRITE_ONCE(s->shortcut_bytes, s->shortcut_bytes + bytes);
+	this_cpu_add(s->net->stats->rx_shortcut, bytes);
+}
+
+/* The watchdog's regular visit. */
+void ss_lane_look(struct ss_session *s, struct ss_lane *lane)
+{
+	struct ss_shortcut *shortcut = lane->shortcut;
+	bool probe = false, lost = false;
+
+	spin_lock(&shortcut->lock);
+	if (ss_lane_is_agreed(lane)) {
+		probe = !lane->confirmed || (lane->moved && ss_path_is_opaque(&shortcut->path));
+		lost = probe && ++lane->probes > SS_LANE_PROBES_MAX;
+		/* O_ASYNC passes the traps. A wrong word misleads only this socket. */
+		if (sock_flag(s->sk, SOCK_FASYNC) && !READ_ONCE(lane->slot->control->rx.wake)) {
+			ss_lane_ask_for_data(lane->slot);
+			ss_lane_wake_reader(lane->back);
+		}
+	} else if (lane->back->slot && !lane->viewing) {
+		WRITE_ONCE(lane->slot->control->offer, 1);
+	}
+	spin_unlock(&shortcut->lock);
+
+	if (lost)
+		ss_shortcut_cut(shortcut, SPLITSTACK_PAIRING_CHANGE);
+	else if (probe)
+		ss_tcp_send_ack(s);
+	if (lane->moved) {
+		s->active_at = jiffies;
+		tcp_sk(s->sk)->rcv_tstamp = tcp_jiffies32;	/* for keepalive */
+	}
+	lane->moved = false;
+	lane->look_at = jiffies + SS_LANE_LOOK_INTERVAL;
+	ss_watchdog_arm(s, lane->look_at);
+}
+
+static u32 ss_lane_freeze_word(__u64 *word)
+{
+	return atomic64_fetch_or(SPLITSTACK_GONE, (atomic64_t *)word); /* (F) */
+}
+
+/* Each word is read once, so both imports work from the same figures. */
+void ss_lane_freeze(struct ss_lane *lane)
+{
+	u32 taken, produced, split;
+
+	if (!lane->open)
+		return;
+	taken = ss_lane_freeze_word(&lane->back->slot->control->rx.taken);
+	produced = ss_lane_freeze_word(&lane->slot->control->tx.produced);
+	lane->corrupt = produced - taken > lane->slot->tx.size;
+	if (lane->corrupt)
+		return;
+	split = taken + min(produced - taken, READ_ONCE(lane->window));
+	lane->received = (struct ss_ring) { lane->slot->tx.data, lane->slot->tx.size, split, taken };
+	lane->unsent = lane->received;
+	lane->unsent.tail = split;
+	lane->unsent.head = produced;
+}
+
+/* After the cut: makes the writer's share the TX ring's contents, with none of it sent. */
+void ss_lane_settle(struct ss_session *s, struct ss_lane *lane)
+{
+	struct ss_slot *slot = lane->slot;
+
+	if (!lane->open)
+		return;
+	WRITE_ONCE(slot->tx.head, lane->unsent.head);
+	WRITE_ONCE(slot->tx.tail, lane->unsent.tail);
+	WRITE_ONCE(slot->sent, lane->unsent.tail);
+	s->tcp.tx_base = tcp_sk(s->sk)->snd_nxt - slot->sent;
+}

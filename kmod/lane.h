@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * One direction of a shortcut. Its bytes move with no call, so the module knows only
+ * what the two programs' words say, and believes no more than fits the ring.
+ */
+#ifndef SS_LANE_H
+#define SS_LANE_H
+
+#include "slot.h"
+
+struct ss_session;
+
+/* Each field is of the end that writes. The shortcut's lock guards those that change. */
+struct ss_lane {
+	struct ss_shortcut *shortcut;
+	struct ss_lane *back;
+	struct sock *sk;
+	struct ss_slot *slot;		/* once the session has joined */
+	struct ss_session *session;	/* from then until it leaves */
+	struct file *view;		/* that its program has of the other slot */
+	bool open;
+	bool confirmed;			/* a packet has taken the path since the shortcut was made */
+	u8 probes;			/* sent since the last that did */
+	u32 window;			/* the reader's, as TCP knows it */
+	u32 rx_base;			/* sequence number of position 0 in the RX ring */
+
+	/* What the cut found, and gave to either end. */
+	bool corrupt;
+	struct ss_ring received;
+	struct ss_ring unsent;
+
+	/* Under the socket lock. */
+	bool viewing;			/* the view has been asked for */
+	bool moved;			/* since the last look */
+	u32 sent;			/* how far the counters have got, in this lane */
+	u32 arrived;			/* and in the other */
+	u32 read;
+	unsigned long look_at;
+};
+
+static inline struct ss_lane *ss_lane_of(const struct ss_slot *slot)
+{
+	/* Pairs with ss_shortcut_seat(). */
+	return smp_load_acquire(&slot->lane);
+}
+
+static inline bool ss_lane_is_open(const struct ss_lane *lane)
+{
+	/* Pairs with ss_lane_open(). */
+	return smp_load_acquire(&lane->open);
+}
+
+static inline bool ss_lane_is_open_from(const struct ss_slot *slot)
+{
+	const struct ss_lane *lane = ss_lane_of(slot);
+
+	return lane && ss_lane_is_open(lane);
+}
+
+static inline bool ss_lane_is_open_to(const struct ss_slot *slot)
+{
+	const struct ss_lane *lane = ss_lane_of(slot);
+
+	return lane && ss_lane_is_open(lane->back);
+}
+
+/* The rest of the inline functions need no lock. This one needs the lane open. */
+static inline u32 ss_lane_taken(const struct ss_lane *lane)
+{
+	return ss_ring_committed(&lane->back->slot->control->rx.taken);
+}
+
+static inline u32 ss_lane_queued(const struct ss_lane *lane)
+{
+	u32 taken;
+
+	if (!ss_lane_is_open(lane))
+		return 0;
+	taken = ss_lane_taken(lane);
+	return min(ss_ring_committed(&lane->slot->control->tx.produced) - taken,
+		   lane->slot->tx.size);
+}
+
+static inline u32 ss_lane_unread(const struct ss_slot *slot)
+{
+	const struct ss_lane *lane = ss_lane_of(slot);
+
+	return unlikely(lane) ? ss_lane_queued(lane->back) : 0;
+}
+
+/* Of what is queued, TCP would have delivered a window and kept the rest. */
+static inline u32 ss_lane_received(const struct ss_lane *lane)
+{
+	return min(ss_lane_queued(lane), max(READ_ONCE(lane->window), 1U));
+}
+
+static inline u32 ss_lane_backlog(const struct ss_lane *lane)
+{
+	return max_t(s64, (s64)ss_lane_queued(lane) - READ_ONCE(lane->window), 0);
+}
+
+bool ss_lane_has_room(const struct ss_lane *lane);
+bool ss_lane_is_writable(const struct ss_lane *lane);
+void ss_lane_ask_for_room(const struct ss_lane *lane);
+void ss_lane_ask_for_data(const struct ss_slot *slot);
+
+/* The shortcut is locked. */
+void ss_lane_freeze(struct ss_lane *lane);
+
+/* The socket of the lane's session is locked, or for the first, that of its peer. */
+void ss_lane_confirm(struct ss_lane *lane);
+void ss_lane_step(struct ss_session *s, struct ss_lane *lane);
+bool ss_lane_doorbell(struct ss_lane *lane, int flags);
+void ss_lane_count(struct ss_session *s, struct ss_lane *lane);
+void ss_lane_look(struct ss_session *s, struct ss_lane *lane);
+void ss_lane_settle(struct ss_session *s, struct ss_lane *lane);
+
+#endif

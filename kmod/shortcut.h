@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A shortcut is made by the first end to join, and is cut once, by whichever session
+ * freezes first or by the patrol. It holds both sockets and both slots until both
+ * sessions are back in the kernel and the views are blind.
+ *
+ * Nothing ever holds both socket locks. Lock order: a socket lock, the mutex for
+ * joining, the patrol's lock, the shortcut's lock, wait queues. A session's lock and
+ * the shortcut's are never held together.
+ */
+#ifndef SS_SHORTCUT_H
+#define SS_SHORTCUT_H
+
+#include "path.h"
+#include "session.h"
+
+struct ss_shortcut {
+	struct ss_lane lanes[2];
+	spinlock_t lock;		/* see lane.h */
+	bool is_cut;			/* until then, a lane's session stays out of the kernel */
+	enum splitstack_pairing why;
+	struct ss_path path;
+	struct ss_beat *beat;		/* these two are the patrol's */
+	struct list_head node;
+	struct kref ref;
+	struct rcu_work free_work;
+};
+
+int ss_shortcut_join(struct sock *sk, struct splitstack_join *request);
+void ss_shortcut_cut(struct ss_shortcut *shortcut, enum splitstack_pairing why);
+void ss_shortcut_leave(struct ss_lane *lane);
+void ss_shortcut_put(struct ss_shortcut *shortcut);
+
+#endif
