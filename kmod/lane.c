@@ -35,10 +35,36 @@ void ss_lane_ask_for_room(const struct ss_lane *lane)
 	smp_mb(); /* (L) */
 }
 
-/* For the reader's @slot. */
-void ss_lane_ask_for_data(const struct ss_slot *slot)
+/* The reader's word, in which a lie harms only the reader. */
+static u32 ss_lane_promised(const struct ss_lane *lane, u32 taken)
 {
-	WRITE_ONCE(slot->control->rx.wake, 1);
+	u32 promised = READ_ONCE(lane->back->slot->control->rx.promised) - taken;
+
+	return promised <= lane->slot->tx.size ? promised : 0;
+}
+
+u32 __ss_lane_promise(const struct ss_lane *lane, u32 most)
+{
+	u32 taken = ss_lane_taken(lane);
+	u32 len = min3(ss_lane_produced(lane) - taken, lane->slot->tx.size, most);
+
+	/* A reader that sees this finds the writer's word as far on. */
+	if (len > ss_lane_promised(lane, taken))
+		smp_store_release(&lane->back->slot->control->rx.promised, taken + len);
+	return len;
+}
+
+/* The reader has joined. */
+void ss_lane_ask_for_data(struct ss_lane *lane)
+{
+	if (ss_lane_is_open(lane)) {
+		u32 produced = ss_lane_produced(lane);
+
+		if (!READ_ONCE(lane->asked))
+			WRITE_ONCE(lane->told, produced);
+	}
+	WRITE_ONCE(lane->asked, true);
+	WRITE_ONCE(lane->back->slot->control->rx.wake, 1);
 	smp_mb(); /* (L) */
 }
 
@@ -47,24 +73,33 @@ void ss_lane_ask_for_data(const struct ss_slot *slot)
  * which makes every waiter poll: io_uring would take a key for the answer. Nobody
  * polls for SIGIO.
  */
-static void ss_lane_wake_reader(const struct ss_lane *lane)
+static void ss_lane_wake_reader(struct ss_lane *lane)
 {
 	struct sock *sk = lane->back->sk;
 
-	if (!ss_lane_queued(lane))
-		return;
+	WRITE_ONCE(lane->told, ss_lane_produced(lane));
+	WRITE_ONCE(lane->asked, sock_flag(sk, SOCK_FASYNC));
 	WRITE_ONCE(lane->back->slot->control->rx.wake, sock_flag(sk, SOCK_FASYNC));
 	ss_journal_announce(lane->back->session, ss_kind(sk)->state_change);
 	sk_wake_async(sk, SOCK_WAKE_WAITD, POLL_IN);
 }
 
+static void ss_lane_announce(struct ss_lane *lane)
+{
+	if (lane->open && ss_lane_produced(lane) != READ_ONCE(lane->told))
+		ss_lane_wake_reader(lane);
+}
+
 static void ss_lane_wake_writer(const struct ss_lane *lane)
 {
-	if (!lane->open || !ss_lane_is_writable(lane))
+	/* It may have been closed behind the traps: see stray.c. */
+	const struct socket *sock = READ_ONCE(lane->sk->sk_socket);
+
+	if (!sock || !lane->open || !ss_lane_is_writable(lane))
 		return;
 	WRITE_ONCE(lane->slot->control->tx.wake_below, 0);
 	smp_mb(); /* a poll that asks again after this has set SOCK_NOSPACE, or is woken */
-	if (test_bit(SOCK_NOSPACE, &lane->sk->sk_socket->flags))
+	if (test_bit(SOCK_NOSPACE, &sock->flags))
 		lane->sk->sk_write_space(lane->sk);
 }
 
@@ -77,7 +112,7 @@ bool ss_lane_doorbell(struct ss_lane *lane, int flags)
 	if (!lane->shortcut->is_cut && from_reader)
 		ss_lane_wake_writer(lane->back);
 	else if (!lane->shortcut->is_cut)
-		ss_lane_wake_reader(lane);
+		ss_lane_announce(lane);
 	spin_unlock(&lane->shortcut->lock);
 	return !from_reader && lane->open;
 }
@@ -113,10 +148,12 @@ static void ss_lane_open(struct ss_session *s, struct ss_lane *lane)
 
 	WRITE_ONCE(slot->tx.head, slot->sent);
 	WRITE_ONCE(slot->joined, true);
+	WRITE_ONCE(lane->told, slot->sent);
 	lane->sent = slot->sent;
 	lane->back->arrived = slot->sent;
 	lane->back->read = slot->sent;
 	ss_lane_publish(lane);
+	WRITE_ONCE(reader->control->rx.promised, slot->sent);
 	atomic64_set_release((atomic64_t *)&reader->control->rx.taken,
 			     (u64)reader->generation << SPLITSTACK_GENERATION_SHIFT | slot->sent);
 	/* Whoever sees this finds all of the above. */
@@ -125,7 +162,7 @@ static void ss_lane_open(struct ss_session *s, struct ss_lane *lane)
 	ss_tcp_publish_settings(s);
 	smp_mb(); /* (L): either we see a commit or a poll, or they see the lane open */
 
-	ss_lane_wake_reader(lane);
+	ss_lane_announce(lane);
 	if (test_bit(SOCK_NOSPACE, &s->sk->sk_socket->flags))
 		ss_lane_ask_for_room(lane);
 	WRITE_ONCE(s->pairing.state, SPLITSTACK_PAIRING_PAIRED);
@@ -191,9 +228,9 @@ static void ss_lane_count_sent(struct ss_session *s, struct ss_lane *lane, u32 p
 static u32 ss_lane_delivered(const struct ss_lane *lane)
 {
 	u32 taken = ss_lane_taken(lane);
-	u32 produced = ss_ring_committed(&lane->slot->control->tx.produced);
 
-	return taken + min3(produced - taken, READ_ONCE(lane->window), lane->slot->tx.size);
+	return taken + min3(ss_lane_produced(lane) - taken, READ_ONCE(lane->window),
+			    lane->slot->tx.size);
 }
 
 /* Brings the counters up to date. */
@@ -224,10 +261,11 @@ void ss_lane_look(struct ss_session *s, struct ss_lane *lane)
 	if (ss_lane_is_agreed(lane)) {
 		probe = !lane->confirmed || (lane->moved && ss_path_is_opaque(&shortcut->path));
 		lost = probe && ++lane->probes > SS_LANE_PROBES_MAX;
-		/* O_ASYNC passes the traps. A wrong word misleads only this socket. */
-		if (sock_flag(s->sk, SOCK_FASYNC) && !READ_ONCE(lane->slot->control->rx.wake)) {
-			ss_lane_ask_for_data(lane->slot);
-			ss_lane_wake_reader(lane->back);
+		/* O_ASYNC passes the traps. */
+		if (sock_flag(s->sk, SOCK_FASYNC) && !READ_ONCE(lane->back->asked)) {
+			ss_lane_ask_for_data(lane->back);
+			if (ss_lane_queued(lane->back))
+				ss_lane_wake_reader(lane->back);
 		}
 	} else if (lane->back->slot && !lane->viewing) {
 		WRITE_ONCE(lane->slot->control->offer, 1);
@@ -252,20 +290,37 @@ static u32 ss_lane_freeze_word(__u64 *word)
 	return atomic64_fetch_or(SPLITSTACK_GONE, (atomic64_t *)word); /* (F) */
 }
 
+/*
+ * What the reader takes uses no sequence numbers, so its window stays open. TCP
+ * enlarges a buffer that overflows, unless the program has fixed its size.
+ */
+static u32 ss_lane_share(const struct sock *reader)
+{
+	bool fixed = data_race(reader->sk_userlocks) & SOCK_RCVBUF_LOCK;
+
+	return ss_lane_window(reader) / (fixed ? 8 : 1);
+}
+
 /* Each word is read once, so both imports work from the same figures. */
 void ss_lane_freeze(struct ss_lane *lane)
 {
-	u32 taken, produced, split;
+	u32 taken, promised, produced, split;
 
 	if (!lane->open)
 		return;
 	taken = ss_lane_freeze_word(&lane->back->slot->control->rx.taken);
 	produced = ss_lane_freeze_word(&lane->slot->control->tx.produced);
-	lane->corrupt = produced - taken > lane->slot->tx.size;
+	promised = ss_lane_promised(lane, taken);
+	lane->corrupt = produced - taken > lane->slot->tx.size || produced - taken < promised;
 	if (lane->corrupt)
 		return;
-	split = taken + min(produced - taken, READ_ONCE(lane->window));
-	lane->received = (struct ss_ring) { lane->slot->tx.data, lane->slot->tx.size, split, taken };
+	split = taken + clamp(ss_lane_share(lane->back->sk), promised, produced - taken);
+	lane->received = (struct ss_ring) {
+		.data = lane->slot->tx.data,
+		.size = lane->slot->tx.size,
+		.head = split,
+		.tail = taken,
+	};
 	lane->unsent = lane->received;
 	lane->unsent.tail = split;
 	lane->unsent.head = produced;

@@ -6,6 +6,8 @@
 #ifndef SS_LANE_H
 #define SS_LANE_H
 
+#include <linux/tcp.h>
+
 #include "slot.h"
 
 struct ss_session;
@@ -23,6 +25,10 @@ struct ss_lane {
 	u8 probes;			/* sent since the last that did */
 	u32 window;			/* the reader's, as TCP knows it */
 	u32 rx_base;			/* sequence number of position 0 in the RX ring */
+
+	/* Of the reader, and written without a lock. */
+	bool asked;			/* it has asked for a doorbell since the last */
+	u32 told;			/* tx.produced, no later than it was then */
 
 	/* What the cut found, and gave to either end. */
 	bool corrupt;
@@ -64,10 +70,15 @@ static inline bool ss_lane_is_open_to(const struct ss_slot *slot)
 	return lane && ss_lane_is_open(lane->back);
 }
 
-/* The rest of the inline functions need no lock. This one needs the lane open. */
+/* The rest of the inline functions need no lock. These two need the lane open. */
 static inline u32 ss_lane_taken(const struct ss_lane *lane)
 {
 	return ss_ring_committed(&lane->back->slot->control->rx.taken);
+}
+
+static inline u32 ss_lane_produced(const struct ss_lane *lane)
+{
+	return ss_ring_committed(&lane->slot->control->tx.produced);
 }
 
 static inline u32 ss_lane_queued(const struct ss_lane *lane)
@@ -77,8 +88,7 @@ static inline u32 ss_lane_queued(const struct ss_lane *lane)
 	if (!ss_lane_is_open(lane))
 		return 0;
 	taken = ss_lane_taken(lane);
-	return min(ss_ring_committed(&lane->slot->control->tx.produced) - taken,
-		   lane->slot->tx.size);
+	return min(ss_lane_produced(lane) - taken, lane->slot->tx.size);
 }
 
 static inline u32 ss_lane_unread(const struct ss_slot *slot)
@@ -88,21 +98,37 @@ static inline u32 ss_lane_unread(const struct ss_slot *slot)
 	return unlikely(lane) ? ss_lane_queued(lane->back) : 0;
 }
 
-/* Of what is queued, TCP would have delivered a window and kept the rest. */
-static inline u32 ss_lane_received(const struct ss_lane *lane)
+u32 __ss_lane_promise(const struct ss_lane *lane, u32 most);
+
+/* As ss_lane_unread(), up to @most, for a caller who may rely on them. */
+static inline u32 ss_lane_promise(const struct ss_slot *slot, u32 most)
 {
-	return min(ss_lane_queued(lane), max(READ_ONCE(lane->window), 1U));
+	return unlikely(ss_lane_is_open_to(slot)) ? __ss_lane_promise(slot->lane->back, most) : 0;
 }
 
+/* How much of a lane its reader's socket would have taken in. */
+static inline u32 ss_lane_window(const struct sock *reader)
+{
+	return max(READ_ONCE(tcp_sk(reader)->rcv_wnd), 1U);
+}
+
+/* TCP would have delivered a window, and kept the rest. */
 static inline u32 ss_lane_backlog(const struct ss_lane *lane)
 {
 	return max_t(s64, (s64)ss_lane_queued(lane) - READ_ONCE(lane->window), 0);
 }
 
+/* After the cut: has it taken bytes whose doorbell came too late, or will never come? */
+static inline bool ss_lane_owes_wake_up(const struct ss_lane *lane)
+{
+	return ss_ring_used(&lane->received) && READ_ONCE(lane->asked) &&
+	       READ_ONCE(lane->told) != lane->unsent.head;
+}
+
 bool ss_lane_has_room(const struct ss_lane *lane);
 bool ss_lane_is_writable(const struct ss_lane *lane);
 void ss_lane_ask_for_room(const struct ss_lane *lane);
-void ss_lane_ask_for_data(const struct ss_slot *slot);
+void ss_lane_ask_for_data(struct ss_lane *lane);
 
 /* The shortcut is locked. */
 void ss_lane_freeze(struct ss_lane *lane);

@@ -68,6 +68,8 @@ destroy_workqueue:
 
 static void __exit ss_exit(void)
 {
+	int stage;
+
 	ss_device_exit();
 	ss_stray_exit();
 	ss_outboard_exit();
@@ -76,7 +78,11 @@ static void __exit ss_exit(void)
 	ss_net_exit();
 	/* Whoever dropped the last reference did so from our own text. */
 	synchronize_rcu_tasks();
-	rcu_barrier();
+	/* A shortcut is freed by work and by RCU in turn, and only then are its slots. */
+	for (stage = 0; stage < 2; stage++) {
+		flush_workqueue(ss_workqueue);
+		rcu_barrier();
+	}
 	destroy_workqueue(ss_workqueue);
 	ss_flow_exit();
 	ss_table_exit();

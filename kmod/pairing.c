@@ -2,12 +2,14 @@
 #include <linux/hashtable.h>
 #include <linux/ip.h>
 
-#include "session.h"
+#include "shortcut.h"
 
 /* How soon a session that has been refused is invited to ask again. */
 #define SS_PAIRING_RETRY	HZ
+/* So many times, what the next packet may cure is tried again then. */
+#define SS_PAIRING_PROMPT_TRIES	8
 
-/* By secret, the sessions that have heard one. Those with a remote peer never enter. */
+/* By tag, the sessions that have heard one. Those with a remote peer never enter. */
 static DEFINE_HASHTABLE(ss_pairings, 10);
 static DEFINE_SPINLOCK(ss_pairings_lock);
 
@@ -22,9 +24,8 @@ void ss_pairing_begin(struct ss_session *s)
 		WRITE_ONCE(pairing->state, SPLITSTACK_PAIRING_SETTING);
 		return;
 	}
-	while (!pairing->secret)
-		pairing->secret = get_random_u32();
-	pairing->tag = pairing->secret;
+	WRITE_ONCE(pairing->tag, get_random_u32() ?: 1);
+	pairing->refusals = 0;
 	pairing->offer_at = jiffies;
 	WRITE_ONCE(pairing->state, SPLITSTACK_PAIRING_PEER);
 }
@@ -41,29 +42,40 @@ static struct ss_trace ss_pairing_trace(const struct ss_session *s, const struct
 	return trace;
 }
 
+/* A new tag is a peer that was recalled before it had joined. */
+static void ss_pairing_hear_again(struct ss_session *s, struct ss_lane *lane,
+				  const struct sk_buff *skb)
+{
+	struct ss_trace trace = ss_pairing_trace(s, skb);
+
+	if (ss_pairing_tag_of(skb) != s->pairing.heard)
+		ss_shortcut_cut(lane->shortcut, SPLITSTACK_PAIRING_NONE);
+	else if (!memcmp(&trace, &s->pairing.trace, sizeof(trace)))
+		ss_lane_confirm(lane->back);
+}
+
 /* A segment with a tag has been accepted. Bottom halves are off. */
 void ss_pairing_hear(struct ss_session *s, const struct sk_buff *skb)
 {
 	struct ss_slot *slot = ss_session_slot(s);
 	struct ss_pairing *pairing = &s->pairing;
+	bool due = time_after_eq(jiffies, pairing->offer_at);
 
 	if (slot->lane) {
-		struct ss_trace trace = ss_pairing_trace(s, skb);
-
-		if (ss_pairing_tag_of(skb) == pairing->heard &&
-		    !memcmp(&trace, &pairing->trace, sizeof(trace)))
-			ss_lane_confirm(slot->lane->back);
+		ss_pairing_hear_again(s, slot->lane, skb);
 		return;
 	}
-	if (!pairing->tag || time_before(jiffies, pairing->offer_at))
+	if (!pairing->tag || (!due && ss_pairing_tag_of(skb) == pairing->heard))
 		return;
 	pairing->trace = ss_pairing_trace(s, skb);
 	WRITE_ONCE(pairing->heard, ss_pairing_tag_of(skb));
 	if (!hash_hashed(&pairing->node)) {
 		spin_lock(&ss_pairings_lock);
-		hash_add_rcu(ss_pairings, &pairing->node, pairing->secret);
+		hash_add_rcu(ss_pairings, &pairing->node, pairing->tag);
 		spin_unlock(&ss_pairings_lock);
 	}
+	if (!due)
+		return;
 	if (pairing->state == SPLITSTACK_PAIRING_PEER)
 		WRITE_ONCE(pairing->state, SPLITSTACK_PAIRING_PENDING);
 	WRITE_ONCE(slot->control->offer, 1);
@@ -75,17 +87,20 @@ struct ss_session *ss_pairing_find_peer(const struct ss_session *s)
 	struct ss_session *peer;
 
 	hash_for_each_possible_rcu(ss_pairings, peer, pairing.node, s->pairing.heard)
-		if (peer != s && peer->pairing.secret == s->pairing.heard &&
-		    READ_ONCE(peer->pairing.heard) == s->pairing.secret)
+		if (peer != s && s->pairing.heard &&
+		    READ_ONCE(peer->pairing.tag) == s->pairing.heard &&
+		    READ_ONCE(peer->pairing.heard) == s->pairing.tag)
 			return peer;
 	return NULL;
 }
 
-/* What the next packet may cure is tried again then. */
 void ss_pairing_refuse(struct ss_session *s, enum splitstack_pairing why)
 {
 	WRITE_ONCE(s->pairing.state, why);
-	if (why != SPLITSTACK_PAIRING_PEER && why != SPLITSTACK_PAIRING_PENDING)
+	if ((why == SPLITSTACK_PAIRING_PEER || why == SPLITSTACK_PAIRING_PENDING) &&
+	    s->pairing.refusals < SS_PAIRING_PROMPT_TRIES)
+		s->pairing.refusals++;
+	else
 		s->pairing.offer_at = jiffies + SS_PAIRING_RETRY;
 }
 
@@ -96,7 +111,7 @@ void ss_pairing_end(struct ss_session *s)
 
 	if (pairing->state < SPLITSTACK_PAIRING_PATH)
 		WRITE_ONCE(pairing->state, SPLITSTACK_PAIRING_NONE);
-	pairing->tag = 0;
+	WRITE_ONCE(pairing->tag, 0);
 	WRITE_ONCE(pairing->heard, 0);
 	if (hash_hashed(&pairing->node)) {
 		spin_lock_bh(&ss_pairings_lock);

@@ -2,7 +2,7 @@
 /*
  * Proving that two sessions are the ends of one connection. Addresses and sequence
  * numbers prove nothing: another namespace may have the same, and NAT changes them.
- * So each session has a secret, which its packets carry beside their data, where no
+ * So each migration has a secret, which its packets carry beside their data, where no
  * program can read it and no wire keeps it. Two sessions are a pair if each has
  * accepted a segment with the other's.
  */
@@ -27,9 +27,9 @@ struct ss_trace {
 struct ss_pairing {
 	u32 tag;			/* the secret, or 0 if it wants no shortcut */
 	u32 heard;			/* the last to arrive in this migration, or 0 */
-	u32 secret;
 	struct ss_trace trace;		/* of that arrival */
 	u8 state;			/* enum splitstack_pairing */
+	u8 refusals;
 	unsigned long offer_at;
 	struct hlist_node node;
 };

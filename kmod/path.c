@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The way between two local sockets, and whether anything on it could mind a shortcut. */
+#include <linux/if_bridge.h>
 #include <linux/jhash.h>
+#include <linux/module.h>
 #include <net/rtnetlink.h>
 #include <net/sch_generic.h>
 
@@ -24,6 +26,22 @@ static struct net_device *ss_path_dev(const struct ss_path *path, int i)
 static bool ss_path_is_veth(const struct net_device *dev)
 {
 	return dev->rtnl_link_ops && !strcmp(dev->rtnl_link_ops->kind, "veth");
+}
+
+/* A firewall that joins two VLANs would leave no trace. The bridge module is not a dependency. */
+static bool ss_path_has_vlans(const struct net_device *dev)
+{
+	bool has = false;
+#if IS_ENABLED(CONFIG_BRIDGE) && IS_ENABLED(CONFIG_BRIDGE_VLAN_FILTERING)
+	typeof(br_vlan_enabled) *ask;
+
+	ask = netif_is_bridge_master(dev) ? symbol_get(br_vlan_enabled) : NULL;
+	if (ask) {
+		has = ask(dev);
+		symbol_put(br_vlan_enabled);
+	}
+#endif
+	return has;
 }
 
 static enum splitstack_pairing ss_path_trace_side(struct ss_path_side *side, struct sock *sk)
@@ -51,7 +69,7 @@ static enum splitstack_pairing ss_path_trace_side(struct ss_path_side *side, str
 #ifdef CONFIG_SOCK_CGROUP_DATA
 	side->cgroup = sock_cgroup_ptr(&sk->sk_cgrp_data);
 #endif
-	return dev ? SPLITSTACK_PAIRING_NONE : SPLITSTACK_PAIRING_PATH;
+	return dev && !ss_path_has_vlans(dev) ? SPLITSTACK_PAIRING_NONE : SPLITSTACK_PAIRING_PATH;
 }
 
 static int ss_path_hop_limit(struct sock *sk)
@@ -72,6 +90,11 @@ static bool ss_path_is_wire(const struct ss_path *path)
 	return edge == path->sides[1].devs[SS_PATH_OWN] && !netif_is_bridge_master(edge);
 }
 
+static bool ss_path_sent(const struct net_device *dev, const struct ss_trace *arrival)
+{
+	return !memcmp(arrival->source, dev->dev_addr, ETH_ALEN);
+}
+
 /* Did the packet that left @peer, on side 1, go by these devices and no others? */
 static bool ss_path_explains(const struct ss_path *path, struct sock *peer,
 			     const struct ss_trace *arrival)
@@ -83,9 +106,10 @@ static bool ss_path_explains(const struct ss_path *path, struct sock *peer,
 	if (arrival->ifindex != path->sides[0].devs[SS_PATH_OWN]->ifindex)
 		return false;
 	if (!routers)
-		return ss_path_is_wire(path) || edge == far_edge;
+		return ss_path_is_wire(path) ||
+		       (edge == far_edge && ss_path_sent(path->sides[1].devs[SS_PATH_OWN], arrival));
 	return routers == 1 && net_eq(dev_net(edge), dev_net(far_edge)) &&
-	       !memcmp(arrival->source, edge->dev_addr, ETH_ALEN);
+	       ss_path_sent(edge, arrival);
 }
 
 /* A sum, so that it is the same from either end. */

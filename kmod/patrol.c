@@ -116,8 +116,6 @@ void ss_patrol_remove(struct ss_shortcut *shortcut)
 {
 	struct ss_beat *beat = shortcut->beat;
 
-	if (!beat)
-		return;
 	spin_lock_bh(&ss_patrol_lock);
 	list_del(&shortcut->node);
 	if (list_empty(&beat->shortcuts)) {

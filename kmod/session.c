@@ -199,6 +199,7 @@ static void ss_session_wake_after_import(struct ss_session *s, bool unannounced)
 
 	if (sock_flag(sk, SOCK_DEAD))
 		return;
+	smp_mb(); /* either we see SOCK_NOSPACE, or ss_tcp_poll() sees the slot gone */
 	if (sk_is_tcp(sk) && test_bit(SOCK_NOSPACE, &sk->sk_socket->flags)) {
 		sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sk);
 		sk->sk_write_space(sk);
@@ -224,7 +225,7 @@ void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reaso
 	lane = ss_lane_of(slot);
 	if (lane) {
 		ss_shortcut_leave(lane);
-		unannounced = ss_ring_used(&lane->back->received);
+		unannounced = ss_lane_owes_wake_up(lane->back);
 	}
 	ss_pairing_end(s);
 	ss_outboard_assign(s, NULL);

@@ -17,10 +17,7 @@ static void ss_shortcut_free(struct work_struct *work)
 						    free_work);
 	struct ss_lane *lane;
 
-	ss_patrol_remove(shortcut);
 	for (lane = shortcut->lanes; lane < shortcut->lanes + 2; lane++) {
-		if (lane->back->view)
-			ss_view_revoke(lane->back->view);
 		if (lane->slot) {
 			WRITE_ONCE(lane->slot->lane, NULL);
 			ss_slot_release(lane->slot);
@@ -40,6 +37,19 @@ void ss_shortcut_put(struct ss_shortcut *shortcut)
 	kref_put(&shortcut->ref, ss_shortcut_free_later);
 }
 
+/* Waits for neither program, so neither can keep its view by stalling. */
+static void ss_shortcut_dismantle(struct work_struct *work)
+{
+	struct ss_shortcut *shortcut = container_of(work, struct ss_shortcut, cut_work);
+	int i;
+
+	for (i = 0; i < 2; i++)
+		if (shortcut->lanes[i].view)
+			ss_view_revoke(shortcut->lanes[i].view);
+	ss_patrol_remove(shortcut);
+	ss_shortcut_put(shortcut);
+}
+
 /* @why is NONE if a session has frozen for reasons of its own. */
 void ss_shortcut_cut(struct ss_shortcut *shortcut, enum splitstack_pairing why)
 {
@@ -55,6 +65,8 @@ void ss_shortcut_cut(struct ss_shortcut *shortcut, enum splitstack_pairing why)
 			ss_lane_freeze(&shortcut->lanes[i]);
 			sessions[i] = shortcut->lanes[i].session;
 		}
+		kref_get(&shortcut->ref);
+		queue_work(ss_workqueue, &shortcut->cut_work);
 	}
 	spin_unlock_bh(&shortcut->lock);
 	for (i = 0; i < 2; i++)
@@ -98,7 +110,7 @@ static enum splitstack_pairing ss_shortcut_seat(struct ss_session *s, struct ss_
 		lane->session = s;
 		lane->rx_base = tcp_sk(s->sk)->rcv_nxt - slot->rx.head;
 		lane->look_at = jiffies;
-		ss_lane_ask_for_data(slot);
+		ss_lane_ask_for_data(lane->back);
 		/* Pairs with ss_lane_of(). */
 		smp_store_release(&slot->lane, lane);
 		if (lane->back->slot)
@@ -124,6 +136,7 @@ static void ss_shortcut_init(struct ss_shortcut *shortcut, struct sock *sk, stru
 	}
 	spin_lock_init(&shortcut->lock);
 	kref_init(&shortcut->ref);
+	INIT_WORK(&shortcut->cut_work, ss_shortcut_dismantle);
 	INIT_RCU_WORK(&shortcut->free_work, ss_shortcut_free);
 }
 
@@ -205,6 +218,16 @@ static struct ss_lane *ss_shortcut_prepare(struct ss_session *s)
 	return lane;
 }
 
+static void ss_shortcut_keep_view(struct ss_lane *lane, struct file *view)
+{
+	spin_lock_bh(&lane->shortcut->lock);
+	if (!lane->shortcut->is_cut)
+		swap(lane->view, view);
+	spin_unlock_bh(&lane->shortcut->lock);
+	if (view)
+		ss_view_revoke(view);
+}
+
 int ss_shortcut_join(struct sock *sk, struct splitstack_join *request)
 {
 	struct ss_session *s = ss_table_find(sk);
@@ -222,12 +245,9 @@ int ss_shortcut_join(struct sock *sk, struct splitstack_join *request)
 		return PTR_ERR(lane);
 
 	view = ss_view_map(lane->back->slot, request);
-	if (!IS_ERR(view)) {
-		spin_lock_bh(&lane->shortcut->lock);
-		lane->view = view;
-		spin_unlock_bh(&lane->shortcut->lock);
-		ss_session_service(s);
-	}
+	if (!IS_ERR(view))
+		ss_shortcut_keep_view(lane, view);
 	ss_shortcut_put(lane->shortcut);
+	ss_session_service(s);
 	return PTR_ERR_OR_ZERO(view);
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * A shortcut is made by the first end to join, and is cut once, by whichever session
- * freezes first or by the patrol. It holds both sockets and both slots until both
- * sessions are back in the kernel and the views are blind.
+ * freezes first or by the patrol. The views then go blind, and it holds both sockets and
+ * both slots until that is done and both sessions are back in the kernel.
  *
  * Nothing ever holds both socket locks. Lock order: a socket lock, the mutex for
  * joining, the patrol's lock, the shortcut's lock, wait queues. A session's lock and
@@ -23,6 +23,7 @@ struct ss_shortcut {
 	struct ss_beat *beat;		/* these two are the patrol's */
 	struct list_head node;
 	struct kref ref;
+	struct work_struct cut_work;
 	struct rcu_work free_work;
 };
 

@@ -70,7 +70,7 @@ static __poll_t ss_tcp_poll_slot(struct socket *sock, const struct ss_slot *slot
 {
 	struct sock *sk = sock->sk;
 
-	if (ss_slot_unread(slot) + ss_lane_unread(slot) >= sock_rcvlowat(sk, 0, INT_MAX))
+	if (ss_slot_unread(slot) + ss_lane_promise(slot, 1) >= sock_rcvlowat(sk, 0, INT_MAX))
 		mask |= EPOLLIN | EPOLLRDNORM;
 	if (ss_tcp_is_writable(sk, slot) || (READ_ONCE(sk->sk_shutdown) & SEND_SHUTDOWN))
 		return mask;
@@ -80,12 +80,14 @@ static __poll_t ss_tcp_poll_slot(struct socket *sock, const struct ss_slot *slot
 
 /*
  * Data that moves between ring and queue is in its new place before it leaves
- * the old. So asking the kernel, then the slot, and the kernel again if the
- * slot went away meanwhile, misses nothing.
+ * the old. So asking the kernel and then the slot misses nothing, unless the slot
+ * has changed meanwhile.
  */
 __poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
+	/* A caller with a table may go to sleep, and one without is only looking. */
+	bool waits = wait && (poll_requested_events(wait) & (EPOLLIN | EPOLLRDNORM));
 	const struct ss_slot *before, *slot;
 	__poll_t mask;
 
@@ -99,14 +101,13 @@ __poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait)
 		smp_rmb(); /* the slot, then the socket */
 		mask = tcp_poll(file, sock, NULL);
 		smp_rmb(); /* the socket, then the slot */
+		if (slot && unlikely(ss_lane_of(slot)) && waits)
+			ss_lane_ask_for_data(slot->lane->back);
+		if (slot)
+			mask = ss_tcp_poll_slot(sock, slot, mask);
+		smp_rmb(); /* its contents, then whether it is still the session's */
 		slot = rcu_dereference(s->slot);
-	} while (before && !slot);
-	/* A caller with a table may go to sleep, and one without is only looking. */
-	if (slot && unlikely(ss_lane_of(slot)) && wait &&
-	    (poll_requested_events(wait) & (EPOLLIN | EPOLLRDNORM)))
-		ss_lane_ask_for_data(slot);
-	if (slot)
-		mask = ss_tcp_poll_slot(sock, slot, mask);
+	} while (slot != before);
 	rcu_read_unlock();
 	return mask;
 }
@@ -119,8 +120,7 @@ static int ss_tcp_queue_length(struct ss_session *s, unsigned int cmd)
 	ss_tcp_reclaim(s);
 	switch (cmd) {
 	case SIOCINQ:
-		return ss_ring_used(&slot->rx) +
-		       (slot->lane ? ss_lane_received(slot->lane->back) : 0);
+		return ss_ring_used(&slot->rx) + ss_lane_promise(slot, ss_lane_window(s->sk));
 	case SIOCOUTQ:
 		return ss_ring_used(&slot->tx) + backlog;
 	case SIOCOUTQNSD:

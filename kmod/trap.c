@@ -154,16 +154,21 @@ static int ss_trap_set_peek_off(struct sock *sk, int value)
 	return ss_kind(sk)->ops->set_peek_off(sk, value);
 }
 
-/* Options that a migrated session follows, as it reads them from the socket. */
-static bool ss_trap_option_is_followed(int level, int name)
+/*
+ * Options that a migrated session follows, as it reads them from the socket. Pairing
+ * counts routers by the hop limit, so a tag must have only one.
+ */
+static bool ss_trap_option_is_followed(const struct ss_session *s, int level, int name)
 {
+	bool may_pair = sk_is_tcp(s->sk) && (!ss_session_is_live(s) || READ_ONCE(s->pairing.tag));
+
 	switch (level) {
 	case SOL_SOCKET:
 		return true;
 	case SOL_IP:
-		return name == IP_TOS || name == IP_TTL;
+		return name == IP_TOS || (name == IP_TTL && !may_pair);
 	case SOL_IPV6:
-		return name == IPV6_TCLASS || name == IPV6_UNICAST_HOPS;
+		return name == IPV6_TCLASS || (name == IPV6_UNICAST_HOPS && !may_pair);
 	case SOL_TCP:
 		return name == TCP_NODELAY || name == TCP_CORK || name == TCP_QUICKACK ||
 		       name == TCP_KEEPIDLE || name == TCP_KEEPINTVL || name == TCP_KEEPCNT ||
@@ -199,7 +204,7 @@ static int ss_trap_setsockopt(struct socket *sock, int level, int name, sockptr_
 	const struct proto_ops *base = ss_trap_base(sock);
 	int ret;
 
-	if (s && (ss_trap_option_is_followed(level, name) ||
+	if (s && (ss_trap_option_is_followed(s, level, name) ||
 		  (sock->type == SOCK_DGRAM && ss_udp_option_is_followed(level, name)))) {
 		ret = base->setsockopt(sock, level, name, value, len);
 		if (READ_ONCE(s->state) == SS_IN_KERNEL)

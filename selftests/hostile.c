@@ -16,7 +16,7 @@
 #include "kselftest_harness.h"
 #include "support/hostile_audit.h"
 #include "support/hostile_client.h"
-#include "support/observe.h"
+#include "support/local.h"
 
 #define SECONDS		5
 #define ROUNDS_MIN	4
@@ -24,6 +24,7 @@
 #define ACTIONS_MAX	3000	/* in a round, before the client may end its sockets */
 #define LAST_ACTIONS	200
 #define PATIENCE	120	/* seconds in which the client or the bystander must advance */
+#define LOCAL_CALLS	20	/* enough for the library to join */
 #define CHUNK		8192
 
 /* A well-behaved user of the library, in the same namespaces. */
@@ -36,10 +37,12 @@ struct bystander {
 struct scene {
 	struct network net;
 	struct network unwatched;	/* a capture keeps arrivals off the direct path */
+	struct network local;		/* whose peers take a shortcut, in this process */
 	struct audit audit;
 	struct bystander bystander;
 	struct hostile_progress *progress;
 	int peers[HOSTILE_SOCKETS];
+	bool is_local[HOSTILE_SOCKETS];
 	struct audit_flow *flows[HOSTILE_SOCKETS];
 	pid_t client;
 };
@@ -101,6 +104,25 @@ static void peer_serve(int fd)
 		MSG_DONTWAIT | MSG_NOSIGNAL, 0, 0);
 }
 
+/* These are the library's, which reads what the client writes. Any call may fail. */
+static void local_peer_serve(int fd)
+{
+	static char data[4096];
+
+	splitstack_migrate(fd);
+	for (int i = 0; i < LOCAL_CALLS; i++)
+		recv(fd, data, 1 + random() % sizeof(data), MSG_DONTWAIT | (random() & MSG_PEEK));
+	poll(&(struct pollfd){ .fd = fd, .events = POLLIN | POLLOUT }, 1, 0);
+	send(fd, data, random() % (sizeof(data) >> random() % 12), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void any_peer_serve(const struct scene *s)
+{
+	int i = random() % HOSTILE_SOCKETS;
+
+	(s->is_local[i] ? local_peer_serve : peer_serve)(s->peers[i]);
+}
+
 /* With nothing acknowledged, the congestion window is known. */
 static void peer_deafen(int fd)
 {
@@ -132,10 +154,13 @@ static void round_begin(struct scene *s)
 
 	for (int i = 0; i < HOSTILE_SOCKETS; i++) {
 		int fd[2], small = 4096 << random() % 6;
-		bool watched = random() % 3;
+		bool local = i < 4 && !(random() % 3), watched = !local && random() % 3;
 
-		pair_create(watched ? &s->net : &s->unwatched, i % 2 ? AF_INET6 : AF_INET,
-			    i < 4 ? SOCK_STREAM : SOCK_DGRAM, fd);
+		pair_create(local ? &s->local : watched ? &s->net : &s->unwatched,
+			    i % 2 ? AF_INET6 : AF_INET, i < 4 ? SOCK_STREAM : SOCK_DGRAM, fd);
+		s->is_local[i] = local;
+		if (local)
+			local_allow(fd[1]);
 		if (i >= 4)
 			udp_keep_port(fd[0]);
 		s->flows[i] = watched ? audit_admit(&s->audit, fd) : NULL;
@@ -171,8 +196,8 @@ static void round_serve(struct scene *s, unsigned long actions)
 			errx(1, "the client is stuck");
 		seen = s->progress->actions;
 		bystander_send(&s->bystander);
-		peer_serve(s->peers[random() % HOSTILE_SOCKETS]);
-		peer_serve(s->peers[random() % HOSTILE_SOCKETS]);
+		any_peer_serve(s);
+		any_peer_serve(s);
 		bystander_receive(&s->bystander);
 		audit_drain(&s->audit);
 	}
@@ -201,6 +226,7 @@ static void round_run(struct scene *s)
 
 static void scene_create(struct scene *s)
 {
+	network_create(&s->local, LINK_LOOPBACK);
 	network_create(&s->unwatched, LINK_VETH);
 	network_create(&s->net, LINK_VETH);
 	audit_start(&s->audit, &s->net);
@@ -216,13 +242,14 @@ static void scene_create(struct scene *s)
 static bool paths_are_covered(const struct scene *s)
 {
 	struct splitstack_stats stats = observe_stats(&s->net, 0);
+	struct splitstack_stats local = observe_stats(&s->local, 0);
 	uint64_t bystander = socket_info(s->bystander.fd[0]).tx_bytes;
 
 	return bystander && socket_info(s->bystander.fd[1]).rx_bytes &&
 	       stats.tx_bytes > bystander && stats.rx_bytes && stats.resizes &&
 	       stats.recalled[SPLITSTACK_REASON_CORRUPT] &&
 	       stats.recalled[SPLITSTACK_REASON_ADMIN] && stats.tx_direct &&
-	       observe_stats(&s->unwatched, 0).rx_direct;
+	       observe_stats(&s->unwatched, 0).rx_direct && local.rx_shortcut;
 }
 
 FIXTURE(hostile) {
@@ -260,6 +287,8 @@ TEST_F_TIMEOUT(hostile, spoils_only_its_own_streams, INT_MAX)
 	printf("# seed %ld, %ld s: %ld rounds, %lu actions, %llu migrations, %lu packets\n", seed,
 	       time(NULL) - start, rounds, s->progress->actions, stats.migrations,
 	       s->audit.packets);
+	printf("# %llu lanes opened, and %llu ends were reset\n",
+	       observe_stats(&s->local, 0).shortcuts, observe_stats(&s->local, 0).resets);
 
 	EXPECT_EQ(0, s->audit.faults);
 	EXPECT_EQ(0, stats.resets + observe_stats(&s->unwatched, 0).resets);

@@ -3,8 +3,6 @@
 #include <dirent.h>
 #include <err.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
@@ -100,6 +98,15 @@ static uint64_t drain(int fd)
 	return len ? UINT64_MAX : total;
 }
 
+static int ticks_used(const char *pid)
+{
+	int ticks = 0;
+
+	sscanf(proc_line(pid, "stat", ""), "%*d %*s %*c %*d %*d %*d %*d %*d %*u %*u %*u %*u %*u %*u %d",
+	       &ticks);
+	return ticks;
+}
+
 TEST_F_TIMEOUT(outboard, sends_with_no_system_call, SECONDS)
 {
 	const int count = 600;	/* past the library's periodic chores */
@@ -107,12 +114,13 @@ TEST_F_TIMEOUT(outboard, sends_with_no_system_call, SECONDS)
 	const char *thread;
 
 	ASSERT_EQ(0, splitstack_set(fd, SPLITSTACK_OPTION_SPIN, SPLITSTACK_SPIN_MAX));
+	ASSERT_EQ(0, splitstack_set(fd, SPLITSTACK_OPTION_TX_RING, count * MESSAGE));
 	ASSERT_EQ(0, splitstack_set(fd, SPLITSTACK_OPTION_OUTBOARD, 1));
 	thread = find_thread();
 	ASSERT_NE(NULL, thread);
 	/* The peer's kernel acknowledges at once, so nothing is ever overdue. */
 	ASSERT_EQ(MESSAGE, send(fd, checked_bytes(0), MESSAGE, 0));
-	ASSERT_TRUE(EVENTUALLY(atoi(proc_line(thread, "schedstat", "")) > 20000000));
+	ASSERT_TRUE(EVENTUALLY(ticks_used(thread) > 2));
 
 	syscalls_watch();
 	for (uint64_t i = 1; i < count; i++)

@@ -433,6 +433,27 @@ TEST_F_TIMEOUT(host, a_stacked_device_is_no_path, SECONDS)
 	expect_packets(_metadata, l);
 }
 
+TEST_F_TIMEOUT(host, a_bridge_with_vlans_is_no_path, SECONDS)
+{
+	struct local *l = &self->l;
+
+	local_build(l, BY_BRIDGE);
+	network_run(&l->hub, 0, "ip link set br0 type bridge vlan_filtering 1");
+	local_connect(l, AF_INET);
+	local_reach(l, SPLITSTACK_PAIRING_PATH);
+}
+
+/* A hop limit that could change under a tag would hide a router. */
+TEST_F_TIMEOUT(host, a_new_hop_limit_needs_a_new_proof, SECONDS)
+{
+	struct local *l = &self->l;
+
+	local_create(l, BY_ROUTER, AF_INET);
+	ASSERT_EQ(0, setsockopt(l->fd[0], IPPROTO_IP, IP_TTL, &(int){ 9 }, sizeof(int)));
+	EXPECT_FALSE(local_is_paired(l->fd[1]));
+	local_reach(l, SPLITSTACK_PAIRING_PAIRED);
+}
+
 TEST_F_TIMEOUT(host, past_the_limit_on_paths_there_is_none, SECONDS)
 {
 	struct local *l = &self->l;

@@ -3,6 +3,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 
 #include "kselftest_harness.h"
@@ -152,6 +153,36 @@ TEST_F_TIMEOUT(peer, that_claims_more_than_its_ring_holds_is_a_reset, SECONDS)
 {
 	self->own->tx.produced += listing_find(self->l.fd[0]).tx_size + 1;
 	EXPECT_EQ(-ECONNRESET, outcome(receive_byte(self->l.fd[1])));
+}
+
+/* Or a blocking read that follows a poll would hang. */
+TEST_F_TIMEOUT(peer, that_takes_back_what_was_reported_is_a_reset, SECONDS)
+{
+	struct local *l = &self->l;
+
+	for (int way = 0; way < 3; way++) {
+		struct pollfd entry = { .fd = l->fd[1], .events = POLLIN };
+
+		local_say(l, 0, 1);
+		ASSERT_EQ(1, way == 0 ? poll(&entry, 1, 0) :
+			     way == 1 ? syscall(SYS_poll, &entry, 1, 0) :
+					observe_queue(l->fd[1], SIOCINQ));
+		self->own->tx.produced--;
+		EXPECT_EQ(-ECONNRESET, outcome(receive_byte(l->fd[1])));
+		local_connect(l, AF_INET);
+		find_mappings(self);
+	}
+}
+
+TEST_F_TIMEOUT(peer, cannot_change_what_a_peek_has_seen, SECONDS)
+{
+	uint32_t size = listing_find(self->l.fd[0]).tx_size;
+	char seen[10];
+
+	local_say(&self->l, 0, sizeof(seen));
+	ASSERT_EQ((long)sizeof(seen), recv(self->l.fd[1], seen, sizeof(seen), MSG_PEEK));
+	memset((char *)self->own + 4096, SECRET, size);
+	local_hear(&self->l, 1, sizeof(seen));
 }
 
 TEST_F_TIMEOUT(peer, that_reads_what_was_never_sent_is_a_reset, SECONDS)

@@ -211,7 +211,8 @@ struct splitstack_rx {
 	__aligned_u64 consumed;	/* commit word: end of what has been read */
 	__aligned_u64 loans;	/* a count and a position */
 	__aligned_u64 taken;	/* shortcut: commit word for the peer's lane; 0 until it opens */
-	__u32 reserved0[10];
+	__u32 promised;		/* shortcut: end of what has been reported readable */
+	__u32 reserved0[9];
 
 	/* Written by the module. */
 	__u32 produced;		/* end of what has arrived */
@@ -283,7 +284,10 @@ struct splitstack_datagram {
  * a full barrier (L) between setting either of those fields and looking at the lane.
  *
  * Nothing in a view is to be trusted. If the peer's word is gone, of another
- * generation, or more than the ring's size away, make the real call.
+ * generation, or more than the ring's size away, make the real call. Do the same if
+ * the lane is empty short of rx.promised, which both the module and the reader move
+ * on when they report bytes, and which the reader keeps from falling behind. A
+ * recall resets the connection if the writer has taken back any of those.
  *
  * A recall of either end recalls both, and sets SPLITSTACK_GONE in all four words.
  * What the reader's window has room for joins its receive queue, and the rest is

@@ -47,6 +47,8 @@ static inline int ready_session(const struct session *s, int events, struct watc
 
 	if (unlikely(outcome == RING_GONE || outcome == RING_ASK))
 		return READY_UNSURE;
+	if (found && span.is_peers)
+		ring_promise(slot, span_position(&span), 1);
 	if (silent && !found)
 		watch_add(watch, &slot->peer.control->tx.produced,
 			  (uint64_t)slot->peer.generation << SPLITSTACK_GENERATION_SHIFT |

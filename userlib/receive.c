@@ -48,9 +48,8 @@ static enum tcp_commit receive_span(struct call *call, const struct slot *slot,
 		buffer_copy(&call->buffer, span->data, len, false);
 	if (likely(!(call->flags & MSG_PEEK)))
 		commit = tcp_commit_read(slot, span, len);
-	else if (!ring_is_unchanged(slot, span) ||
-		 (len < call->buffer.left && ring_has_seam(slot, span)))
-		commit = TCP_LOST;	/* only the kernel can peek across a seam */
+	else if (ring_reads_lane(slot) || !ring_is_unchanged(slot, span))
+		commit = TCP_LOST;	/* a shortcut's writer could change what a peek has seen */
 	if (likely(commit != TCP_LOST)) {
 		buffer_advance(&call->buffer, len);
 		receive_report(call, NULL, 0, &(struct control) { 0 });

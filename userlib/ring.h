@@ -75,17 +75,11 @@ static inline bool ring_commit(__u64 *word, const struct span *span, uint32_t le
 					   __ATOMIC_RELAXED); /* (C) */
 }
 
-/* The commit word of a span from ring_peek(). */
-static inline __u64 *ring_read_word(const struct slot *slot, const struct span *span)
-{
-	return unlikely(span->is_peers) ? &slot->control->rx.taken : &slot->control->rx.consumed;
-}
-
 /* For a peek: was the span still unread when the copy from it ended? */
 static inline bool ring_is_unchanged(const struct slot *slot, const struct span *span)
 {
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	return load_relaxed(ring_read_word(slot, span)) == span->word;
+	return load_relaxed(&slot->control->rx.consumed) == span->word;
 }
 
 /* Does the stream that this slot reads go on in the peer's ring, after its own? */
@@ -105,19 +99,36 @@ static inline bool ring_has_seam(const struct slot *slot, const struct span *spa
 	return !span->is_peers && unlikely(ring_reads_lane(slot));
 }
 
+/* How many of the bytes from @position on a caller has been told of. */
+static inline uint32_t ring_promised(const struct slot *slot, uint32_t position)
+{
+	uint32_t promised = load_acquire(&slot->control->rx.promised) - position;
+
+	return promised <= slot->peer.tx.size ? promised : 0;
+}
+
+/* Unless more has been promised. */
+static inline void ring_promise(const struct slot *slot, uint32_t position, uint32_t len)
+{
+	if (!ring_promised(slot, position))
+		store_relaxed(&slot->control->rx.promised, position + len);
+}
+
 /* False if the shortcut has ended, or the peer's word is no good. */
 static inline bool ring_peek_lane(const struct slot *slot, struct span *span)
 {
 	uint64_t produced;
+	uint32_t promised;
 
 	if (!ring_open(slot, &slot->control->rx.taken, span))
 		return false;
+	promised = ring_promised(slot, span_position(span));
 	produced = load_acquire(&slot->peer.control->tx.produced); /* (B) */
 	span->len = (uint32_t)produced - span_position(span);
 	span->data = ring_at(&slot->peer.tx, span_position(span));
 	span->is_peers = true;
 	return produced >> SPLITSTACK_GENERATION_SHIFT == slot->peer.generation &&
-	       span->len <= slot->peer.tx.size;
+	       span->len <= slot->peer.tx.size && span->len >= promised;
 }
 
 /* Finds all that is unread, up to any seam. */

@@ -85,16 +85,26 @@ static bool tcp_window_has_opened(const struct splitstack_rx *rx, uint32_t produ
 	return possible >= 2 * offered && possible && possible >= size_min(full / 2, mss);
 }
 
+static enum tcp_commit tcp_commit_taken(const struct slot *slot, const struct span *span,
+					uint32_t len)
+{
+	const __u32 *wake_below = &slot->peer.control->tx.wake_below;
+
+	if (unlikely(!ring_commit(&slot->control->rx.taken, span, len)))
+		return TCP_LOST;
+	ring_promise(slot, span_position(span) + len, 0);
+	return span->len - len < __atomic_load_n(wake_below, __ATOMIC_SEQ_CST) ? TCP_RING : TCP_QUIET;
+}
+
 enum tcp_commit tcp_commit_read(const struct slot *slot, const struct span *span, uint32_t len)
 {
 	struct splitstack_rx *rx = &slot->control->rx;
 	uint32_t produced = span_position(span) + span->len, unread = span->len - len;
 
-	if (unlikely(!ring_commit(ring_read_word(slot, span), span, len)))
-		return TCP_LOST;
 	if (span->is_peers)
-		return unread < __atomic_load_n(&slot->peer.control->tx.wake_below, __ATOMIC_SEQ_CST) ?
-		       TCP_RING : TCP_QUIET;
+		return tcp_commit_taken(slot, span, len);
+	if (unlikely(!ring_commit(&rx->consumed, span, len)))
+		return TCP_LOST;
 	/* With no reply in sight, a peer that follows Nagle's rule is waiting for this. */
 	if (!unread && !(load_relaxed(&rx->flags) & SPLITSTACK_RX_INTERACTIVE) &&
 	    tcp_lead(produced, load_relaxed(&rx->acked)))

@@ -35,6 +35,20 @@ peers_sleep()
 		--protocol udp --sizes 100 --count 20
 }
 
+local_stacks_echo()
+{
+	expect_results '.[0] | .shortcut.carried > 0.9 and all(.["af-unix"], .memory; .ratio > 0)' \
+		--shortcut --instructions --sizes 100 --count 200
+	expect_results 'all(.copying.carried > 0.9 and .["zero-copy"].carried > 0.9)' \
+		--stacks copying,zero-copy --instructions --sizes 1000 --count 200
+}
+
+sends_are_timed()
+{
+	expect_results '.[0] | .test == "send" and .outboard.samples == 200 and .outboard.carried > 0' \
+		--test send --stacks outboard --count 200
+}
+
 breakdown_adds_up()
 {
 	# shellcheck disable=SC2016 # for jq
@@ -59,7 +73,9 @@ refuses_bad_options()
 	expect_refusal "no stack 'dpdk'" --stacks library,dpdk
 	expect_refusal "lower --burst or --sizes" --burst 64 --sizes 1,513
 	expect_refusal "--peers cannot be used with --client" --peers --client 127.0.0.1
+	expect_refusal "cannot run over loopback" --shortcut --peers
 	expect_refusal "--mode spinning cannot" --breakdown --mode spinning
 }
 
-run_cases peers_echo_bursts peers_sleep breakdown_adds_up refuses_bad_options
+run_cases peers_echo_bursts peers_sleep local_stacks_echo sends_are_timed breakdown_adds_up \
+	refuses_bad_options

@@ -20,6 +20,7 @@ run_benchmarks()
 	"${bench[@]}" --sizes 1 --count 1000 --stacks library,bystander
 	"${bench[@]}" --sizes 1 --count 1000 --firewall
 	"${bench[@]}" --test bulk
+	"${bench[@]}" --sizes 1 --count 1000 --protocol tcp --stacks shortcut
 }
 
 # measure KERNEL: print lines of the baseline. The caller's settings do not apply.
@@ -33,8 +34,9 @@ measure()
 		fail "$(<"$log")"
 	jq -r --arg kernel "$1" '
 		.firewall as $firewall | .results[] |
-		if .carried < 0.99 then error("the library carried only \(.carried)") else . end |
-		("library", "bystander") as $stack | select(has($stack)) |
+		(.carried // .shortcut.carried) as $carried |
+		if $carried < 0.99 then error("the library carried only \($carried)") else . end |
+		("library", "bystander", "shortcut") as $stack | select(has($stack)) |
 		[.test, .protocol, $stack, if $firewall then "firewall" else empty end] as $name |
 		"\($kernel) \($name | join("/")) \(.[$stack].median_ns / .kernel.median_ns)"' \
 		<<<"$json" | awk '{ printf "%-5s %-32s %.3f\n", $1, $2, $3 }'

@@ -32,6 +32,8 @@ breaks()
 	grep 'assertion violated' result || fail "the fault went unnoticed"
 }
 
-run_cases "holds send" "holds receive" \
+run_cases "holds send" "holds receive" "holds shortcut" \
 	"breaks send PLAIN_STORE" "breaks send NO_BARRIER" "breaks send EMPTY_GROWTH" \
-	"breaks receive LATE_FREEZE"
+	"breaks receive LATE_FREEZE" \
+	"breaks shortcut READER_NOT_FROZEN" "breaks shortcut SILENT_IMPORT" \
+	"breaks shortcut LATE_REQUEST" "breaks shortcut RING_FIRST"

@@ -5,6 +5,7 @@
  * which the library does not carry.
  */
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/sockios.h>
 #include <netinet/in.h>
@@ -36,6 +37,8 @@
 #define BUFFER_SIZE	(64 << 10)
 #define DATAGRAM_MAX	1400		/* a fragment would have no ports to audit */
 #define INTERRUPT_US	10000
+#define JOIN_ATTEMPTS	20
+#define JOIN_PAUSE_US	1000
 #define NOBODY		65534
 
 #define COUNT(array)	(sizeof(array) / sizeof((array)[0]))
@@ -43,13 +46,13 @@
 
 static struct hostile_progress *progress;
 static int sockets[HOSTILE_SOCKETS], epolls[EPOLLS], device;
-static bool is_tcp[HOSTILE_SOCKETS];
+static bool is_tcp[HOSTILE_SOCKETS], is_local[HOSTILE_SOCKETS];
 /* Each slot has its own place here, so a late access cannot hit anything else. */
 static char *arena;
 static pthread_barrier_t started;
 /* The threads race on these, which only adds to the disorder. */
 static struct splitstack_layout layouts[SLOTS];
-static atomic_int slot_of[HOSTILE_SOCKETS];
+static atomic_int slot_of[HOSTILE_SOCKETS], view_of[HOSTILE_SOCKETS];
 
 static __thread unsigned short random_state[3];
 static __thread sigjmp_buf next_action;
@@ -169,7 +172,8 @@ static void migrate(const struct target *t)
 	int slot = below(SLOTS);
 	struct splitstack_migrate request = {
 		.fd = t->fd,
-		.flags = ONE_OF(0, SPLITSTACK_MIGRATE_QUEUED) | some_of(flags, COUNT(flags), 8),
+		.flags = ONE_OF(0, SPLITSTACK_MIGRATE_QUEUED) | some_of(flags, COUNT(flags), 8) |
+			 (below(4) ? SPLITSTACK_MIGRATE_SHORTCUT : 0),
 		.outboard_cpu = below(4) ? below(2) : odd_number(),
 		.slot = (uintptr_t)slot_address(slot),
 		.spin_us = any_size(1000),
@@ -187,7 +191,8 @@ static void random_ioctl(const struct target *t)
 				   SPLITSTACK_IOC_RECALL, SPLITSTACK_IOC_HOST,
 				   SPLITSTACK_IOC_TALLY, SPLITSTACK_IOC_ENROL,
 				   SPLITSTACK_IOC_SPIN, SPLITSTACK_IOC_ATTACH,
-				   SPLITSTACK_IOC_RING, SPLITSTACK_IOC_ARM);
+				   SPLITSTACK_IOC_RING, SPLITSTACK_IOC_ARM,
+				   SPLITSTACK_IOC_JOIN, SPLITSTACK_IOC_WATCH);
 	struct splitstack_migrate *request = memset(buffer, 0, _IOC_SIZEMASK);
 
 	request->fd = t->fd;
@@ -424,9 +429,71 @@ static void borrow(const struct target *t)
 	consume(t);
 }
 
+static void use_shortcut(const struct target *t)
+{
+	const struct splitstack_control *peer = (void *)slot_address(view_of[t->index]);
+
+	if (below(2))
+		commit(&t->control->tx.produced, peer->rx.taken + (t->layout.tx_size >> below(8)));
+	else if (t->control->rx.taken)
+		commit(&t->control->rx.taken, peer->tx.produced);
+	if (below(2))
+		ring_doorbell(t);
+}
+
+/* Keeps packets going until the peer has heard them and agreed. */
+static bool await_view(const struct target *t, struct splitstack_join *request)
+{
+	for (int i = 0; ioctl(device, SPLITSTACK_IOC_JOIN, request); i++) {
+		if (i == JOIN_ATTEMPTS ||
+		    (errno != EINPROGRESS && request->pairing != SPLITSTACK_PAIRING_PEER))
+			return false;
+		commit(&t->control->tx.produced, t->control->tx.acked + 1);
+		syscall(SYS_sendto, t->fd, NULL, 0, MSG_SPLITSTACK, NULL, 0);
+		usleep(JOIN_PAUSE_US);
+	}
+	return true;
+}
+
+/* The view moves into a slot's place, and so meets the same abuse. */
+static void join(const struct target *t)
+{
+	int view = (slot_of[t->index] + 1 + below(SLOTS - 1)) % SLOTS;
+	struct splitstack_join request = { .fd = t->fd };
+
+	if (!is_local[t->index] || !await_view(t, &request) || request.length > SLOT_SPACE)
+		return;
+	mremap((void *)(uintptr_t)request.address, request.length, request.length,
+	       MREMAP_MAYMOVE | MREMAP_FIXED, slot_address(view));
+	view_of[t->index] = view;
+	for (int i = below(JOIN_ATTEMPTS); i; i--) {
+		use_shortcut(t);
+		usleep(JOIN_PAUSE_US);
+	}
+}
+
+static void watch(const struct target *t)
+{
+	struct splitstack_word words[3];
+	struct splitstack_watch request = {
+		.words = ONE_OF((long)words, (long)words, (long)t->control, 0),
+		.count = below(8) ? below(COUNT(words) + 1) : odd_number(),
+		.spin_us = any_size(1000),
+	};
+
+	for (size_t i = 0; i < COUNT(words); i++)
+		words[i] = (struct splitstack_word) {
+			ONE_OF((long)slot_address(below(SLOTS)), (long)buffer, odd_number(), -4096), 0
+		};
+	ioctl(device, SPLITSTACK_IOC_WATCH, &request);
+}
+
 static void spoil_commit_word(const struct target *t)
 {
-	__u64 *word = below(2) ? &t->control->tx.produced : &t->control->rx.consumed;
+	__u64 *words[] = {
+		&t->control->tx.produced, &t->control->rx.consumed, &t->control->rx.taken,
+	};
+	__u64 *word = words[below(COUNT(words))];
 
 	*word = ONE_OF(*word + (int32_t)odd_number(), *word ^ SPLITSTACK_GONE, odd_number());
 }
@@ -530,7 +597,8 @@ static const struct {
 	{ abuse_mapping, 15 }, { set_option, 20 }, { close_alias, 10 }, { end_socket, 40 },
 	{ list_sessions, 15 }, { recall_sessions, 10 }, { switch_host, 5 }, { enrol, 15 },
 	{ spin, 15 }, { map_journal, 6 }, { use_epoll, 20 }, { send_vector, 20 }, { borrow, 25 },
-	{ ring_bells, 20 }, { arm_batch, 20 }, { fork_and_act, 2 },
+	{ ring_bells, 20 }, { arm_batch, 20 }, { fork_and_act, 2 }, { join, 150 },
+	{ use_shortcut, 100 }, { watch, 10 },
 };
 
 static size_t choose_action(void)
@@ -581,10 +649,17 @@ static void keep_sockets(const int fd[HOSTILE_SOCKETS])
 
 	for (int i = 0; i < HOSTILE_SOCKETS; i++) {
 		socklen_t len = sizeof(int);
+		struct sockaddr_in6 own, peer;
 		int type = 0;
 
 		getsockopt(fd[i], SOL_SOCKET, SO_TYPE, &type, &len);
 		is_tcp[i] = type == SOCK_STREAM;
+		/* Over loopback, the two addresses differ in their ports alone. */
+		len = sizeof(own);
+		getsockname(fd[i], &own, &len);
+		getpeername(fd[i], &peer, &len);
+		peer.sin6_port = own.sin6_port;
+		is_local[i] = !memcmp(&own, &peer, len);
 		sockets[i] = fcntl(fd[i], F_DUPFD, 100);
 		first = first ?: sockets[i];
 	}

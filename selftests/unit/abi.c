@@ -26,8 +26,12 @@ static const struct pin fields[] = {
 	FIELD(tx, mss, 80),
 	FIELD(tx, flags, 84),
 	FIELD(tx, bell, 88),
+	FIELD(tx, buffer, 92),
+	FIELD(tx, wake_below, 96),
 	FIELD(rx, consumed, 0),
 	FIELD(rx, loans, 8),
+	FIELD(rx, taken, 16),
+	FIELD(rx, promised, 24),
 	FIELD(rx, produced, 64),
 	FIELD(rx, flags, 68),
 	FIELD(rx, acked, 72),
@@ -35,8 +39,10 @@ static const struct pin fields[] = {
 	FIELD(rx, window, 80),
 	FIELD(rx, mss, 84),
 	FIELD(rx, controls, 88),
+	FIELD(rx, wake, 92),
 	FIELD(control, busy, 0),
 	FIELD(control, reason, 4),
+	FIELD(control, offer, 8),
 	FIELD(control, tx, 64),
 	FIELD(control, rx, 192),
 	FIELD(datagram, len, 0),
@@ -100,6 +106,9 @@ static const struct pin fields[] = {
 	FIELD(stats, rx_direct, 104),
 	FIELD(stats, recalled, 112),
 	FIELD(stats, refused, 624),
+	FIELD(stats, shortcuts, 1136),
+	FIELD(stats, tx_shortcut, 1144),
+	FIELD(stats, rx_shortcut, 1152),
 	FIELD(choice, cookie, 0),
 	FIELD(choice, pid, 8),
 	FIELD(choice, flags, 12),
@@ -127,6 +136,9 @@ static const struct pin fields[] = {
 	FIELD(session, rx_bytes, 120),
 	FIELD(session, tx_total, 128),
 	FIELD(session, rx_total, 136),
+	FIELD(session, pairing, 144),
+	FIELD(session, peer, 152),
+	FIELD(session, shortcut_bytes, 160),
 	FIELD(list, choice, 0),
 	FIELD(list, sessions, 16),
 	FIELD(list, size, 24),
@@ -173,6 +185,22 @@ static const struct pin fields[] = {
 	FIELD(batch, bells, 72),
 	FIELD(arm, batch, 0),
 	FIELD(arm, flags, 8),
+	FIELD(join, fd, 0),
+	FIELD(join, flags, 4),
+	FIELD(join, cookie, 8),
+	FIELD(join, pairing, 16),
+	FIELD(join, generation, 20),
+	FIELD(join, tx_size, 24),
+	FIELD(join, address, 32),
+	FIELD(join, length, 40),
+	FIELD(join, control_offset, 48),
+	FIELD(join, tx_offset, 56),
+	FIELD(word, address, 0),
+	FIELD(word, value, 8),
+	FIELD(watch, words, 0),
+	FIELD(watch, count, 8),
+	FIELD(watch, spin_us, 12),
+	FIELD(watch, flags, 16),
 	FIELD(info, migrated, 0),
 	FIELD(info, reason, 4),
 	FIELD(info, migrations, 8),
@@ -199,6 +227,7 @@ static const struct pin constants[] = {
 	CONSTANT(SPLITSTACK_FEATURE_DATAGRAMS, 0x800),
 	CONSTANT(SPLITSTACK_FEATURE_CONTROLS, 0x1000),
 	CONSTANT(SPLITSTACK_FEATURE_CAPTURE, 0x2000),
+	CONSTANT(SPLITSTACK_FEATURE_SHORTCUT, 0x4000),
 	CONSTANT(SPLITSTACK_REASON_SLOTS, 0x40),
 	CONSTANT(SPLITSTACK_GONE, 0x8000000000000000),
 	CONSTANT(SPLITSTACK_GENERATION_SHIFT, 0x20),
@@ -207,6 +236,7 @@ static const struct pin constants[] = {
 	CONSTANT(SPLITSTACK_TX_NODELAY, 0x1),
 	CONSTANT(SPLITSTACK_TX_CORK, 0x2),
 	CONSTANT(SPLITSTACK_TX_POLLED, 0x4),
+	CONSTANT(SPLITSTACK_TX_JOINED, 0x8),
 	CONSTANT(SPLITSTACK_RX_ASK, 0x1),
 	CONSTANT(SPLITSTACK_RX_GROW, 0x2),
 	CONSTANT(SPLITSTACK_RX_INTERACTIVE, 0x4),
@@ -230,6 +260,7 @@ static const struct pin constants[] = {
 	CONSTANT(SPLITSTACK_MIGRATE_ACK_NOW, 0x4),
 	CONSTANT(SPLITSTACK_MIGRATE_ACK_LATE, 0x8),
 	CONSTANT(SPLITSTACK_MIGRATE_OUTBOARD, 0x10),
+	CONSTANT(SPLITSTACK_MIGRATE_SHORTCUT, 0x20),
 	CONSTANT(SPLITSTACK_MIGRATE_CAPTURE, 0x400),
 	CONSTANT(SPLITSTACK_OUTBOARD_SESSIONS, 0x40),
 	CONSTANT(SPLITSTACK_RETURN_BULK, 0x1),
@@ -243,11 +274,13 @@ static const struct pin constants[] = {
 	CONSTANT(SPLITSTACK_BATCH_OFFSET, 0x50000000),
 	CONSTANT(SPLITSTACK_BATCH_BELLS, 0x40),
 	CONSTANT(SPLITSTACK_BATCH_DELAY_US, 0x7d0),
+	CONSTANT(SPLITSTACK_WATCH_WORDS, 0x40),
 	CONSTANT(SPLITSTACK_OPTION_ACK, 0),
 	CONSTANT(SPLITSTACK_OPTION_SPIN, 1),
 	CONSTANT(SPLITSTACK_OPTION_TX_RING, 2),
 	CONSTANT(SPLITSTACK_OPTION_RX_RING, 3),
 	CONSTANT(SPLITSTACK_OPTION_OUTBOARD, 4),
+	CONSTANT(SPLITSTACK_OPTION_SHORTCUT, 5),
 	CONSTANT(SPLITSTACK_ACK_AUTO, 0),
 	CONSTANT(SPLITSTACK_ACK_NOW, 1),
 	CONSTANT(SPLITSTACK_ACK_LATE, 2),
@@ -271,17 +304,25 @@ static const struct pin requests[] = {
 	REQUEST(ATTACH, 0x4010e591),
 	REQUEST(RING, 0x4010e592),
 	REQUEST(ARM, 0x4010e593),
+	REQUEST(JOIN, 0xc040e594),
+	REQUEST(WATCH, 0x4018e595),
 };
 
 static const char *const reason_names[] = {
 	"none", "returned", "closed", "call", "option", "state", "queued", "caller", "shared",
 	"ring", "segment", "loss", "congestion", "overdue", "window", "mtu", "transmit",
 	"error", "bypass", "idle", "memory", "limit", "corrupt", "policy", "admin", "bulk",
+	"shortcut",
 };
 
 static const char *const detour_names[] = {
 	"none", "untried", "setting", "netfilter", "cgroup", "ipsec", "reader", "route",
 	"neighbour", "device", "socket", "packet",
+};
+
+static const char *const pairing_names[] = {
+	"none", "paired", "pending", "setting", "peer", "path", "change", "netfilter", "device",
+	"reader", "cgroup", "ipsec", "limit",
 };
 
 static void expect_pins(struct __test_metadata *_metadata, const struct pin *pins, size_t count)
@@ -320,6 +361,8 @@ TEST(numbers_and_names)
 		EXPECT_STREQ(reason_names[i], reason_term(i)->name);
 	for (uint32_t i = 0; i < ARRAY_SIZE(detour_names); i++)
 		EXPECT_STREQ(detour_names[i], detour_term(i)->name);
+	for (uint32_t i = 0; i < ARRAY_SIZE(pairing_names); i++)
+		EXPECT_STREQ(pairing_names[i], pairing_term(i)->name);
 	EXPECT_STREQ("unknown", reason_term(SPLITSTACK_REASON_COUNT)->name);
 	EXPECT_STREQ("unknown", detour_term(SPLITSTACK_DETOUR_COUNT)->name);
 }

@@ -142,4 +142,91 @@ TEST(ring_of_a_later_migration_is_gone)
 	EXPECT_EQ(RING_GONE, ring_peek(&stale, &reading));
 }
 
+/* Two slots with both lanes open, whose positions are about to wrap. */
+static void join(struct slot ends[2])
+{
+	static struct splitstack_control controls[2];
+
+	for (int i = 0; i < 2; i++) {
+		ends[i] = (struct slot) {
+			.control = &controls[i], .tx = fake_ring(), .rx = fake_ring(), .generation = i,
+		};
+		fake_migrate(&ends[i], START);
+		controls[i].tx.flags = SPLITSTACK_TX_JOINED;
+		controls[i].tx.buffer = 1000;
+		controls[i].rx.taken = controls[i].rx.consumed;
+		controls[i].rx.promised = START;
+	}
+	for (int i = 0; i < 2; i++)
+		ends[!i].peer = (struct view) {
+			.control = &controls[i], .tx = ends[i].tx, .generation = ends[i].generation,
+		};
+}
+
+static enum tcp_commit send_some(const struct slot *slot, uint32_t len)
+{
+	struct span span;
+
+	if (tcp_reserve(slot, len, &span) != RING_READY || span.len != len)
+		return TCP_LOST;
+	return tcp_commit_sent(slot, &span, len, false);
+}
+
+TEST(lane_rings_only_for_those_who_wait)
+{
+	struct slot ends[2];
+	struct span span;
+
+	join(ends);
+	EXPECT_EQ(TCP_QUIET, send_some(&ends[0], 400));
+	ends[1].control->rx.wake = 1;
+	EXPECT_EQ(TCP_RING, send_some(&ends[0], 600));
+	EXPECT_EQ(RING_BLOCKED, tcp_reserve(&ends[0], 1, &span));
+
+	ends[0].control->tx.wake_below = 500;
+	ASSERT_EQ(RING_READY, ring_peek(&ends[1], &span));
+	EXPECT_EQ(1000U, span.len);
+	EXPECT_EQ(ring_at(&ends[0].tx, START), span.data);
+	EXPECT_EQ(TCP_QUIET, tcp_commit_read(&ends[1], &span, 500));
+	ASSERT_EQ(RING_READY, ring_peek(&ends[1], &span));
+	EXPECT_EQ(TCP_RING, tcp_commit_read(&ends[1], &span, 1));
+	ASSERT_EQ(RING_READY, tcp_reserve(&ends[0], 1000, &span));
+	EXPECT_EQ(501U, span.len);
+}
+
+TEST(lane_follows_the_rx_ring)
+{
+	struct slot ends[2];
+	struct span span;
+
+	join(ends);
+	ends[1].control->rx.produced += 10;
+	ASSERT_EQ(TCP_QUIET, send_some(&ends[0], 20));
+	ASSERT_EQ(RING_READY, ring_peek(&ends[1], &span));
+	EXPECT_EQ(10U, span.len);
+	EXPECT_TRUE(ring_has_seam(&ends[1], &span));
+	ASSERT_NE(TCP_LOST, tcp_commit_read(&ends[1], &span, 10));
+	ASSERT_EQ(RING_READY, ring_peek(&ends[1], &span));
+	EXPECT_EQ(20U, span.len);
+	EXPECT_FALSE(ring_has_seam(&ends[1], &span));
+}
+
+TEST(lane_with_a_wrong_word_is_gone)
+{
+	struct slot ends[2];
+	struct span span;
+	__u64 word;
+
+	join(ends);
+	word = ends[0].control->tx.produced;
+	for (const __u64 *wrong = (__u64[]){ word - 1, word | SPLITSTACK_GONE, (uint32_t)word,
+					     word >> 32 << 32 | (START + RING_SIZE + 1), 1 };
+	     *wrong != 1; wrong++) {
+		ends[0].control->tx.produced = *wrong;
+		EXPECT_EQ(RING_GONE, ring_peek(&ends[1], &span));
+	}
+	ends[0].control->rx.taken++;
+	EXPECT_EQ(RING_GONE, tcp_reserve(&ends[1], 1, &span));
+}
+
 TEST_HARNESS_MAIN

@@ -1,0 +1,168 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Unmodified programs take the shortcut by default, and the command shows and controls it.
+
+# shellcheck source=selftests/workloads.sh
+. "$(dirname "$0")/workloads.sh"
+# shellcheck source=selftests/nginx.sh
+. "$(dirname "$0")/nginx.sh"
+
+unset SPLITSTACK_SHORTCUT
+
+# local_ends_create LINK
+local_ends_create()
+{
+	local namespace
+
+	ends_create both "$1"
+	# One that came of age in mid-stream would change the routes.
+	for namespace in "$client" "$server"; do
+		ip -n "$namespace" -6 address flush scope link
+	done
+}
+
+# shortcut_bytes: print what has been read from shortcuts, at both ends.
+shortcut_bytes()
+{
+	echo $(($(counter "$client" rx_shortcut) + $(counter "$server" rx_shortcut)))
+}
+
+# expect_shortcut PERCENT BYTES
+expect_shortcut()
+{
+	local taken
+
+	taken=$(shortcut_bytes)
+	echo "$((100 * taken / $2))% of $2 bytes took a shortcut"
+	((100 * taken > $1 * $2 && 10 * taken < 11 * $2)) || fail "that is not over $1%"
+}
+
+# sockperf_ping_pong LINK
+sockperf_ping_pong()
+{
+	local_ends_create "$1"
+	sockperf_run tcp 11111
+	expect_shortcut 75 "$bytes"
+}
+
+# iperf3_stream LINK [OPTION...]: with its default calls, which packets would leave to the kernel.
+iperf3_stream()
+{
+	local_ends_create "$1"
+	iperf3_run 5201 $((256 << 20)) "${@:2}"
+	expect_shortcut 50 "$bytes"
+}
+
+# socat_transfer LINK up|down
+socat_transfer()
+{
+	local_ends_create "$1"
+	socat_run "$2" 7000 $((64 << 20))
+	expect_shortcut 50 "$bytes"
+}
+
+# redis_clients LINK
+redis_clients()
+{
+	local requests=10000
+
+	local_ends_create "$1"
+	redis_start
+	as_client redis-benchmark -h "$address" -c 10 -n $requests -q incr counter >/dev/null
+	expect_equal "the counter" "$(redis_control get counter)" $requests
+	redis_count_bytes
+	expect_shortcut 75 "$bytes"
+}
+
+# nginx_keep_alive LINK: its workers are another user's, and its epoll is edge-triggered.
+nginx_keep_alive()
+{
+	local_ends_create "$1"
+	nginx_start
+	curl_fetch_small "http://$host" 2
+	expect_shortcut 75 $(($(shortcut_bytes) + $(link_payload)))
+}
+
+# memcached_threads LINK
+memcached_threads()
+{
+	local_ends_create "$1"
+	serve tcp 11211 memcached --user memcache --threads 4 --listen "$address"
+	as_client /usr/bin/python3 "$fixtures/memcached_client.py" "$address" 4
+	expect_shortcut 50 $(($(shortcut_bytes) + $(link_payload)))
+}
+
+# start_talking [OPTION...]: a client that counts for ever.
+start_talking()
+{
+	redis_start
+	spawn "$client_home" "$splitstack" run "$@" -- \
+		redis-cli -h "$address" -r -1 -i 0.002 incr counter >"$tmp/replies"
+}
+
+# lists JQ_CONDITION, of the server's sessions
+lists()
+{
+	inside "$server" "$splitstack" ls --json | jq -e ".sessions | $1" >/dev/null
+}
+
+is_paired()
+{
+	lists 'length == 2 and all(.shortcut == "paired" and .shortcut_bytes > 0) and
+		.[0].shortcut_peer == .[1].id and .[1].shortcut_peer == .[0].id'
+}
+
+ls_shows_the_pair_and_tcpdump_ends_it()
+{
+	local dump first
+
+	local_ends_create lo4
+	start_talking
+	wait_for 60 is_paired
+	expect_equal "the number of paired rows" \
+		"$(inside "$server" "$splitstack" ls | grep -cE ' to:[0-9]+ ')" 2
+
+	spawn "$server" tcpdump -Z root --immediate-mode -lnAi lo src port 6379 \
+		>"$tmp/dump" 2>"$tmp/dump.log"
+	dump=$!
+	wait_for 60 grep -q listening "$tmp/dump.log"
+	first=$(($(redis_control get counter) + 1))
+	wait_for 60 grep -qaE ":$first"$'\r?$' "$tmp/dump"
+	wait_for 60 lists 'all(.shortcut == "reader" and .shortcut_peer == null)'
+	inside "$server" "$splitstack" ls | grep -q '^no:reader: .*tcpdump'
+	kill $dump
+	wait_for 60 is_paired
+}
+
+# turned_off OPTION
+turned_off()
+{
+	local_ends_create lo4
+	start_talking "$1"
+	wait_for 60 lists 'length == 2 and all(.migrated and .rx_bytes > 1000) and
+		(map(.shortcut) | sort == ["peer", "setting"])'
+	expect_equal "the number of shortcuts" "$(counter "$server" shortcuts)" 0
+}
+
+turned_off_by_the_variable()
+{
+	SPLITSTACK_SHORTCUT=0
+	export SPLITSTACK_SHORTCUT
+	local_ends_create lo4
+	redis_run 500
+	expect_carried 90 "$bytes"
+	expect_equal "the number of shortcuts" "$(counter "$server" shortcuts)" 0
+}
+
+run_cases \
+	"sockperf_ping_pong lo4" \
+	"iperf3_stream lo4" \
+	"iperf3_stream veth6 --reverse" \
+	"socat_transfer veth4 up" \
+	"redis_clients lo6" \
+	"nginx_keep_alive veth4" \
+	"memcached_threads veth6" \
+	ls_shows_the_pair_and_tcpdump_ends_it \
+	"turned_off --no-shortcut" \
+	"turned_off --no-direct" \
+	turned_off_by_the_variable
