@@ -14,8 +14,10 @@
 static u32 ss_lane_capacity(const struct ss_lane *lane, bool to_wake)
 {
 	u64 queued = READ_ONCE(lane->sk->sk_sndbuf), unsent = tcp_notsent_lowat(tcp_sk(lane->sk));
-	u64 buffer = to_wake ? min(queued - (u32)queued / 3, (unsent + 1) / 2) : min(queued, unsent);
+	u64 buffer = min(queued, unsent);
 
+	if (to_wake)
+		buffer = min(queued - (u32)queued / 3, (unsent + 1) / 2);
 	return min_t(u64, READ_ONCE(lane->window) + buffer, S32_MAX);
 }
 
@@ -48,9 +50,10 @@ u32 __ss_lane_promise(const struct ss_lane *lane, u32 most)
 	u32 taken = ss_lane_taken(lane);
 	u32 len = min3(ss_lane_produced(lane) - taken, lane->slot->tx.size, most);
 
+	if (len <= ss_lane_promised(lane, taken))
+		return len;
 	/* A reader that sees this finds the writer's word as far on. */
-	if (len > ss_lane_promised(lane, taken))
-		smp_store_release(&lane->back->slot->control->rx.promised, taken + len);
+	smp_store_release(&lane->back->slot->control->rx.promised, taken + len);
 	return len;
 }
 
@@ -296,6 +299,7 @@ static u32 ss_lane_freeze_word(__u64 *word)
  */
 static u32 ss_lane_share(const struct sock *reader)
 {
+	/* A change at this moment costs a retransmission at worst. */
 	bool fixed = data_race(reader->sk_userlocks) & SOCK_RCVBUF_LOCK;
 
 	return ss_lane_window(reader) / (fixed ? 8 : 1);
@@ -326,15 +330,23 @@ void ss_lane_freeze(struct ss_lane *lane)
 	lane->unsent.head = produced;
 }
 
-/* After the cut: makes the writer's share the TX ring's contents, with none of it sent. */
+/*
+ * After the cut: makes the writer's share the TX ring's contents, with none of it sent.
+ * TCP will count that again, so its counters go back to where the share begins.
+ */
 void ss_lane_settle(struct ss_session *s, struct ss_lane *lane)
 {
+	struct tcp_sock *tp = tcp_sk(s->sk);
 	struct ss_slot *slot = lane->slot;
 
+	if (lane->back->open)
+		tp->bytes_received += (s32)(lane->back->received.head - lane->arrived);
 	if (!lane->open)
 		return;
+	tp->bytes_sent += (s32)(lane->unsent.tail - lane->sent);
+	tp->bytes_acked += (s32)(lane->unsent.tail - lane->sent);
 	WRITE_ONCE(slot->tx.head, lane->unsent.head);
 	WRITE_ONCE(slot->tx.tail, lane->unsent.tail);
 	WRITE_ONCE(slot->sent, lane->unsent.tail);
-	s->tcp.tx_base = tcp_sk(s->sk)->snd_nxt - slot->sent;
+	s->tcp.tx_base = tp->snd_nxt - slot->sent;
 }

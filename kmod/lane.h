@@ -21,7 +21,7 @@ struct ss_lane {
 	struct ss_session *session;	/* from then until it leaves */
 	struct file *view;		/* that its program has of the other slot */
 	bool open;
-	bool confirmed;			/* a packet has taken the path since the shortcut was made */
+	bool confirmed;			/* a packet has taken the path since it was traced */
 	u8 probes;			/* sent since the last that did */
 	u32 window;			/* the reader's, as TCP knows it */
 	u32 rx_base;			/* sequence number of position 0 in the RX ring */

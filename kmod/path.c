@@ -101,13 +101,13 @@ static bool ss_path_explains(const struct ss_path *path, struct sock *peer,
 {
 	const struct net_device *edge = path->sides[0].devs[SS_PATH_EDGE];
 	const struct net_device *far_edge = path->sides[1].devs[SS_PATH_EDGE];
+	const struct net_device *far = path->sides[1].devs[SS_PATH_OWN];
 	int routers = ss_path_hop_limit(peer) - arrival->hop_limit;
 
 	if (arrival->ifindex != path->sides[0].devs[SS_PATH_OWN]->ifindex)
 		return false;
 	if (!routers)
-		return ss_path_is_wire(path) ||
-		       (edge == far_edge && ss_path_sent(path->sides[1].devs[SS_PATH_OWN], arrival));
+		return ss_path_is_wire(path) || (edge == far_edge && ss_path_sent(far, arrival));
 	return routers == 1 && net_eq(dev_net(edge), dev_net(far_edge)) &&
 	       ss_path_sent(edge, arrival);
 }
@@ -141,8 +141,8 @@ static bool ss_path_has_netfilter(const struct net *net, bool ipv4)
 	if (memchr_inv(net->nf.hooks_bridge, 0, sizeof(net->nf.hooks_bridge)))
 		return true;
 #endif
-	return ss_direct_filters_input(net, ipv4) || ss_direct_filters_output(net, ipv4, &security) ||
-	       ss_direct_hooks(net, ipv4, NF_INET_FORWARD);
+	return ss_direct_filters_input(net, ipv4) || ss_direct_hooks(net, ipv4, NF_INET_FORWARD) ||
+	       ss_direct_filters_output(net, ipv4, &security);
 }
 
 static enum splitstack_pairing ss_path_judge_net(const struct net *net, bool ipv4)
@@ -162,15 +162,15 @@ static enum splitstack_pairing ss_path_judge_net(const struct net *net, bool ipv
 static enum splitstack_pairing ss_path_judge_dev(struct net_device *dev)
 {
 	const struct nf_hook_entries *hooks = ss_ingress_hooks(dev);
-	const struct Qdisc *root = rcu_dereference(dev->qdisc);
 
 	if (!netif_running(dev) || !netif_carrier_ok(dev))
 		return SPLITSTACK_PAIRING_CHANGE;
 	if (ss_direct_is_in_vrf(dev) ||
 	    (rcu_access_pointer(dev->rx_handler) && !netif_is_bridge_port(dev)))
 		return SPLITSTACK_PAIRING_PATH;
-	if (root->enqueue || (root->flags & TCQ_F_MQROOT) || ss_dev_has_egress_hook(dev) ||
-	    ss_dev_has_ingress_tc(dev) || memchr_inv(dev->xdp_state, 0, sizeof(dev->xdp_state)) ||
+	if (strcmp(rcu_dereference(dev->qdisc)->ops->id, "noqueue") ||
+	    ss_dev_has_egress_hook(dev) || ss_dev_has_ingress_tc(dev) ||
+	    memchr_inv(dev->xdp_state, 0, sizeof(dev->xdp_state)) ||
 	    (hooks && (hooks->num_hook_entries > 1 || hooks->hooks[0].hook != ss_ingress)))
 		return SPLITSTACK_PAIRING_DEVICE;
 	return SPLITSTACK_PAIRING_NONE;

@@ -149,7 +149,8 @@ static bool shortcut_took_part(const struct sequence_tally *tally,
 	struct splitstack_stats after = count(1);
 
 	ksft_print_msg("%llu lanes opened, and %llu bytes were read from them\n",
-		       after.shortcuts - before->shortcuts, after.rx_shortcut - before->rx_shortcut);
+		       after.shortcuts - before->shortcuts,
+		       after.rx_shortcut - before->rx_shortcut);
 	return after.shortcuts - before->shortcuts >= tally->calls / CALLS_PER_LANE_MAX &&
 	       (tally->calls < SHARE_CALLS_MIN || after.rx_shortcut > before->rx_shortcut);
 }

@@ -100,11 +100,10 @@ static uint64_t drain(int fd)
 
 static int ticks_used(const char *pid)
 {
-	int ticks = 0;
+	const char *format = "%*d %*s %*c %*d %*d %*d %*d %*d %*u %*u %*u %*u %*u %*u %d";
+	int ticks;
 
-	sscanf(proc_line(pid, "stat", ""), "%*d %*s %*c %*d %*d %*d %*d %*d %*u %*u %*u %*u %*u %*u %d",
-	       &ticks);
-	return ticks;
+	return sscanf(proc_line(pid, "stat", ""), format, &ticks) == 1 ? ticks : 0;
 }
 
 TEST_F_TIMEOUT(outboard, sends_with_no_system_call, SECONDS)

@@ -188,7 +188,8 @@ TEST_F_TIMEOUT(calls, io_uring_sees_each_arrival, SECONDS)
 	int ring = syscall(SYS_io_uring_setup, 8, &params);
 	struct io_uring_sqe *sqe = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring,
 					IORING_OFF_SQES);
-	char *queues = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+	char *queues = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, ring,
+			    IORING_OFF_SQ_RING);
 	volatile unsigned int *completions = (void *)(queues + params.cq_off.tail);
 
 	ASSERT_NE(MAP_FAILED, queues);
@@ -220,7 +221,7 @@ static size_t fill(void)
 		total += len;
 	}
 	if (errno != EAGAIN)
-		err(1, "fill the buffers");
+		err(1, "send until EAGAIN");
 	return total;
 }
 
@@ -445,7 +446,8 @@ TEST_F_TIMEOUT(calls, a_stream_outgrows_its_ring_and_pairs_again, SECONDS)
 
 TEST_F_TIMEOUT(calls, streams_are_exact_across_many_recalls, 3000)
 {
-	uint64_t random = checked_seed(), rounds = checked_setting("SPLITSTACK_TEST_SHORTCUTS", 300);
+	uint64_t random = checked_seed();
+	uint64_t rounds = checked_setting("SPLITSTACK_TEST_SHORTCUTS", 300);
 
 	for (uint64_t round = 0; round < rounds; round++) {
 		int end = checked_random(&random, 2);

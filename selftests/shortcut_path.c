@@ -19,8 +19,8 @@
 #define PARAMETER(name)	"/sys/module/splitstack/parameters/" name
 /* The shell's own commands must not let a session go idle. */
 #define STAY_AWAKE	"echo 600000 >" PARAMETER("idle_ms")
-#define RESTORE		"echo 5000 >" PARAMETER("idle_ms") "; echo 256 >" PARAMETER("shortcut_paths") \
-			"; echo 0 >" PARAMETER("shortcut_conntrack")
+#define RESTORE		"cd " PARAMETER("") "\n" \
+			"echo 5000 >idle_ms; echo 256 >shortcut_paths; echo 0 >shortcut_conntrack"
 
 static void restore_parameters(void)
 {
@@ -42,7 +42,7 @@ FIXTURE(layout) {
 };
 
 FIXTURE_VARIANT(layout) {
-	enum layout layout;
+	enum topology layout;
 	int family;
 };
 
@@ -120,7 +120,7 @@ FIXTURE(change) {
 
 /* Something that comes in mid-stream, by a command or as a descriptor. */
 FIXTURE_VARIANT(change) {
-	enum layout layout;
+	enum topology layout;
 	enum place place;
 	enum splitstack_pairing pairing;
 	const char *raise;
@@ -132,8 +132,6 @@ FIXTURE_VARIANT(change) {
 #define CHAIN(family, hook, rule) \
 	.raise = "nft 'table " family " t { chain c { type filter hook " hook "; " rule " }; }'", \
 	.lift = "nft flush ruleset"
-#define QDISC(dev, what) \
-	.raise = "tc qdisc add dev " dev " root " what, .lift = "tc qdisc del dev " dev " root"
 
 FIXTURE_VARIANT_ADD(change, drop_on_loopback) {
 	BY_LOOPBACK, AT_END_0, SPLITSTACK_PAIRING_NETFILTER,
@@ -160,17 +158,20 @@ FIXTURE_VARIANT_ADD(change, chain_on_a_port) {
 };
 
 FIXTURE_VARIANT_ADD(change, qdisc_on_loopback) {
-	BY_LOOPBACK, AT_END_0, SPLITSTACK_PAIRING_DEVICE, QDISC("lo", "netem"),
+	BY_LOOPBACK, AT_END_0, SPLITSTACK_PAIRING_DEVICE,
+	.raise = "tc qdisc add dev lo root netem", .lift = "tc qdisc del dev lo root",
 };
 
 FIXTURE_VARIANT_ADD(change, qdisc_on_a_port) {
-	BY_BRIDGE, AT_HUB, SPLITSTACK_PAIRING_DEVICE, QDISC("port1", "netem loss 100%"),
-	.blocks = true,
+	BY_BRIDGE, AT_HUB, SPLITSTACK_PAIRING_DEVICE,
+	.raise = "tc qdisc add dev port1 root netem loss 100%",
+	.lift = "tc qdisc del dev port1 root", .blocks = true,
 };
 
 FIXTURE_VARIANT_ADD(change, tc_filter) {
 	BY_VETH, AT_END_1, SPLITSTACK_PAIRING_DEVICE,
-	.raise = "tc qdisc add dev veth1 clsact; tc filter add dev veth1 ingress matchall action ok",
+	.raise = "tc qdisc add dev veth1 clsact\n"
+		 "tc filter add dev veth1 ingress matchall action ok",
 	.lift = "tc qdisc del dev veth1 clsact",
 };
 
@@ -234,8 +235,8 @@ static int open_watcher(const struct test_cgroup *cgroup, enum watcher watcher)
 	if (watcher == RAW_SOCKET)
 		return socket(AF_INET, SOCK_RAW, IPPROTO_TCP);
 	if (watcher == XDP)
-		return test_program_attach(if_nametoindex("veth0"), BPF_PROG_TYPE_XDP, BPF_XDP, allow,
-					   ARRAY_SIZE(allow));
+		return test_program_attach(if_nametoindex("veth0"), BPF_PROG_TYPE_XDP, BPF_XDP,
+					   allow, ARRAY_SIZE(allow));
 	return test_cgroup_attach(cgroup, BPF_PROG_TYPE_CGROUP_SKB,
 				  watcher == EGRESS_PROGRAM ? BPF_CGROUP_INET_EGRESS :
 							      BPF_CGROUP_INET_INGRESS,
@@ -317,7 +318,8 @@ TEST_F_TIMEOUT(host, probes_find_an_isolated_port, SECONDS)
 
 #define NAT_RULES \
 	"nft 'table ip t {\n" \
-	"chain a { type nat hook prerouting priority -100; ip daddr 10.0.0.7 dnat to 10.0.0.2; };\n" \
+	"chain a { type nat hook prerouting priority -100;\n" \
+	"ip daddr 10.0.0.7 dnat to 10.0.0.2; };\n" \
 	"chain b { type nat hook postrouting priority 100; masquerade; };\n" \
 	"chain c { type filter hook forward priority 0; ct state invalid drop; }; }'"
 
@@ -410,7 +412,8 @@ TEST_F_TIMEOUT(host, twins_in_unrelated_namespaces_never_pair, SECONDS)
 		local_converse(&twins[turn % 2]);
 	for (int i = 0; i < 2; i++) {
 		EXPECT_EQ((uint32_t)SPLITSTACK_PAIRING_PEER, listing_find(twins[i].fd[i]).pairing);
-		EXPECT_EQ((uint32_t)SPLITSTACK_PAIRING_SETTING, listing_find(twins[i].fd[!i]).pairing);
+		EXPECT_EQ((uint32_t)SPLITSTACK_PAIRING_SETTING,
+			  listing_find(twins[i].fd[!i]).pairing);
 		EXPECT_EQ(0U, local_carried(&twins[i], i));
 	}
 

@@ -117,7 +117,8 @@ TEST_F_TIMEOUT(peer, cannot_write_pin_stretch_or_bequeath_its_view, SECONDS)
 	EXPECT_EQ(-EIO, outcome(pwrite(memory, "", 1, (off_t)self->view)));
 	ASSERT_EQ(0, pipe(ends));
 	EXPECT_EQ(-EFAULT, outcome(vmsplice(ends[1], &page, 1, 0)));
-	EXPECT_EQ(MAP_FAILED, mremap(self->view, self->view_len, 2 * self->view_len, MREMAP_MAYMOVE));
+	EXPECT_EQ(MAP_FAILED,
+		  mremap(self->view, self->view_len, 2 * self->view_len, MREMAP_MAYMOVE));
 	EXPECT_EQ(-1, remap_file_pages(self->view, 4096, 0, self->view_len / 4096, 0));
 	EXPECT_EQ(-1, madvise(self->view, self->view_len, MADV_DOFORK));
 	child = fork();
@@ -191,6 +192,22 @@ TEST_F_TIMEOUT(peer, that_reads_what_was_never_sent_is_a_reset, SECONDS)
 	EXPECT_EQ(-ECONNRESET, outcome(send(self->l.fd[1], "", 1, MSG_NOSIGNAL)));
 }
 
+/* Small numbers are as likely as large ones. */
+static uint32_t any_size(uint64_t *random, uint32_t limit)
+{
+	return checked_random(random, (limit >> checked_random(random, 32)) + 1);
+}
+
+static void scribble(struct splitstack_control *control, uint64_t *random)
+{
+	uint32_t *words[] = {
+		(uint32_t *)&control->tx.produced, (uint32_t *)&control->rx.taken,
+		(uint32_t *)control + checked_random(random, sizeof(*control) / 4),
+	};
+
+	*words[checked_random(random, ARRAY_SIZE(words))] += any_size(random, INT32_MAX) - 2;
+}
+
 /* Every call of the other end returns, and a bystander's stream stays exact. */
 TEST_F_TIMEOUT(peer, that_scribbles_harms_only_their_connection, SECONDS)
 {
@@ -200,14 +217,10 @@ TEST_F_TIMEOUT(peer, that_scribbles_harms_only_their_connection, SECONDS)
 
 	local_connect(&bystander, AF_INET);
 	for (int round = 0; round < 100; round++) {
-		uint32_t *words = (uint32_t *)self->own;
-
 		for (int i = 0; i < 50; i++) {
-			uint32_t at = checked_random(&random, 2) ? 16 + 36 * checked_random(&random, 2) :
-				      checked_random(&random, sizeof(*self->own) / 4);
-			size_t len = checked_random(&random, sizeof(data) >> checked_random(&random, 16));
+			size_t len = any_size(&random, sizeof(data));
 
-			words[at] += checked_random(&random, 1U << checked_random(&random, 32)) - 8;
+			scribble(self->own, &random);
 			observe_events(l->fd[1], POLLIN | POLLOUT, 0);
 			recv(l->fd[1], data, len, MSG_DONTWAIT | (i & MSG_PEEK));
 			send(l->fd[1], data, len, MSG_DONTWAIT | MSG_NOSIGNAL);

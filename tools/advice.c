@@ -28,6 +28,8 @@ const char *advice_for_reason(uint32_t reason)
 		return "look for drops in the firewall and in tc -s qdisc";
 	case SPLITSTACK_REASON_BULK:
 		return "nothing is needed: the kernel is the faster path for these bytes";
+	case SPLITSTACK_REASON_SHORTCUT:
+		return "see splitstack ls, for the cause and for the other end's last reason";
 	case SPLITSTACK_REASON_IDLE:
 		return "raise /sys/module/splitstack/parameters/idle_ms";
 	case SPLITSTACK_REASON_MEMORY:
@@ -53,7 +55,7 @@ const char *advice_for_detour(uint32_t detour)
 	case SPLITSTACK_DETOUR_IPSEC:
 		return "see ip xfrm policy; a network namespace without any has the direct path";
 	case SPLITSTACK_DETOUR_READER:
-		return "see ss -ap --packet --raw, and stop the capture or bind it to one device";
+		return "see ss -ap --packet --raw, and stop the capture";
 	case SPLITSTACK_DETOUR_SOCKET:
 		return "connect the UDP socket to its peer";
 	default:

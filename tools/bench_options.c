@@ -244,7 +244,8 @@ static void check_combination(const struct bench_options *options, unsigned int 
 	if (options->protocol == PROTOCOL_UDP && (given & GIVEN(OPTION_SHORTCUT)))
 		die_usage("--protocol udp cannot be used with --shortcut");
 	if (options->protocol == PROTOCOL_UDP && options->test > TEST_ROUND_TRIP)
-		die_usage("--protocol udp cannot be used with --test %s", test_names[options->test]);
+		die_usage("--protocol udp cannot be used with --test %s",
+			  test_names[options->test]);
 }
 
 static void apply_switches(struct bench_options *options, unsigned int given)

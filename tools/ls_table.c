@@ -144,7 +144,8 @@ static void row_describe_json(struct row *row, const struct splitstack_session *
 	row_add_text(row, "rx_detour", s->migrated ? detour_term(s->rx_detour)->name : NULL);
 	row_add_text(row, "shortcut", pairing_term(s->pairing)->name);
 	row_add_text(row, "shortcut_text", pairing_term(s->pairing)->meaning);
-	row_add(row, "shortcut_peer", SCOLS_JSON_NUMBER, s->peer ? xasprintf("%llu", s->peer) : NULL);
+	row_add(row, "shortcut_peer", SCOLS_JSON_NUMBER,
+		s->peer ? xasprintf("%llu", s->peer) : NULL);
 	row_add_number(row, "migrations", s->migrations);
 	row_add_number(row, "recalls", s->recalls);
 	row_add_number(row, "tx_queued", s->tx_queued);

@@ -87,7 +87,7 @@ static enum outcome borrow_from_ring(const struct borrow *b, struct session *s)
  * With MSG_SPLITSTACK this is also the wait for the ring, and fails with
  * SPLITSTACK_ERING. The buffer is for when the session goes to the kernel meanwhile.
  */
-static ssize_t borrow_copy(const struct borrow *b, int flags)
+static NOINLINE ssize_t borrow_copy(const struct borrow *b, int flags)
 {
 	struct splitstack_buffer *buffer = b->buffer;
 	ssize_t len;
@@ -102,8 +102,8 @@ static ssize_t borrow_copy(const struct borrow *b, int flags)
 	return len;
 }
 
-PUBLIC ssize_t splitstack_borrow(int fd, struct splitstack_buffer *buffer, size_t len, int flags,
-				 struct sockaddr *from, socklen_t *from_len)
+PUBLIC FLATTEN ssize_t splitstack_borrow(int fd, struct splitstack_buffer *buffer, size_t len,
+					 int flags, struct sockaddr *from, socklen_t *from_len)
 {
 	const struct borrow b = { fd, buffer, len, from, from_len };
 	int saved = errno;

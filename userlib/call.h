@@ -22,11 +22,12 @@ struct call {
 	struct buffer buffer;
 };
 
-/* The usual case of one buffer, done at once. They decline whatever takes more than that. */
-ssize_t call_send_quickly(const struct descriptor *d, int fd, const void *buf, size_t len,
-			  int flags, const struct sockaddr *to, socklen_t to_len);
+/* The usual case of one buffer, done at once. It declines whatever takes more than that. */
 ssize_t call_receive_quickly(const struct descriptor *d, int fd, void *buf, size_t len, int flags);
 
+/* @d is the entry of @fd, or NULL if it has none. */
+ssize_t call_send_buffer(struct descriptor *d, int fd, const void *buf, size_t len, int flags,
+			 const struct sockaddr *to, socklen_t to_len);
 ssize_t call_send(int fd, const struct msghdr *msg, int flags, bool is_message);
 ssize_t call_send_file(int fd, int file, off64_t *offset, size_t len);
 ssize_t call_receive(int fd, struct msghdr *msg, int flags, bool is_message);

@@ -126,7 +126,7 @@ void descriptor_hasten(const struct descriptor *d, uint32_t calls)
 		store_relaxed(&s->wait, wait - size_min(wait, calls));
 }
 
-struct session *descriptor_enter_slowly(int fd, enum half half)
+NOINLINE struct session *descriptor_enter_slowly(int fd, enum half half)
 {
 	struct descriptor *d = descriptor_find(fd);
 	bool attached = false, due = d && descriptor_is_due(d);
@@ -180,7 +180,8 @@ COLD void descriptor_sweep(void)
 COLD void descriptor_join(struct session *s, uint32_t calls)
 {
 	int saved = errno;
-	struct process *process = calls >= CALLS_BEFORE_JOIN || settings.eager ? process_lock() : NULL;
+	bool due = calls >= CALLS_BEFORE_JOIN || settings.eager;
+	struct process *process = due ? process_lock() : NULL;
 
 	if (process) {
 		session_join(s);

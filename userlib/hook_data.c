@@ -30,20 +30,6 @@ static NOINLINE ssize_t hook_receive_message(int fd, void *buf, size_t len, int 
 	return ret;
 }
 
-static NOINLINE ssize_t hook_send_message(int fd, const void *buf, size_t len, int flags,
-					  const struct sockaddr *to, socklen_t to_len)
-{
-	struct iovec iov = { .iov_base = (void *)buf, .iov_len = len };
-	struct msghdr msg = {
-		.msg_name = (void *)to,
-		.msg_namelen = to_len,
-		.msg_iov = &iov,
-		.msg_iovlen = 1,
-	};
-
-	return call_send(fd, &msg, flags, false);
-}
-
 static inline ssize_t hook_receive(struct descriptor *d, int fd, void *buf, size_t len, int flags,
 				   struct sockaddr *from, socklen_t *from_len)
 {
@@ -59,20 +45,6 @@ static inline ssize_t hook_receive(struct descriptor *d, int fd, void *buf, size
 	if (d && len > BACKOFF_CALL_BYTES)
 		descriptor_hasten(d, len / BACKOFF_CALL_BYTES);
 	return hook_received(hook_receive_message(fd, buf, len, flags, from, from_len));
-}
-
-static inline ssize_t hook_send(struct descriptor *d, int fd, const void *buf, size_t len,
-				int flags, const struct sockaddr *to, socklen_t to_len)
-{
-	ssize_t ret = CALL_DECLINED;
-
-	if (d && load_relaxed(&d->epoch))
-		ret = call_send_quickly(d, fd, buf, len, flags, to, to_len);
-	if (ret != CALL_DECLINED || descriptor_is_ignored(d))
-		return ret;
-	if (d && len > BACKOFF_CALL_BYTES)
-		descriptor_hasten(d, len / BACKOFF_CALL_BYTES);
-	return hook_send_message(fd, buf, len, flags, to, to_len);
 }
 
 static ssize_t hook_receive_vector(int fd, struct msghdr *msg, int flags)
@@ -144,7 +116,7 @@ PUBLIC ssize_t recvmsg(int fd, struct msghdr *msg, int flags)
 static NOINLINE FLATTEN ssize_t hook_write(int fd, const void *buf, size_t len,
 					   struct descriptor *d)
 {
-	ssize_t ret = hook_send(d, fd, buf, len, 0, NULL, 0);
+	ssize_t ret = call_send_buffer(d, fd, buf, len, 0, NULL, 0);
 
 	return ret == CALL_DECLINED ? LIBC(write)(fd, buf, len) : ret;
 }
@@ -168,7 +140,7 @@ PUBLIC ssize_t writev(int fd, const struct iovec *iov, int count)
 
 PUBLIC FLATTEN ssize_t send(int fd, const void *buf, size_t len, int flags)
 {
-	ssize_t ret = hook_send(descriptor_find(fd), fd, buf, len, flags, NULL, 0);
+	ssize_t ret = call_send_buffer(descriptor_find(fd), fd, buf, len, flags, NULL, 0);
 
 	return ret == CALL_DECLINED ? LIBC(send)(fd, buf, len, flags) : ret;
 }
@@ -176,7 +148,8 @@ PUBLIC FLATTEN ssize_t send(int fd, const void *buf, size_t len, int flags)
 PUBLIC ssize_t sendto(int fd, const void *buf, size_t len, int flags, __CONST_SOCKADDR_ARG to,
 		      socklen_t to_len)
 {
-	ssize_t ret = hook_send(descriptor_find(fd), fd, buf, len, flags, to.__sockaddr__, to_len);
+	ssize_t ret = call_send_buffer(descriptor_find(fd), fd, buf, len, flags, to.__sockaddr__,
+				       to_len);
 
 	return ret == CALL_DECLINED ? LIBC(sendto)(fd, buf, len, flags, to, to_len) : ret;
 }

@@ -66,7 +66,7 @@ static void loan_end_rx(const struct loan *loan)
 		call_doorbell(loan->rx.fd, MSG_SPLITSTACK_ACK | MSG_MORE);
 }
 
-PUBLIC void splitstack_release(struct splitstack_buffer *buffer)
+PUBLIC FLATTEN void splitstack_release(struct splitstack_buffer *buffer)
 {
 	struct loan *loan = loan_of(buffer);
 	int saved = errno;

@@ -33,7 +33,7 @@ static struct session *reserve_in_ring(int fd, size_t len, struct span *span)
 	return NULL;
 }
 
-PUBLIC int splitstack_reserve(int fd, struct splitstack_buffer *buffer, size_t len)
+PUBLIC FLATTEN int splitstack_reserve(int fd, struct splitstack_buffer *buffer, size_t len)
 {
 	struct loan *loan = loan_of(buffer);
 
@@ -63,13 +63,21 @@ static enum tcp_commit commit_in_ring(int fd, const struct splitstack_buffer *bu
 			       flags & MSG_MORE);
 }
 
-PUBLIC ssize_t splitstack_commit(int fd, struct splitstack_buffer *buffer, int flags,
-				 const struct sockaddr *to, socklen_t to_len)
+/* A buffer that is not in the TX ring is sent as any other. */
+static ssize_t commit_by_copy(int fd, const struct splitstack_buffer *buffer, int flags,
+			      const struct sockaddr *to, socklen_t to_len)
 {
-	struct iovec iov = { .iov_base = buffer->data, .iov_len = buffer->len };
-	struct msghdr msg = {
-		.msg_name = (void *)to, .msg_namelen = to_len, .msg_iov = &iov, .msg_iovlen = 1,
-	};
+	ssize_t sent = call_send_buffer(descriptor_find(fd), fd, buffer->data, buffer->len, flags,
+					to, to_len);
+
+	if (sent != CALL_DECLINED)
+		return sent;
+	return LIBC(sendto)(fd, buffer->data, buffer->len, flags, to, to_len);
+}
+
+PUBLIC FLATTEN ssize_t splitstack_commit(int fd, struct splitstack_buffer *buffer, int flags,
+					 const struct sockaddr *to, socklen_t to_len)
+{
 	ssize_t sent = (ssize_t)buffer->len;
 	enum tcp_commit commit;
 
@@ -77,9 +85,7 @@ PUBLIC ssize_t splitstack_commit(int fd, struct splitstack_buffer *buffer, int f
 		return loan_fail(EINVAL);
 	commit = commit_in_ring(fd, buffer, loan_of(buffer), flags);
 	if (commit == TCP_LOST)
-		sent = call_send(fd, &msg, flags, false);
-	if (sent == CALL_DECLINED)
-		sent = LIBC(sendto)(fd, buffer->data, buffer->len, flags, to, to_len);
+		sent = commit_by_copy(fd, buffer, flags, to, to_len);
 
 	if (likely(sent == (ssize_t)buffer->len)) {
 		splitstack_release(buffer);

@@ -90,7 +90,8 @@ static inline bool ring_reads_lane(const struct slot *slot)
 
 static inline bool ring_writes_lane(const struct slot *slot)
 {
-	return slot->peer.control && (load_acquire(&slot->control->tx.flags) & SPLITSTACK_TX_JOINED);
+	return slot->peer.control &&
+	       (load_acquire(&slot->control->tx.flags) & SPLITSTACK_TX_JOINED);
 }
 
 /* Might more be there to read than this span, which ends with the RX ring? */
@@ -132,7 +133,7 @@ static inline bool ring_peek_lane(const struct slot *slot, struct span *span)
 }
 
 /* Finds all that is unread, up to any seam. */
-static inline enum outcome ring_peek(const struct slot *slot, struct span *span)
+static __always_inline enum outcome ring_peek(const struct slot *slot, struct span *span)
 {
 	const struct splitstack_rx *rx = &slot->control->rx;
 	/* These two first: each says that something has been produced in full. */

@@ -81,8 +81,9 @@ static ssize_t send_udp(struct call *call, struct session *s)
 	return CALL_DECLINED;
 }
 
-ssize_t call_send_quickly(const struct descriptor *d, int fd, const void *buf, size_t len,
-			  int flags, const struct sockaddr *to, socklen_t to_len)
+/* The usual case, done at once. It declines whatever takes more than that. */
+static ssize_t send_quickly(const struct descriptor *d, int fd, const void *buf, size_t len,
+			    int flags, const struct sockaddr *to, socklen_t to_len)
 {
 	enum tcp_commit commit = TCP_LOST;
 	struct session *s;
@@ -133,6 +134,34 @@ ssize_t call_send(int fd, const struct msghdr *msg, int flags, bool is_message)
 		return CALL_DECLINED;
 	}
 	return s->is_tcp ? send_tcp(&call, s) : send_udp(&call, s);
+}
+
+static NOINLINE ssize_t send_slowly(int fd, const void *buf, size_t len, int flags,
+				    const struct sockaddr *to, socklen_t to_len)
+{
+	struct iovec iov = { .iov_base = (void *)buf, .iov_len = len };
+	struct msghdr msg = {
+		.msg_name = (void *)to,
+		.msg_namelen = to_len,
+		.msg_iov = &iov,
+		.msg_iovlen = 1,
+	};
+
+	return call_send(fd, &msg, flags, false);
+}
+
+ssize_t call_send_buffer(struct descriptor *d, int fd, const void *buf, size_t len, int flags,
+			 const struct sockaddr *to, socklen_t to_len)
+{
+	ssize_t ret = CALL_DECLINED;
+
+	if (d && load_relaxed(&d->epoch))
+		ret = send_quickly(d, fd, buf, len, flags, to, to_len);
+	if (ret != CALL_DECLINED || descriptor_is_ignored(d))
+		return ret;
+	if (d && len > BACKOFF_CALL_BYTES)
+		descriptor_hasten(d, len / BACKOFF_CALL_BYTES);
+	return send_slowly(fd, buf, len, flags, to, to_len);
 }
 
 /* Reads a short piece of a file straight into the ring. @offset is the file's to use. */

@@ -93,7 +93,9 @@ static enum tcp_commit tcp_commit_taken(const struct slot *slot, const struct sp
 	if (unlikely(!ring_commit(&slot->control->rx.taken, span, len)))
 		return TCP_LOST;
 	ring_promise(slot, span_position(span) + len, 0);
-	return span->len - len < __atomic_load_n(wake_below, __ATOMIC_SEQ_CST) ? TCP_RING : TCP_QUIET;
+	if (span->len - len < __atomic_load_n(wake_below, __ATOMIC_SEQ_CST))
+		return TCP_RING;
+	return TCP_QUIET;
 }
 
 enum tcp_commit tcp_commit_read(const struct slot *slot, const struct span *span, uint32_t len)

@@ -10,6 +10,7 @@
 . "$(dirname "${BASH_SOURCE[0]}")/../netns.sh"
 
 stacks=(kernel library)
+is_local=0
 declare -A clients servers
 
 fail()
@@ -18,15 +19,17 @@ fail()
 	exit 1
 }
 
-# stack_choose kernel|library: its namespaces, and what starts a program in each.
+# stack_choose STACK: its namespaces, and what starts a program in each.
 stack_choose()
 {
 	local launcher=() last_cpu=$(($(nproc) - 1))
 
-	[ "$1" = kernel ] || launcher=("$splitstack" run --)
+	[ "$1" != library ] || launcher=("$splitstack" run --)
 	client=${clients[$1]}
 	server=${servers[$1]}
-	at_client=(ip netns exec "$client" taskset -c "${cpus-0}" "${launcher[@]}")
+	client_home=$client
+	((!is_local)) || client_home=$server
+	at_client=(ip netns exec "$client_home" taskset -c "${cpus-0}" "${launcher[@]}")
 	at_server=(ip netns exec "$server" taskset -c "${cpus-$last_cpu}" "${launcher[@]}")
 }
 
@@ -91,7 +94,7 @@ share_carried()
 # compare PROGRAM TITLE OPERATION: the first turn only warms up, and is not recorded.
 compare()
 {
-	local turns=3 turn order stack cost carried
+	local turns=3 turn order stack cost carried figures=
 	local -A costs
 
 	[ "$kind" = time ] || turns=1
@@ -102,22 +105,26 @@ compare()
 		scale=1 "$1_load" >/dev/null
 	done
 	for ((turn = 0; turn < turns; turn++)); do
-		for order in 0 1; do
-			stack=${stacks[(turn + order) % 2]}
+		for order in "${!stacks[@]}"; do
+			stack=${stacks[(turn + order) % ${#stacks[@]}]}
 			stack_choose "$stack"
 			cost=$(scale=10 "$1_load")
 			costs[$stack]+=${costs[$stack]+, }$cost
 		done
 	done
-	carried=$(share_carried)
-	record "\"title\": \"$2\", \"operation\": \"$3\", \"carried\": $carried, \
-\"kernel\": [${costs[kernel]}], \"library\": [${costs[library]}]"
+	carried=$(if ((is_local)); then share_by_shortcut; else share_carried; fi)
+	for stack in "${stacks[@]}"; do
+		figures+=", \"$stack\": [${costs[$stack]}]"
+	done
+	record "\"title\": \"$2\", \"operation\": \"$3\", \"carried\": $carried$figures"
 }
 
+# redis_serve [OPTION...]
+# shellcheck disable=SC2120 # local.sh has options
 redis_serve()
 {
-	serve 6379 redis-server --bind "$server_ip4" --protected-mode no --save "" --dir "$tmp"
-	inside "$client" redis-cli -h "$server_ip4" set key:__rand_int__ abc >/dev/null
+	serve 6379 redis-server --bind "$server_ip4" --protected-mode no --save "" --dir "$tmp" "$@"
+	inside "$client_home" redis-cli -h "$server_ip4" set key:__rand_int__ abc >/dev/null
 }
 
 # redis_get REQUESTS OPTION...

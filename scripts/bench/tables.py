@@ -40,6 +40,10 @@ def cases(records: list[Record], kind: str, row: str) -> list[Record]:
     return [case for record in select(records, kind, row) for case in record["bench"]["results"]]
 
 
+def is_local(record: Record) -> bool:
+    return bool(record["row"].startswith("local-"))
+
+
 def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
@@ -113,7 +117,8 @@ def programs(records: list[Record], kind: str, title: str, unit: int) -> Table:
     rows += [[record["title"], record["operation"],
               *comparison(median(record["kernel"]) / unit, median(record["library"]) / unit,
                           record["carried"])]
-             for record in records if record["kind"] == kind and "operation" in record]
+             for record in records if record["kind"] == kind and "operation" in record
+             and not is_local(record)]
     return Table(title, ["work", "for each", "kernel", "library", "ratio", "carried"], rows,
                  labels=2)
 
@@ -158,17 +163,61 @@ def capture_rates(records: list[Record]) -> Table:
                   for case in cases(records, "time", "capture")], labels=2)
 
 
+def zero_copy(records: list[Record], kind: str, title: str, unit: int) -> Table:
+    return Table(f"{title} for a round trip with the zero-copy calls",
+                 ["protocol", "bytes", "kernel", "copying", "zero-copy", "ratio to copying"],
+                 [[case["protocol"].upper(), f"{case['size']:,}",
+                   *(figure(case[stack]["median_ns"] / unit)
+                     for stack in ("kernel", "copying", "zero-copy")),
+                   f"{case['copying']['median_ns'] / case['zero-copy']['median_ns']:.2f}"]
+                  for case in cases(records, kind, "zero-copy")])
+
+
+def sends(records: list[Record]) -> Table:
+    return Table("Microseconds in each send of a steady stream",
+                 ["stack", "median", "p99", "ratio"],
+                 [[stack, *(figure(case[stack][key] / 1000) for key in ("median_ns", "p99_ns")),
+                   f"{case[stack]['ratio']:.2f}"]
+                  for case in cases(records, "time", "outboard")
+                  for stack in ("kernel", "library", "outboard")])
+
+
+def shortcuts(records: list[Record], kind: str, title: str, unit: int) -> Table:
+    found = []
+    for case in cases(records, kind, "shortcut"):
+        is_bulk = case["test"] == "bulk"
+        each = case["bytes"] / 1024 if is_bulk else 1
+        found.append((f"{'16 MiB in 8 KiB writes' if is_bulk else '1 byte'}, {case['mode']}",
+                      "KiB" if is_bulk else "round trip", case["shortcut"]["carried"],
+                      [case[stack]["median_ns"] / each if stack in case else None
+                       for stack in ("kernel", "af-unix", "memory", "shortcut")]))
+    found += [(record["title"], record["operation"], record["carried"],
+               [median(record[stack]) if stack in record else None
+                for stack in ("kernel", "af-unix", "memory", "library")])
+              for record in records if record["kind"] == kind and is_local(record)]
+    return Table(title, ["work", "for each", "kernel", "af-unix", "memory", "shortcut", "ratio",
+                         "carried"],
+                 [[work, each, *(figure(cost / unit) if cost else "" for cost in costs),
+                   f"{costs[0] / costs[-1]:.2f}", f"{carried:.1%}"]
+                  for work, each, carried, costs in found], labels=2)
+
+
 def make(records: list[Record]) -> list[Table]:
     return [
         round_trips(records),
         peers(records, "instructions", "peers", "Instructions for that round trip, with peers"),
         breakdown(records),
         programs(records, "instructions", "Instructions for programs", 1),
+        shortcuts(records, "instructions", "Instructions within one host", 1),
         capture_costs(records),
+        zero_copy(records, "instructions", "Instructions", 1),
         overheads(records),
         idle(records),
         peers(records, "time", "peers", "Microseconds for a 1-byte round trip"),
         peers(records, "time", "burst", "Microseconds for a burst of 32 messages of 100 bytes"),
         programs(records, "time", "Microseconds for programs", 1000),
+        shortcuts(records, "time", "Microseconds within one host", 1000),
+        zero_copy(records, "time", "Microseconds", 1000),
+        sends(records),
         capture_rates(records),
     ]

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# A million random calls, over the eight kinds of pair. The seeds lie beyond the
+# A million random calls over the eight kinds of pair, and 200,000 on shortcuts.
+# The seeds lie beyond the
 # quick run's; SPLITSTACK_SEED picks others.
 
 # shellcheck source=selftests/lib.sh
@@ -26,4 +27,9 @@ million_calls()
 	echo "Linux $(uname -r), $SECONDS s"
 }
 
-run_cases million_calls
+calls_on_shortcuts()
+{
+	"$build/selftests/differential" -j -s "${SPLITSTACK_SEED:-1000}" -n 50000 -f 3
+}
+
+run_cases million_calls calls_on_shortcuts

@@ -483,7 +483,8 @@ static void watch(const struct target *t)
 
 	for (size_t i = 0; i < COUNT(words); i++)
 		words[i] = (struct splitstack_word) {
-			ONE_OF((long)slot_address(below(SLOTS)), (long)buffer, odd_number(), -4096), 0
+			.address = ONE_OF((long)slot_address(below(SLOTS)), (long)buffer,
+					  odd_number(), -PAGE),
 		};
 	ioctl(device, SPLITSTACK_IOC_WATCH, &request);
 }

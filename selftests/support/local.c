@@ -11,7 +11,7 @@
 #define TURNS		12
 #define PATIENCE_S	40
 
-static void local_add_port(struct local *l, enum layout layout, int end)
+static void local_add_port(struct local *l, enum topology layout, int end)
 {
 	char command[512];
 
@@ -25,8 +25,7 @@ static void local_add_port(struct local *l, enum layout layout, int end)
 		 "address add fd00::%1$d/64 dev veth0 nodad\n"
 		 "link set veth0 up\n"
 		 "link show veth0\n"
-		 "%2$s"
-		 "EOF", end + 1,
+		 "%2$sEOF", end + 1,
 		 layout == BY_ROUTER ? "route add 10.0.0.0/28 via 10.0.0.99\n" : "");
 	network_run(&l->net, end, command);
 }
@@ -38,7 +37,7 @@ static void local_create_namespace(struct network *net)
 	network_run(net, 0, "echo 1 >/proc/sys/net/ipv6/conf/default/addr_gen_mode");
 }
 
-static void local_build_hub(struct local *l, enum layout layout)
+static void local_build_hub(struct local *l, enum topology layout)
 {
 	struct network ends[2];
 
@@ -67,7 +66,7 @@ static void local_build_hub(struct local *l, enum layout layout)
 				"ip link show $link >/dev/null 2>&1 || true; done");
 }
 
-void local_build(struct local *l, enum layout layout)
+void local_build(struct local *l, enum topology layout)
 {
 	if (layout >= BY_BRIDGE) {
 		local_build_hub(l, layout);
@@ -101,7 +100,7 @@ void local_connect(struct local *l, int family)
 	local_adopt(l);
 }
 
-void local_create(struct local *l, enum layout layout, int family)
+void local_create(struct local *l, enum topology layout, int family)
 {
 	local_build(l, layout);
 	local_connect(l, family);
@@ -164,8 +163,9 @@ void local_reach(struct local *l, enum splitstack_pairing pairing)
 
 	do {
 		if (time(NULL) - start > PATIENCE_S)
-			errx(1, "the pairings are %u and %u, not %u", listing_find(l->fd[0]).pairing,
-			     listing_find(l->fd[1]).pairing, pairing);
+			errx(1, "the pairings are %u and %u, not %u",
+			     listing_find(l->fd[0]).pairing, listing_find(l->fd[1]).pairing,
+			     pairing);
 		local_converse(l);
 	} while (!local_has(l, 0, pairing) || !local_has(l, 1, pairing));
 }

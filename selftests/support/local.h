@@ -7,7 +7,7 @@
 #include "observe.h"
 
 /* With a hub, each end's veth0 is joined to the hub's port0 or port1. */
-enum layout {
+enum topology {
 	BY_LOOPBACK,
 	BY_VETH,
 	BY_BRIDGE,	/* br0, in the hub */
@@ -24,12 +24,12 @@ struct local {
 	uint64_t received[2];
 };
 
-void local_build(struct local *l, enum layout layout);
+void local_build(struct local *l, enum topology layout);
 /* Takes over l->fd, both of which may have a shortcut from then on. */
 void local_adopt(struct local *l);
 void local_connect(struct local *l, int family);
 /* Builds, connects and pairs. */
-void local_create(struct local *l, enum layout layout, int family);
+void local_create(struct local *l, enum topology layout, int family);
 
 void local_allow(int fd);
 bool local_is_paired(int fd);

@@ -149,7 +149,8 @@ static void join(struct slot ends[2])
 
 	for (int i = 0; i < 2; i++) {
 		ends[i] = (struct slot) {
-			.control = &controls[i], .tx = fake_ring(), .rx = fake_ring(), .generation = i,
+			.control = &controls[i], .tx = fake_ring(), .rx = fake_ring(),
+			.generation = i,
 		};
 		fake_migrate(&ends[i], START);
 		controls[i].tx.flags = SPLITSTACK_TX_JOINED;
@@ -215,14 +216,16 @@ TEST(lane_with_a_wrong_word_is_gone)
 {
 	struct slot ends[2];
 	struct span span;
-	__u64 word;
+	__u64 word, wrong[4];
 
 	join(ends);
 	word = ends[0].control->tx.produced;
-	for (const __u64 *wrong = (__u64[]){ word - 1, word | SPLITSTACK_GONE, (uint32_t)word,
-					     word >> 32 << 32 | (START + RING_SIZE + 1), 1 };
-	     *wrong != 1; wrong++) {
-		ends[0].control->tx.produced = *wrong;
+	wrong[0] = word - 1;
+	wrong[1] = word | SPLITSTACK_GONE;
+	wrong[2] = (uint32_t)word;
+	wrong[3] = word >> 32 << 32 | (START + RING_SIZE + 1);
+	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
+		ends[0].control->tx.produced = wrong[i];
 		EXPECT_EQ(RING_GONE, ring_peek(&ends[1], &span));
 	}
 	ends[0].control->rx.taken++;
