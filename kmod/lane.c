@@ -3,12 +3,6 @@
 #include "journal.h"
 #include "shortcut.h"
 #include "tcp.h"
-#include "watchdog.h"
-
-/* Often enough that no position can go half way round unseen. */
-#define SS_LANE_LOOK_INTERVAL	(HZ / 10)
-/* TCP may take one behind our back, if its socket is busy. */
-#define SS_LANE_PROBES_MAX	4
 
 /* Send buffer and window together, with the kernel's rules for each. */
 static u32 ss_lane_capacity(const struct ss_lane *lane, bool to_wake)
@@ -45,15 +39,26 @@ static u32 ss_lane_promised(const struct ss_lane *lane, u32 taken)
 	return promised <= lane->slot->tx.size ? promised : 0;
 }
 
+/*
+ * Under the lock, so that either the cut holds the writer to this, or this is what the
+ * cut has found. The reader may move the word on meanwhile, and then has the last say.
+ */
 u32 __ss_lane_promise(const struct ss_lane *lane, u32 most)
 {
-	u32 taken = ss_lane_taken(lane);
-	u32 len = min3(ss_lane_produced(lane) - taken, lane->slot->tx.size, most);
+	__u32 *word = &lane->back->slot->control->rx.promised;
+	u32 old, taken, len;
 
-	if (len <= ss_lane_promised(lane, taken))
-		return len;
-	/* A reader that sees this finds the writer's word as far on. */
-	smp_store_release(&lane->back->slot->control->rx.promised, taken + len);
+	if (!ss_lane_queued(lane))
+		return 0;
+	spin_lock_bh(&lane->shortcut->lock);
+	old = READ_ONCE(*word);
+	taken = ss_lane_taken(lane);
+	len = min3(ss_lane_produced(lane) - taken, lane->slot->tx.size, most);
+	if (lane->shortcut->is_cut)
+		len = lane->corrupt ? len : min(ss_ring_used(&lane->received), most);
+	else if (len > ss_lane_promised(lane, taken))
+		cmpxchg(word, old, taken + len);
+	spin_unlock_bh(&lane->shortcut->lock);
 	return len;
 }
 
@@ -67,6 +72,7 @@ void ss_lane_ask_for_data(struct ss_lane *lane)
 			WRITE_ONCE(lane->told, produced);
 	}
 	WRITE_ONCE(lane->asked, true);
+	smp_wmb(); /* pairs with ss_lane_wake_reader() */
 	WRITE_ONCE(lane->back->slot->control->rx.wake, 1);
 	smp_mb(); /* (L) */
 }
@@ -76,13 +82,14 @@ void ss_lane_ask_for_data(struct ss_lane *lane)
  * which makes every waiter poll: io_uring would take a key for the answer. Nobody
  * polls for SIGIO.
  */
-static void ss_lane_wake_reader(struct ss_lane *lane)
+void ss_lane_wake_reader(struct ss_lane *lane)
 {
 	struct sock *sk = lane->back->sk;
 
 	WRITE_ONCE(lane->told, ss_lane_produced(lane));
-	WRITE_ONCE(lane->asked, sock_flag(sk, SOCK_FASYNC));
 	WRITE_ONCE(lane->back->slot->control->rx.wake, sock_flag(sk, SOCK_FASYNC));
+	smp_wmb(); /* a poll in between leaves a doorbell too many, not too few */
+	WRITE_ONCE(lane->asked, sock_flag(sk, SOCK_FASYNC));
 	ss_journal_announce(lane->back->session, ss_kind(sk)->state_change);
 	sk_wake_async(sk, SOCK_WAKE_WAITD, POLL_IN);
 }
@@ -150,7 +157,7 @@ static void ss_lane_open(struct ss_session *s, struct ss_lane *lane)
 	struct ss_slot *slot = lane->slot, *reader = lane->back->slot;
 
 	WRITE_ONCE(slot->tx.head, slot->sent);
-	WRITE_ONCE(slot->joined, true);
+	WRITE_ONCE(slot->lane_open, true);
 	WRITE_ONCE(lane->told, slot->sent);
 	lane->sent = slot->sent;
 	lane->back->arrived = slot->sent;
@@ -161,7 +168,7 @@ static void ss_lane_open(struct ss_session *s, struct ss_lane *lane)
 			     (u64)reader->generation << SPLITSTACK_GENERATION_SHIFT | slot->sent);
 	/* Whoever sees this finds all of the above. */
 	smp_store_release(&lane->open, true);
-	smp_wmb(); /* and so does a program that sees SPLITSTACK_TX_JOINED */
+	smp_wmb(); /* and so does a program that sees SPLITSTACK_TX_LANE */
 	ss_tcp_publish_settings(s);
 	smp_mb(); /* (L): either we see a commit or a poll, or they see the lane open */
 
@@ -170,11 +177,6 @@ static void ss_lane_open(struct ss_session *s, struct ss_lane *lane)
 		ss_lane_ask_for_room(lane);
 	WRITE_ONCE(s->pairing.state, SPLITSTACK_PAIRING_PAIRED);
 	this_cpu_inc(s->net->stats->shortcuts);
-}
-
-static bool ss_lane_is_agreed(const struct ss_lane *lane)
-{
-	return lane->view && lane->back->view && !lane->shortcut->is_cut;
 }
 
 /*
@@ -191,7 +193,7 @@ void ss_lane_step(struct ss_session *s, struct ss_lane *lane)
 		goto out;
 	}
 	spin_lock(&lane->shortcut->lock);
-	if (ss_lane_is_agreed(lane)) {
+	if (ss_shortcut_is_agreed(lane->shortcut)) {
 		if (ss_lane_can_open(lane))
 			ss_lane_open(s, lane);
 		if (!lane->confirmed && !lane->probes)
@@ -202,95 +204,6 @@ void ss_lane_step(struct ss_session *s, struct ss_lane *lane)
 out:
 	if (tell)
 		ss_tcp_send_ack(s);
-}
-
-static u32 ss_lane_advance(u32 *counted, u32 position)
-{
-	u32 bytes = max_t(s32, position - *counted, 0);
-
-	*counted += bytes;
-	return bytes;
-}
-
-static void ss_lane_count_sent(struct ss_session *s, struct ss_lane *lane, u32 position)
-{
-	u32 bytes = ss_lane_advance(&lane->sent, position);
-	struct tcp_sock *tp = tcp_sk(s->sk);
-
-	if (bytes || !ss_lane_backlog(lane))
-		s->tcp.progress_at = jiffies;
-	lane->moved |= !!bytes;
-	tp->bytes_sent += bytes;
-	tp->bytes_acked += bytes;
-	ss_session_count_tx(s, bytes, 0);
-	WRITE_ONCE(s->shortcut_bytes, s->shortcut_bytes + bytes);
-	this_cpu_add(s->net->stats->tx_shortcut, bytes);
-}
-
-/* The end of what TCP would have delivered, or a little before it. */
-static u32 ss_lane_delivered(const struct ss_lane *lane)
-{
-	u32 taken = ss_lane_taken(lane);
-
-	return taken + min3(ss_lane_produced(lane) - taken, READ_ONCE(lane->window),
-			    lane->slot->tx.size);
-}
-
-/* Brings the counters up to date. */
-void ss_lane_count(struct ss_session *s, struct ss_lane *lane)
-{
-	u32 bytes;
-
-	if (lane->open)
-		ss_lane_count_sent(s, lane, ss_lane_delivered(lane));
-	if (!ss_lane_is_open(lane->back))
-		return;
-	tcp_sk(s->sk)->bytes_received += ss_lane_advance(&lane->arrived,
-							 ss_lane_delivered(lane->back));
-	bytes = ss_lane_advance(&lane->read, ss_lane_taken(lane->back));
-	lane->moved |= !!bytes;
-	ss_session_count_rx(s, bytes);
-	WRITE_ONCE(s->shortcut_bytes, s->shortcut_bytes + bytes);
-	this_cpu_add(s->net->stats->rx_shortcut, bytes);
-}
-
-/* The watchdog's regular visit. */
-void ss_lane_look(struct ss_session *s, struct ss_lane *lane)
-{
-	struct ss_shortcut *shortcut = lane->shortcut;
-	bool probe = false, lost = false;
-
-	spin_lock(&shortcut->lock);
-	if (ss_lane_is_agreed(lane)) {
-		probe = !lane->confirmed || (lane->moved && ss_path_is_opaque(&shortcut->path));
-		lost = probe && ++lane->probes > SS_LANE_PROBES_MAX;
-		/* O_ASYNC passes the traps. */
-		if (sock_flag(s->sk, SOCK_FASYNC) && !READ_ONCE(lane->back->asked)) {
-			ss_lane_ask_for_data(lane->back);
-			if (ss_lane_queued(lane->back))
-				ss_lane_wake_reader(lane->back);
-		}
-	} else if (lane->back->slot && !lane->viewing) {
-		WRITE_ONCE(lane->slot->control->offer, 1);
-	}
-	spin_unlock(&shortcut->lock);
-
-	if (lost)
-		ss_shortcut_cut(shortcut, SPLITSTACK_PAIRING_CHANGE);
-	else if (probe)
-		ss_tcp_send_ack(s);
-	if (lane->moved) {
-		s->active_at = jiffies;
-		tcp_sk(s->sk)->rcv_tstamp = tcp_jiffies32;	/* for keepalive */
-	}
-	lane->moved = false;
-	lane->look_at = jiffies + SS_LANE_LOOK_INTERVAL;
-	ss_watchdog_arm(s, lane->look_at);
-}
-
-static u32 ss_lane_freeze_word(__u64 *word)
-{
-	return atomic64_fetch_or(SPLITSTACK_GONE, (atomic64_t *)word); /* (F) */
 }
 
 /*
@@ -312,8 +225,8 @@ void ss_lane_freeze(struct ss_lane *lane)
 
 	if (!lane->open)
 		return;
-	taken = ss_lane_freeze_word(&lane->back->slot->control->rx.taken);
-	produced = ss_lane_freeze_word(&lane->slot->control->tx.produced);
+	taken = ss_ring_freeze(&lane->back->slot->control->rx.taken);
+	produced = ss_ring_freeze(&lane->slot->control->tx.produced);
 	promised = ss_lane_promised(lane, taken);
 	lane->corrupt = produced - taken > lane->slot->tx.size || produced - taken < promised;
 	if (lane->corrupt)

@@ -121,8 +121,8 @@ static inline u32 ss_lane_backlog(const struct ss_lane *lane)
 /* After the cut: has it taken bytes whose doorbell came too late, or will never come? */
 static inline bool ss_lane_owes_wake_up(const struct ss_lane *lane)
 {
-	return ss_ring_used(&lane->received) && READ_ONCE(lane->asked) &&
-	       READ_ONCE(lane->told) != lane->unsent.head;
+	return ss_ring_used(&lane->received) && READ_ONCE(lane->told) != lane->unsent.head &&
+	       (READ_ONCE(lane->asked) || sock_flag(lane->back->sk, SOCK_FASYNC));
 }
 
 bool ss_lane_has_room(const struct ss_lane *lane);
@@ -131,6 +131,7 @@ void ss_lane_ask_for_room(const struct ss_lane *lane);
 void ss_lane_ask_for_data(struct ss_lane *lane);
 
 /* The shortcut is locked. */
+void ss_lane_wake_reader(struct ss_lane *lane);
 void ss_lane_freeze(struct ss_lane *lane);
 
 /* The socket of the lane's session is locked, or for the first, that of its peer. */

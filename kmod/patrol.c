@@ -84,6 +84,8 @@ static struct ss_beat *ss_patrol_find(const struct ss_path *path)
 	unsigned int count = 0;
 	struct ss_beat *beat;
 
+	if (!READ_ONCE(ss_paths_max))
+		return NULL;
 	list_for_each_entry(beat, &ss_beats, node) {
 		if (!memcmp(&ss_patrol_first(beat)->path, path, sizeof(*path)))
 			return beat;

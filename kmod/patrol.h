@@ -4,7 +4,7 @@
 
 #include "shortcut.h"
 
-/* Under the RCU section that traced its path. False if there is no memory. */
+/* Under the RCU section that traced its path. False past the limit, or with no memory. */
 bool ss_patrol_add(struct ss_shortcut *shortcut);
 void ss_patrol_remove(struct ss_shortcut *shortcut);
 int ss_patrol_init(void);

@@ -36,6 +36,12 @@ static inline u32 ss_ring_committed(const __u64 *word)
 	return atomic64_read_acquire((const atomic64_t *)word); /* (E) */
 }
 
+/* No commit on @word succeeds from here on. Returns its last position. */
+static inline u32 ss_ring_freeze(__u64 *word)
+{
+	return atomic64_fetch_or(SPLITSTACK_GONE, (atomic64_t *)word); /* (F) */
+}
+
 /* The ring has room for @len bytes at @pos, and @skb has them at @offset. */
 static inline void ss_ring_put_skb(const struct ss_ring *ring, u32 pos, const struct sk_buff *skb,
 				   u32 offset, u32 len)

@@ -27,6 +27,12 @@ struct ss_shortcut {
 	struct rcu_work free_work;
 };
 
+/* Both ends have their views, and neither has left. It is locked. */
+static inline bool ss_shortcut_is_agreed(const struct ss_shortcut *shortcut)
+{
+	return shortcut->lanes[0].view && shortcut->lanes[1].view && !shortcut->is_cut;
+}
+
 int ss_shortcut_join(struct sock *sk, struct splitstack_join *request);
 void ss_shortcut_cut(struct ss_shortcut *shortcut, enum splitstack_pairing why);
 void ss_shortcut_leave(struct ss_lane *lane);

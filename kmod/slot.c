@@ -195,11 +195,11 @@ void ss_slot_open(struct ss_slot *slot)
 	struct splitstack_control *control = slot->control;
 	u64 generation;
 
-	slot->generation = slot->generation % SPLITSTACK_GENERATION_MASK + 1;
+	WRITE_ONCE(slot->generation, slot->generation % SPLITSTACK_GENERATION_MASK + 1);
 	slot->rx_flags = 0;
 	slot->rx_lent = 0;
 	WRITE_ONCE(slot->polled, false);
-	WRITE_ONCE(slot->joined, false);
+	WRITE_ONCE(slot->lane_open, false);
 	generation = (u64)slot->generation << SPLITSTACK_GENERATION_SHIFT;
 	WRITE_ONCE(control->busy, 1);
 	WRITE_ONCE(control->reason, SPLITSTACK_REASON_NONE);
@@ -218,8 +218,8 @@ void ss_slot_freeze(struct ss_slot *slot, enum splitstack_reason reason)
 	struct splitstack_control *control = slot->control;
 
 	WRITE_ONCE(control->reason, reason);
-	atomic64_fetch_or(SPLITSTACK_GONE, (atomic64_t *)&control->tx.produced); /* (F) */
-	atomic64_fetch_or(SPLITSTACK_GONE, (atomic64_t *)&control->rx.consumed);
+	ss_ring_freeze(&control->tx.produced);
+	ss_ring_freeze(&control->rx.consumed);
 }
 
 void ss_slot_release(struct ss_slot *slot)

@@ -21,7 +21,7 @@ struct ss_slot {
 	u32 rx_flags;
 	u32 polled_to;		/* tx.produced, as the outboard thread last saw it */
 	bool polled;
-	bool joined;		/* the lane is open, and the TX ring seems empty to TCP */
+	bool lane_open;		/* and so the TX ring seems empty to TCP */
 	struct ss_lane *lane;	/* the one that it writes; lasts a grace period past the session */
 	u32 generation;
 	atomic_t busy;

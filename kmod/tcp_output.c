@@ -32,7 +32,7 @@ static __always_inline void ss_tcp_reclaim_tx(struct ss_session *s, struct ss_sl
 	struct tcp_sock *tp = tcp_sk(s->sk);
 	u32 acked = min(tp->snd_una - s->tcp.tx_base - slot->tx.tail, ss_tcp_in_flight(slot));
 
-	if (unlikely(slot->joined))
+	if (unlikely(slot->lane_open))
 		return;
 	if (acked) {
 		tp->snd_up = tp->snd_una;	/* or TCP would think it had urgent data to send */

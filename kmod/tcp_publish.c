@@ -36,7 +36,7 @@ void ss_tcp_publish_settings(struct ss_session *s)
 	WRITE_ONCE(control->tx.flags, (tp->nonagle & TCP_NAGLE_OFF ? SPLITSTACK_TX_NODELAY : 0) |
 				      (tp->nonagle & TCP_NAGLE_CORK ? SPLITSTACK_TX_CORK : 0) |
 				      (slot->polled ? SPLITSTACK_TX_POLLED : 0) |
-				      (slot->joined ? SPLITSTACK_TX_JOINED : 0));
+				      (slot->lane_open ? SPLITSTACK_TX_LANE : 0));
 	WRITE_ONCE(control->rx.window, ss_tcp_full_window(s->sk, slot));
 	WRITE_ONCE(control->rx.mss, tp->advmss);
 	ss_tcp_publish_flags(s, slot);

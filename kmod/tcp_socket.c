@@ -89,6 +89,7 @@ __poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait)
 	/* A caller with a table may go to sleep, and one without is only looking. */
 	bool waits = wait && (poll_requested_events(wait) & (EPOLLIN | EPOLLRDNORM));
 	const struct ss_slot *before, *slot;
+	u32 generation;
 	__poll_t mask;
 
 	if (!s)
@@ -98,6 +99,7 @@ __poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait)
 	slot = rcu_dereference(s->slot);
 	do {
 		before = slot;
+		generation = slot ? READ_ONCE(slot->generation) : 0;
 		smp_rmb(); /* the slot, then the socket */
 		mask = tcp_poll(file, sock, NULL);
 		smp_rmb(); /* the socket, then the slot */
@@ -107,7 +109,7 @@ __poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait)
 			mask = ss_tcp_poll_slot(sock, slot, mask);
 		smp_rmb(); /* its contents, then whether it is still the session's */
 		slot = rcu_dereference(s->slot);
-	} while (slot != before);
+	} while (slot != before || (slot && READ_ONCE(slot->generation) != generation));
 	rcu_read_unlock();
 	return mask;
 }

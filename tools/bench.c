@@ -120,7 +120,9 @@ static void plan_warn(const struct plan *plan)
 		for (size_t i = 0; i < plan->count; i++)
 			idle += plan->results[i].stacks & MEMBER(stack) &&
 				!plan->results[i].figures[stack].carried;
-		if (idle && bench_stacks[stack].preloaded)
+		if (idle && stack == STACK_SHORTCUT)
+			say("the ends did not pair in %zu cases: those time packets", idle);
+		else if (idle && bench_stacks[stack].preloaded)
 			say("%s carried nothing in %zu cases: those time only the kernel",
 			    bench_stacks[stack].name, idle);
 	}

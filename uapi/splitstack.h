@@ -119,9 +119,9 @@ enum splitstack_pairing {
  * A position counts the bytes that have entered a ring since the migration,
  * modulo 2^32. The byte at position p is at offset p & (size - 1).
  *
- * The program takes effect only through the two commit words, tx.produced and
- * rx.consumed. Each holds a position, the generation of the migration, and
- * SPLITSTACK_GONE. To send or receive:
+ * The program takes effect only through the commit words: tx.produced, rx.consumed
+ * and, on a shortcut, rx.taken. Each holds a position, the generation of the
+ * migration, and SPLITSTACK_GONE. To send or receive:
  *
  *	word = load(commit word)			(A) acquire
  *	if the word is gone or of another generation: make the real call
@@ -144,9 +144,9 @@ enum splitstack_pairing {
  * before its last look at tx.produced. So a program that sees the flag after (C)
  * needs no doorbell either.
  *
- * The module keeps its own copy of every field that it writes, and never reads
- * one back. A commit word that moves backwards or out of its ring is ignored,
- * and the session is recalled with SPLITSTACK_REASON_CORRUPT.
+ * Outside a shortcut, the module keeps its own copy of every field that it writes,
+ * and never reads one back. A commit word that moves backwards or out of its ring is
+ * ignored, and the session is recalled with SPLITSTACK_REASON_CORRUPT.
  */
 #define SPLITSTACK_GONE			(1ULL << 63)
 #define SPLITSTACK_GENERATION_SHIFT	32
@@ -158,7 +158,7 @@ enum splitstack_pairing {
 #define SPLITSTACK_TX_NODELAY		(1U << 0)	/* TCP_NODELAY is set */
 #define SPLITSTACK_TX_CORK		(1U << 1)	/* TCP_CORK is set */
 #define SPLITSTACK_TX_POLLED		(1U << 2)	/* by an outboard thread */
-#define SPLITSTACK_TX_JOINED		(1U << 3)	/* its lane is open */
+#define SPLITSTACK_TX_LANE		(1U << 3)	/* its lane is open */
 
 /* The sending half of a TCP session. UDP does not use it. */
 struct splitstack_tx {
@@ -175,7 +175,7 @@ struct splitstack_tx {
 	__u32 flags;		/* SPLITSTACK_TX_* */
 	__u32 bell;		/* names the session in a batch; 0 if it cannot be in one */
 	__u32 buffer;		/* shortcut: how much may wait in the lane */
-	__u32 wake_below;	/* shortcut: a writer waits for less than this to; or 0 */
+	__u32 wake_below;	/* shortcut: wake the writer when less is unread; or 0 */
 	__u32 reserved1[7];
 };
 
@@ -211,7 +211,7 @@ struct splitstack_rx {
 	__aligned_u64 consumed;	/* commit word: end of what has been read */
 	__aligned_u64 loans;	/* a count and a position */
 	__aligned_u64 taken;	/* shortcut: commit word for the peer's lane; 0 until it opens */
-	__u32 promised;		/* shortcut: end of what has been reported readable */
+	__u32 promised;		/* shortcut: end of the reported bytes; the module writes it too */
 	__u32 reserved0[9];
 
 	/* Written by the module. */
@@ -273,7 +273,7 @@ struct splitstack_datagram {
  * module opens each lane when it has nothing in flight. Its bytes are never sent,
  * and take no sequence numbers.
  *
- * The writer's lane is open once tx.flags has SPLITSTACK_TX_JOINED. From then on the
+ * The writer's lane is open once tx.flags has SPLITSTACK_TX_LANE. From then on the
  * position of the peer's rx.taken stands for tx.acked, and that plus tx.buffer for
  * tx.limit. After (C) the writer rings the doorbell if the peer's rx.wake is set.
  *
@@ -286,8 +286,9 @@ struct splitstack_datagram {
  * Nothing in a view is to be trusted. If the peer's word is gone, of another
  * generation, or more than the ring's size away, make the real call. Do the same if
  * the lane is empty short of rx.promised, which both the module and the reader move
- * on when they report bytes, and which the reader keeps from falling behind. A
- * recall resets the connection if the writer has taken back any of those.
+ * on by compare-and-swap when they report bytes, and which the reader keeps from
+ * falling behind. A recall resets the connection if a lane is out of its ring, or
+ * short of those.
  *
  * A recall of either end recalls both, and sets SPLITSTACK_GONE in all four words.
  * What the reader's window has room for joins its receive queue, and the rest is
@@ -449,7 +450,7 @@ struct splitstack_stats {
 	__aligned_u64 recalls;
 	__aligned_u64 refusals;
 	__aligned_u64 resizes;
-	__aligned_u64 tx_bytes;		/* payload that the module transmitted */
+	__aligned_u64 tx_bytes;		/* payload sent while migrated */
 	__aligned_u64 rx_bytes;		/* payload that programs read from rings */
 	__aligned_u64 tx_packets;
 	__aligned_u64 rx_packets;
@@ -686,6 +687,7 @@ struct splitstack_arm {
 	__u32 reserved;
 };
 
+/* The largest TX ring, at either end, that can join. */
 #define SPLITSTACK_JOIN_RING_MAX	(1U << 23)
 
 /*

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The calls of libsplitstack.h. */
+/* The calls of libsplitstack.h, but for those of zero copy. */
 #include <errno.h>
 #include <string.h>
 
@@ -29,6 +29,11 @@ PUBLIC int splitstack_migrate(int fd)
 PUBLIC int splitstack_return(int fd)
 {
 	return api_result(descriptor_return(fd));
+}
+
+PUBLIC int splitstack_set(int fd, int option, long value)
+{
+	return api_result(tuning_apply(fd, option, value));
 }
 
 PUBLIC int splitstack_query(int fd, struct splitstack_info *info, size_t size)

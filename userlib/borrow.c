@@ -77,7 +77,7 @@ static enum outcome borrow_from_ring(const struct borrow *b, struct session *s)
 		return RING_GONE;
 	}
 	if (commit == TCP_RING)
-		call_doorbell(b->fd, MSG_SPLITSTACK_ACK | MSG_MORE);
+		call_doorbell_after_read(b->fd);
 	if (outcome == RING_READY)
 		borrow_name_sender(b, &datagram);
 	return outcome;

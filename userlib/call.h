@@ -46,4 +46,10 @@ bool call_wait(struct call *call, bool is_tcp, struct session **s, ssize_t *resu
 void receive_leave(int fd, struct session *s);
 void call_doorbell(int fd, int flags);
 
+/* Must not push out what the sending half is holding back. */
+static inline void call_doorbell_after_read(int fd)
+{
+	call_doorbell(fd, MSG_SPLITSTACK_ACK | MSG_MORE);
+}
+
 #endif

@@ -38,7 +38,7 @@ struct splitstack_info {
  */
 int splitstack_migrate(int fd);
 
-/* Gives the session to the kernel, until splitstack_migrate() is called. */
+/* Gives the session to the kernel, until splitstack_migrate() or splitstack_set(). */
 int splitstack_return(int fd);
 
 /* @size is sizeof(*info). */

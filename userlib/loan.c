@@ -63,7 +63,7 @@ static void loan_end_rx(const struct loan *loan)
 	if ((next & SLOT_ABANDONED) && !slot_loans(next))
 		munmap(loan->rx.base, loan->rx.length);
 	else if (ring)
-		call_doorbell(loan->rx.fd, MSG_SPLITSTACK_ACK | MSG_MORE);
+		call_doorbell_after_read(loan->rx.fd);
 }
 
 PUBLIC FLATTEN void splitstack_release(struct splitstack_buffer *buffer)

@@ -29,10 +29,11 @@ static inline void watch_add(struct watch *watch, const void *address, uint64_t 
 /* Half of the send buffer is within both of the kernel's marks, for queued and unsent bytes. */
 static inline bool ready_has_room(const struct slot *slot)
 {
-	struct bounds bounds = ring_send_bounds(slot);
+	struct bounds bounds;
 	struct span span;
 
-	return ring_open(slot, &slot->control->tx.produced, &span) &&
+	return ring_send_bounds(slot, &bounds) &&
+	       ring_open(slot, &slot->control->tx.produced, &span) &&
 	       2LL * (span_position(&span) - bounds.tail) < (int32_t)(bounds.limit - bounds.tail);
 }
 
@@ -47,8 +48,12 @@ static inline int ready_session(const struct session *s, int events, struct watc
 
 	if (unlikely(outcome == RING_GONE || outcome == RING_ASK))
 		return READY_UNSURE;
-	if (found && span.is_peers)
+	if (found && span.is_peers) {
 		ring_promise(slot, span_position(&span), 1);
+		/* A cut that came first has not held the writer to it. */
+		if (__atomic_load_n(&slot->control->rx.taken, __ATOMIC_SEQ_CST) != span.word)
+			return READY_UNSURE;
+	}
 	if (silent && !found)
 		watch_add(watch, &slot->peer.control->tx.produced,
 			  (uint64_t)slot->peer.generation << SPLITSTACK_GENERATION_SHIFT |

@@ -77,7 +77,7 @@ static enum outcome receive_stream(struct call *call, struct session *s)
 	if (unlikely(commit == TCP_LOST))
 		return RING_GONE;
 	if (commit == TCP_RING)
-		call_doorbell(call->fd, MSG_SPLITSTACK_ACK | MSG_MORE);
+		call_doorbell_after_read(call->fd);
 	return outcome;
 }
 
@@ -189,7 +189,7 @@ ssize_t call_receive_quickly(const struct descriptor *d, int fd, void *buf, size
 	ret = receive_bytes(s, buf, len, &outcome, &commit);
 	receive_leave(fd, s);
 	if (unlikely(commit == TCP_RING))
-		call_doorbell(fd, MSG_SPLITSTACK_ACK | MSG_MORE);
+		call_doorbell_after_read(fd);
 	if (outcome != RING_BLOCKED || !(flags & MSG_DONTWAIT))
 		return ret;
 	errno = EAGAIN;

@@ -91,7 +91,7 @@ static inline bool ring_reads_lane(const struct slot *slot)
 static inline bool ring_writes_lane(const struct slot *slot)
 {
 	return slot->peer.control &&
-	       (load_acquire(&slot->control->tx.flags) & SPLITSTACK_TX_JOINED);
+	       (load_acquire(&slot->control->tx.flags) & SPLITSTACK_TX_LANE);
 }
 
 /* Might more be there to read than this span, which ends with the RX ring? */
@@ -108,11 +108,15 @@ static inline uint32_t ring_promised(const struct slot *slot, uint32_t position)
 	return promised <= slot->peer.tx.size ? promised : 0;
 }
 
-/* Unless more has been promised. */
+/* Unless more has been promised. The module may be promising too. */
 static inline void ring_promise(const struct slot *slot, uint32_t position, uint32_t len)
 {
-	if (!ring_promised(slot, position))
-		store_relaxed(&slot->control->rx.promised, position + len);
+	__u32 *word = &slot->control->rx.promised, old = load_relaxed(word);
+
+	while ((old - position < len || old - position > slot->peer.tx.size) &&
+	       !__atomic_compare_exchange_n(word, &old, position + len, true, __ATOMIC_SEQ_CST,
+					    __ATOMIC_RELAXED))
+		;
 }
 
 /* False if the shortcut has ended, or the peer's word is no good. */
@@ -137,7 +141,7 @@ static __always_inline enum outcome ring_peek(const struct slot *slot, struct sp
 {
 	const struct splitstack_rx *rx = &slot->control->rx;
 	/* These two first: each says that something has been produced in full. */
-	bool joined = ring_reads_lane(slot);
+	bool has_lane = ring_reads_lane(slot);
 	uint32_t flags;
 
 	if (unlikely(!ring_open(slot, &rx->consumed, span)))
@@ -146,7 +150,7 @@ static __always_inline enum outcome ring_peek(const struct slot *slot, struct sp
 	span->len = load_acquire(&rx->produced) - span_position(span); /* (B) */
 	span->data = ring_at(&slot->rx, span_position(span));
 	span->is_peers = false;
-	if (!span->len && joined && unlikely(!ring_peek_lane(slot, span)))
+	if (!span->len && has_lane && unlikely(!ring_peek_lane(slot, span)))
 		return RING_GONE;
 	if (span->len)
 		return RING_READY;
@@ -159,17 +163,21 @@ struct bounds {
 	uint32_t limit;
 };
 
-static inline struct bounds ring_send_bounds(const struct slot *slot)
+/* False if the shortcut has ended. A blind view would say that all has been read. */
+static inline bool ring_send_bounds(const struct slot *slot, struct bounds *bounds)
 {
 	const struct splitstack_tx *tx = &slot->control->tx;
-	uint32_t limit, tail;
+	uint64_t taken;
 
-	if (ring_writes_lane(slot)) {
-		tail = (uint32_t)load_acquire(&slot->peer.control->rx.taken); /* (B) */
-		return (struct bounds) { tail, tail + load_relaxed(&tx->buffer) };
+	if (!ring_writes_lane(slot)) {
+		bounds->limit = load_acquire(&tx->limit);
+		bounds->tail = load_acquire(&tx->acked); /* (B) */
+		return true;
 	}
-	limit = load_acquire(&tx->limit);
-	return (struct bounds) { load_acquire(&tx->acked), limit }; /* (B) */
+	taken = load_acquire(&slot->peer.control->rx.taken); /* (B) */
+	bounds->tail = (uint32_t)taken;
+	bounds->limit = bounds->tail + load_relaxed(&tx->buffer);
+	return taken >> SPLITSTACK_GENERATION_SHIFT == slot->peer.generation;
 }
 
 #endif

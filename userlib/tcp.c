@@ -12,9 +12,9 @@ enum outcome tcp_reserve(const struct slot *slot, size_t len, struct span *span)
 	struct bounds bounds;
 	uint32_t queued;
 
-	if (unlikely(!ring_open(slot, &slot->control->tx.produced, span)))
+	if (unlikely(!ring_open(slot, &slot->control->tx.produced, span) ||
+		     !ring_send_bounds(slot, &bounds)))
 		return RING_GONE;
-	bounds = ring_send_bounds(slot);
 	queued = span_position(span) - bounds.tail;
 	if (unlikely(queued > slot->tx.size))	/* a shortcut's reader has lied */
 		return RING_GONE;

@@ -103,7 +103,7 @@ static int tuning_outboard_error(int fd)
 }
 
 /* A tuning goes with a migration, so take the session through the kernel. */
-static int tuning_apply(int fd, int option, long value)
+int tuning_apply(int fd, int option, long value)
 {
 	int err;
 
@@ -116,13 +116,4 @@ static int tuning_apply(int fd, int option, long value)
 	if (!err && option == SPLITSTACK_OPTION_OUTBOARD)
 		return tuning_outboard_error(fd);
 	return err == -EAGAIN ? 0 : err;
-}
-
-PUBLIC int splitstack_set(int fd, int option, long value)
-{
-	int err = tuning_apply(fd, option, value);
-
-	if (err)
-		errno = -err;
-	return err ? -1 : 0;
 }

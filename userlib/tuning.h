@@ -14,5 +14,7 @@ struct tuning {
 };
 
 struct tuning tuning_default(bool is_tcp);
+/* As splitstack_set(), but returns 0 or -errno. */
+int tuning_apply(int fd, int option, long value);
 
 #endif

@@ -153,7 +153,7 @@ static void join(struct slot ends[2])
 			.generation = i,
 		};
 		fake_migrate(&ends[i], START);
-		controls[i].tx.flags = SPLITSTACK_TX_JOINED;
+		controls[i].tx.flags = SPLITSTACK_TX_LANE;
 		controls[i].tx.buffer = 1000;
 		controls[i].rx.taken = controls[i].rx.consumed;
 		controls[i].rx.promised = START;
@@ -229,6 +229,11 @@ TEST(lane_with_a_wrong_word_is_gone)
 		EXPECT_EQ(RING_GONE, ring_peek(&ends[1], &span));
 	}
 	ends[0].control->rx.taken++;
+	EXPECT_EQ(RING_GONE, tcp_reserve(&ends[1], 1, &span));
+
+	/* A blind view, just after the positions have wrapped. */
+	ends[1].control->tx.produced -= START - 10;
+	ends[0].control->rx.taken = 0;
 	EXPECT_EQ(RING_GONE, tcp_reserve(&ends[1], 1, &span));
 }
 
