@@ -198,8 +198,9 @@ void ss_lane_step(struct ss_session *s, struct ss_lane *lane)
 			ss_lane_open(s, lane);
 		if (!lane->confirmed && !lane->probes)
 			tell = ++lane->probes;
-		tell |= lane->open || ss_tcp_owes_ack(tcp_sk(s->sk));
+		tell |= lane->open;
 	}
+	tell |= lane->back->slot && ss_tcp_owes_ack(tcp_sk(s->sk));
 	spin_unlock(&lane->shortcut->lock);
 out:
 	if (tell)

@@ -106,7 +106,7 @@ static enum splitstack_pairing ss_shortcut_seat(struct ss_session *s, struct ss_
 	vacant = !shortcut->is_cut && !lane->slot;
 	if (vacant) {
 		refcount_inc(&slot->users);
-		lane->slot = slot;
+		WRITE_ONCE(lane->slot, slot);
 		lane->session = s;
 		lane->rx_base = tcp_sk(s->sk)->rcv_nxt - slot->rx.head;
 		lane->look_at = jiffies;

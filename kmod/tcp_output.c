@@ -183,17 +183,23 @@ static bool ss_tcp_queue_is_long(const struct sock *sk)
 /*
  * Loopback and veth queue packets for the CPU that sent them, so ours would pass
  * those that another CPU has yet to deliver, and the peer would take that for loss.
- * More than two segments are sure to bring a prompt acknowledgment to go on from.
+ * Waiting needs a prompt acknowledgment to go on from. More than two segments are
+ * sure to bring one, and so is any to a peer that has joined a shortcut.
  */
 static bool ss_tcp_would_overtake(const struct ss_session *s, const struct ss_slot *slot)
 {
 	const struct dst_entry *dst;
 
-	if (s->tcp.cpu == smp_processor_id() || !sk_wmem_alloc_get(s->sk) ||
-	    ss_tcp_in_flight(slot) <= 2 * tcp_sk(s->sk)->mss_cache)
+	if (s->tcp.cpu == smp_processor_id())
+		return false;
+	if (slot->lane && READ_ONCE(slot->lane->back->slot))
+		return true;
+	if (ss_tcp_in_flight(slot) <= 2 * tcp_sk(s->sk)->mss_cache)
 		return false;
 	dst = __sk_dst_get(s->sk);
-	return dst && ss_dev_is_local(dst->dev);
+	/* Loopback disowns a packet before it is delivered. */
+	return dst && ss_dev_is_local(dst->dev) &&
+	       (sk_wmem_alloc_get(s->sk) || (dst->dev->flags & IFF_LOOPBACK));
 }
 
 /* How much of what waits should leave in one buffer now. */

@@ -176,12 +176,10 @@ COLD void descriptor_sweep(void)
 	errno = saved;
 }
 
-/* One half of @s has carried @calls. */
-COLD void descriptor_join(struct session *s, uint32_t calls)
+COLD void descriptor_join(struct session *s)
 {
 	int saved = errno;
-	bool due = calls >= CALLS_BEFORE_JOIN || settings.eager;
-	struct process *process = due ? process_lock() : NULL;
+	struct process *process = process_lock();
 
 	if (process) {
 		session_join(s);

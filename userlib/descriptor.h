@@ -38,7 +38,7 @@ void descriptor_recalled(int fd);
 bool descriptor_grow(int fd, enum half half, uint32_t size);
 void descriptor_forget(int fd);
 void descriptor_sweep(void);
-void descriptor_join(struct session *s, uint32_t calls);
+void descriptor_join(struct session *s);
 
 uint32_t descriptor_reason(const struct splitstack_query *query);
 
@@ -105,11 +105,12 @@ static inline struct session *descriptor_enter(int fd, enum half half)
 
 static inline void session_leave(struct session *s, enum half half)
 {
-	uint32_t calls = ++s->half[half].calls, offer = load_relaxed(&s->slot.control->offer);
+	uint32_t calls = ++s->half[half].calls;
+	bool join = unlikely(load_relaxed(&s->slot.control->offer)) && session_should_join(s, half);
 
 	lock_drop(&s->half[half].lock);
-	if (unlikely(offer))
-		descriptor_join(s, calls - CALLS_AT_START);
+	if (unlikely(join))
+		descriptor_join(s);
 	if (unlikely(!(calls % CALLS_PER_SWEEP)))
 		descriptor_sweep();
 }

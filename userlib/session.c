@@ -19,6 +19,10 @@
 /* A UDP socket may be connected anew, so the settings are asked again after this many calls. */
 #define CALLS_UNCHOSEN		1024
 
+/* Joining costs about as much as this many calls save, and comes before the first sweep. */
+#define CALLS_BEFORE_JOIN	16
+#define BYTES_BEFORE_JOIN	(16U << 10)
+
 #define SESSIONS_PER_CHUNK	256
 #define SWEEP_STEPS		8
 
@@ -159,6 +163,11 @@ static uint32_t session_bulk_calls(const __u64 *word, const struct ring *ring)
 	return (bytes - size_min(bytes, 4UL * ring->size)) / BACKOFF_CALL_BYTES;
 }
 
+static bool session_is_pairing(const struct session *s)
+{
+	return s->slot.exposed || load_relaxed(&s->slot.control->offer);
+}
+
 /* If the module has recalled the session, takes back its slot and backs off. */
 void session_note_recall(struct process *process, struct session *s)
 {
@@ -171,6 +180,9 @@ void session_note_recall(struct process *process, struct session *s)
 		session_bulk_calls(&s->slot.control->tx.produced, &s->slot.tx) +
 		session_bulk_calls(&s->slot.control->rx.consumed, &s->slot.rx) +
 		session_bulk_calls(&s->slot.control->rx.taken, &s->slot.rx);
+	/* Between two ends that were about to pair, packets are out of order rather than lost. */
+	if (reason == SPLITSTACK_REASON_LOSS && session_is_pairing(s))
+		reason = SPLITSTACK_REASON_SHORTCUT;
 	session_learn(s, reason, backoff_recalled(&s->backoff, reason, calls));
 	session_drop_slot(process, s);
 	session_unlock_halves(s);
@@ -184,7 +196,7 @@ static bool session_is_bulk(struct session *s)
 	if (!s->is_tcp || settings.eager || load_relaxed(&s->chosen))
 		return false;
 	/* A shortcut makes no more copies than the kernel. */
-	if (s->slot.exposed || load_relaxed(&control->offer))
+	if (session_is_pairing(s))
 		return false;
 	return bulk_judge(&s->bulk[HALF_TX], load_relaxed(&s->half[HALF_TX].calls),
 			  load_relaxed(&control->tx.produced)) ||
@@ -323,6 +335,17 @@ int session_migrate(struct process *process, struct session *s, int fd)
 	if (err)
 		session_learn(s, reason, backoff_refused(&s->backoff, reason));
 	return err;
+}
+
+/* A stream joins at once: its packets might soon overtake each other, and so recall it. */
+COLD bool session_should_join(const struct session *s, enum half half)
+{
+	const struct splitstack_control *control = s->slot.control;
+	uint32_t bytes = half == HALF_TX ? load_relaxed(&control->tx.produced) :
+					   load_relaxed(&control->rx.consumed);
+
+	return settings.eager || bytes >= BYTES_BEFORE_JOIN ||
+	       s->half[half].calls - CALLS_AT_START >= CALLS_BEFORE_JOIN;
 }
 
 /* Takes up the module's offer, which comes again if this leads nowhere. */

@@ -10,9 +10,6 @@
 /* The first sweep comes early, to find out a bulk transfer. */
 #define CALLS_AT_START	(-(uint32_t)BULK_CALLS_MIN)
 
-/* Joining costs about as much as this many calls save, and comes before the first sweep. */
-#define CALLS_BEFORE_JOIN	16
-
 enum half {
 	HALF_TX,
 	HALF_RX,
@@ -60,6 +57,9 @@ static inline void session_choose(struct session *s)
 {
 	store_relaxed(&s->chosen, true);
 }
+
+/* With @half locked. */
+bool session_should_join(const struct session *s, enum half half);
 
 /* The process is locked for all of these. Failures are -errno. */
 struct session *session_get(struct process *process, const struct splitstack_query *socket);

@@ -1,8 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # A million random calls over the eight kinds of pair, and 200,000 on shortcuts.
-# The seeds lie beyond the
-# quick run's; SPLITSTACK_SEED picks others.
+# The seeds lie beyond the quick run's; SPLITSTACK_SEED picks others.
 
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"

@@ -6,11 +6,12 @@
 # shellcheck source=selftests/workloads.sh
 . "$(dirname "$0")/../workloads.sh"
 
+# stream_stays_migrated LINK
 stream_stays_migrated()
 {
-	ends_create both veth4
+	ends_create both "$1"
 	iperf3_run 5201 $((32 << 20)) --length 8K
 	expect_carried 50 "$bytes"
 }
 
-run_cases stream_stays_migrated
+run_cases "stream_stays_migrated veth4" "stream_stays_migrated lo4"
