@@ -4,15 +4,14 @@
 #include "shortcut.h"
 #include "tcp.h"
 
-/* Send buffer and window together, with the kernel's rules for each. */
+/* Send buffer and window together, with the kernel's rules for each, up to the largest ring. */
 static u32 ss_lane_capacity(const struct ss_lane *lane, bool to_wake)
 {
-	u64 queued = READ_ONCE(lane->sk->sk_sndbuf), unsent = tcp_notsent_lowat(tcp_sk(lane->sk));
-	u64 buffer = min(queued, unsent);
+	u32 queued = min_t(u32, READ_ONCE(lane->sk->sk_sndbuf), SS_LANE_PART_MAX);
+	u32 unsent = tcp_notsent_lowat(tcp_sk(lane->sk));
+	u32 buffer = to_wake ? min(queued - queued / 3, unsent - unsent / 2) : min(queued, unsent);
 
-	if (to_wake)
-		buffer = min(queued - (u32)queued / 3, (unsent + 1) / 2);
-	return min_t(u64, READ_ONCE(lane->window) + buffer, S32_MAX);
+	return READ_ONCE(lane->window) + buffer;
 }
 
 bool ss_lane_has_room(const struct ss_lane *lane)
@@ -138,7 +137,7 @@ void ss_lane_confirm(struct ss_lane *lane)
 
 static void ss_lane_publish(struct ss_lane *lane)
 {
-	WRITE_ONCE(lane->window, tcp_sk(lane->sk)->snd_wnd);
+	WRITE_ONCE(lane->window, min(tcp_sk(lane->sk)->snd_wnd, SS_LANE_PART_MAX));
 	WRITE_ONCE(lane->slot->control->tx.buffer, ss_lane_capacity(lane, false));
 }
 
@@ -209,12 +208,14 @@ out:
 
 /*
  * What the reader takes uses no sequence numbers, so its window stays open. TCP
- * enlarges a buffer that overflows, unless the program has fixed its size.
+ * enlarges a buffer that overflows, unless its size is fixed or near the limit.
  */
 static u32 ss_lane_share(const struct sock *reader)
 {
+	int most = READ_ONCE(sock_net(reader)->ipv4.sysctl_tcp_rmem[2]);
 	/* A change at this moment costs a retransmission at worst. */
-	bool fixed = data_race(reader->sk_userlocks) & SOCK_RCVBUF_LOCK;
+	bool fixed = (data_race(reader->sk_userlocks) & SOCK_RCVBUF_LOCK) ||
+		     READ_ONCE(reader->sk_rcvbuf) > most / 2;
 
 	return ss_lane_window(reader) / (fixed ? 8 : 1);
 }

@@ -10,6 +10,12 @@
 
 #include "slot.h"
 
+/*
+ * The most that a lane holds for the window, and for the send buffer. A writer that
+ * wants more has a backlog, so it is recalled unless the reader goes on.
+ */
+#define SS_LANE_PART_MAX	(SPLITSTACK_JOIN_RING_MAX / 2)
+
 struct ss_session;
 
 /* Each field is of the end that writes. The shortcut's lock guards those that change. */
@@ -109,7 +115,7 @@ static inline u32 ss_lane_promise(const struct ss_slot *slot, u32 most)
 /* How much of a lane its reader's socket would have taken in. */
 static inline u32 ss_lane_window(const struct sock *reader)
 {
-	return max(READ_ONCE(tcp_sk(reader)->rcv_wnd), 1U);
+	return clamp(READ_ONCE(tcp_sk(reader)->rcv_wnd), 1U, SS_LANE_PART_MAX);
 }
 
 /* TCP would have delivered a window, and kept the rest. */

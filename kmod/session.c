@@ -87,6 +87,9 @@ static bool ss_session_stop_commits(struct ss_session *s, enum splitstack_reason
 		s->reason = reason;	/* the migration freezes it on finishing */
 	if (s->state != SS_MIGRATED)
 		return false;
+	/* The program may have seen the cut, and made its real call, before we were told. */
+	if (reason == SPLITSTACK_REASON_CALL && ss_shortcut_has_ended(ss_session_slot(s)))
+		reason = SPLITSTACK_REASON_SHORTCUT;
 	s->reason = reason;
 	WRITE_ONCE(s->state, SS_FROZEN);
 	ss_slot_freeze(ss_session_slot(s), reason);

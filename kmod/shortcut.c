@@ -59,7 +59,7 @@ void ss_shortcut_cut(struct ss_shortcut *shortcut, enum splitstack_pairing why)
 	rcu_read_lock();
 	spin_lock_bh(&shortcut->lock);
 	if (!shortcut->is_cut) {
-		shortcut->is_cut = true;
+		WRITE_ONCE(shortcut->is_cut, true);
 		shortcut->why = why;
 		for (i = 0; i < 2; i++) {
 			ss_lane_freeze(&shortcut->lanes[i]);
@@ -113,8 +113,11 @@ static enum splitstack_pairing ss_shortcut_seat(struct ss_session *s, struct ss_
 		ss_lane_ask_for_data(lane->back);
 		/* Pairs with ss_lane_of(). */
 		smp_store_release(&slot->lane, lane);
-		if (lane->back->slot)
+		if (lane->back->session) {
 			WRITE_ONCE(lane->back->slot->control->offer, 1);
+			/* We may now wait for an acknowledgment that it has delayed. */
+			ss_watchdog_arm(lane->back->session, jiffies);
+		}
 	}
 	spin_unlock_bh(&shortcut->lock);
 	if (vacant)

@@ -33,6 +33,14 @@ static inline bool ss_shortcut_is_agreed(const struct ss_shortcut *shortcut)
 	return shortcut->lanes[0].view && shortcut->lanes[1].view && !shortcut->is_cut;
 }
 
+/* Needs no lock. */
+static inline bool ss_shortcut_has_ended(const struct ss_slot *slot)
+{
+	const struct ss_lane *lane = ss_lane_of(slot);
+
+	return lane && READ_ONCE(lane->shortcut->is_cut);
+}
+
 int ss_shortcut_join(struct sock *sk, struct splitstack_join *request);
 void ss_shortcut_cut(struct ss_shortcut *shortcut, enum splitstack_pairing why);
 void ss_shortcut_leave(struct ss_lane *lane);

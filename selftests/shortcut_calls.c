@@ -276,6 +276,25 @@ TEST_F_TIMEOUT(calls, a_reader_wakes_a_blocked_send, SECONDS)
 	expect_back_pressure(_metadata, say_more, 0, 60000);
 }
 
+/* A send that found the largest ring too small would be a real call. */
+TEST_F_TIMEOUT(calls, a_huge_buffer_is_held_to_the_largest_ring, SECONDS)
+{
+	uint64_t calls;
+	size_t total;
+
+	ASSERT_EQ(0, option_set(l.fd[0], SOL_SOCKET, SO_SNDBUFFORCE, SPLITSTACK_JOIN_RING_MAX));
+	ASSERT_EQ(0, splitstack_set(l.fd[0], SPLITSTACK_OPTION_TX_RING, SPLITSTACK_JOIN_RING_MAX));
+	pair_up();
+	calls = observe_stats(&l.net, 0).recalled[SPLITSTACK_REASON_CALL];
+	total = fill();
+	EXPECT_LE(SPLITSTACK_JOIN_RING_MAX / 2, total);
+	EXPECT_EQ(calls, observe_stats(&l.net, 0).recalled[SPLITSTACK_REASON_CALL]);
+	/* The rest of the buffer is there for a writer whose reader does nothing. */
+	for (; total < 3 * SPLITSTACK_JOIN_RING_MAX / 2; total += 60000)
+		local_say(&l, 0, 60000);
+	local_hear(&l, 1, total);
+}
+
 /* The reader's window has no room for most of it, which the writer has to send. */
 TEST_F_TIMEOUT(calls, a_close_delivers_a_full_lane_and_then_the_end, SECONDS)
 {
