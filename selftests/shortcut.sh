@@ -157,6 +157,7 @@ turned_off_by_the_variable()
 run_cases \
 	"sockperf_ping_pong lo4" \
 	"iperf3_stream lo4 --affinity 0,1" \
+	"iperf3_stream lo6 --affinity 0,1 --length 8K" \
 	"iperf3_stream veth6 --reverse" \
 	"socat_transfer veth4 up" \
 	"redis_clients lo6" \

@@ -226,8 +226,9 @@ TEST_F_TIMEOUT(peer, that_scribbles_harms_only_their_connection, SECONDS)
 			send(l->fd[1], data, len, MSG_DONTWAIT | MSG_NOSIGNAL);
 		}
 		local_reach(&bystander, SPLITSTACK_PAIRING_PAIRED);
-		/* Or the library, which believes its own slot, would keep it mapped. */
+		/* The library believes its own slot, and would keep it mapped or reuse it early. */
 		self->own->rx.loans = 0;
+		self->own->busy = 1;
 		close(l->fd[0]);
 		close(l->fd[1]);
 		local_connect(l, AF_INET);

@@ -22,6 +22,7 @@
 /* Joining costs about as much as this many calls save, and comes before the first sweep. */
 #define CALLS_BEFORE_JOIN	16
 #define BYTES_BEFORE_JOIN	(16U << 10)
+#define PATIENCE_FOR_PEER	4
 
 #define SESSIONS_PER_CHUNK	256
 #define SWEEP_STEPS		8
@@ -72,6 +73,7 @@ struct session *session_get(struct process *process, const struct splitstack_que
 	s->is_tcp = socket->protocol == IPPROTO_TCP;
 	s->family = socket->family;
 	s->descriptors = 1;
+	s->patience = 0;
 	s->backoff = (struct backoff) { 0 };
 	store_relaxed(&s->returned, false);
 	store_relaxed(&s->chosen, false);
@@ -163,9 +165,13 @@ static uint32_t session_bulk_calls(const __u64 *word, const struct ring *ring)
 	return (bytes - size_min(bytes, 4UL * ring->size)) / BACKOFF_CALL_BYTES;
 }
 
-static bool session_is_pairing(const struct session *s)
+/* The ends of a shortcut that has been cut come back one at a time. Uses up some patience. */
+static bool session_awaits_peer(struct session *s)
 {
-	return s->slot.exposed || load_relaxed(&s->slot.control->offer);
+	if (!s->patience)
+		return false;
+	s->patience--;
+	return true;
 }
 
 /* If the module has recalled the session, takes back its slot and backs off. */
@@ -181,7 +187,8 @@ void session_note_recall(struct process *process, struct session *s)
 		session_bulk_calls(&s->slot.control->rx.consumed, &s->slot.rx) +
 		session_bulk_calls(&s->slot.control->rx.taken, &s->slot.rx);
 	/* Between two ends that were about to pair, packets are out of order rather than lost. */
-	if (reason == SPLITSTACK_REASON_LOSS && session_is_pairing(s))
+	if (reason == SPLITSTACK_REASON_LOSS &&
+	    (load_relaxed(&s->slot.control->offer) || session_awaits_peer(s)))
 		reason = SPLITSTACK_REASON_SHORTCUT;
 	session_learn(s, reason, backoff_recalled(&s->backoff, reason, calls));
 	session_drop_slot(process, s);
@@ -189,19 +196,24 @@ void session_note_recall(struct process *process, struct session *s)
 	session_free_if_unused(process, s);
 }
 
-static bool session_is_bulk(struct session *s)
+static bool session_has_long_calls(struct session *s)
 {
 	const struct splitstack_control *control = s->slot.control;
 
-	if (!s->is_tcp || settings.eager || load_relaxed(&s->chosen))
-		return false;
-	/* A shortcut makes no more copies than the kernel. */
-	if (session_is_pairing(s))
-		return false;
 	return bulk_judge(&s->bulk[HALF_TX], load_relaxed(&s->half[HALF_TX].calls),
 			  load_relaxed(&control->tx.produced)) ||
 	       (bulk_judge(&s->bulk[HALF_RX], load_relaxed(&s->half[HALF_RX].calls),
 			   load_relaxed(&control->rx.consumed)) && load_relaxed(&s->long_reads));
+}
+
+static bool session_is_bulk(struct session *s)
+{
+	if (!s->is_tcp || settings.eager || load_relaxed(&s->chosen))
+		return false;
+	/* A shortcut makes no more copies than the kernel. */
+	if (s->slot.exposed || load_relaxed(&s->slot.control->offer))
+		return false;
+	return session_has_long_calls(s) && !session_awaits_peer(s);
 }
 
 /* Makes no system call for a session that is to stay. */
@@ -252,6 +264,8 @@ static void session_set_slot(struct process *process, struct session *s, const s
 			s->half[half].calls = CALLS_AT_START;
 			s->bulk[half] = (struct bulk) { .calls = CALLS_AT_START };
 		}
+		/* A queue that has come along is no call's doing. */
+		s->bulk[HALF_TX].position = load_relaxed(&slot->control->tx.produced);
 		store_relaxed(&s->long_reads, false);
 	}
 	s->slot = *slot;
@@ -305,7 +319,8 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	else
 		session_set_slot(process, s, &slot);
 	session_unlock_halves(s);
-	return err;
+	/* A slot says that it is free an instant before it is. */
+	return err == -EBUSY ? -EAGAIN : err;
 }
 
 /* Whether a session in the kernel should try to migrate by itself now. */
@@ -357,9 +372,10 @@ void session_join(struct session *s)
 	if (s->slot.peer.control || !session_lock_halves(s))
 		return;
 	slot_join(&s->slot, s->fd, s->cookie);
-	/* The RX ring is about to fall out of use. */
-	if (s->slot.exposed)
-		store_relaxed(&s->stunted, true);
+	if (s->slot.exposed) {
+		store_relaxed(&s->stunted, true);	/* the RX ring is about to fall out of use */
+		s->patience = PATIENCE_FOR_PEER;
+	}
 	session_unlock_halves(s);
 }
 
