@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A process that dies, stops or forks loses no byte that send accepted.
+ * A process that dies, stops or forks loses no byte that send accepted, and takes
+ * none that it has not asked for.
  * SPLITSTACK_TEST_SIGNALS and SPLITSTACK_TEST_SEED vary the random run.
  */
 #include <err.h>
@@ -15,9 +16,10 @@
 
 #define SIGNALS		400
 #define FORK_BYTES	200000
+#define BURST_BYTES	30000
 #define CHILD_BIT	0x80
 
-/* What the writer tells the test, which may stop it between any two stores. */
+/* What the child tells the test, which may stop it between any two stores. */
 struct progress {
 	_Atomic uint64_t offered;	/* with the call under way */
 	_Atomic uint64_t accepted;
@@ -29,8 +31,9 @@ FIXTURE(process) {
 	struct progress *progress;
 	uint64_t random;
 	uint64_t received;
-	pid_t writer;
+	pid_t child;
 	bool shortcut;
+	bool inherits;		/* the test keeps fd[0], to read what the child leaves */
 	int fd[2];
 };
 
@@ -106,16 +109,16 @@ static void echo_once(struct _test_data_process *self)
 }
 
 /* Leaves fd[0] to a child, which migrates it, runs @body and waits to be killed. */
-static void writer_start(struct __test_metadata *_metadata, struct _test_data_process *self,
-			 void (*body)(struct _test_data_process *self))
+static void child_start(struct __test_metadata *_metadata, struct _test_data_process *self,
+			void (*body)(struct _test_data_process *self))
 {
 	*self->progress = (struct progress) { 0 };
 	self->received = 0;
 	pair_create(&self->net, checked_random(&self->random, 2) ? AF_INET : AF_INET6, SOCK_STREAM,
 		    self->fd);
-	self->writer = fork();
-	ASSERT_GE(self->writer, 0);
-	if (!self->writer) {
+	self->child = fork();
+	ASSERT_GE(self->child, 0);
+	if (!self->child) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		close(self->fd[1]);
 		if (self->shortcut)
@@ -127,19 +130,20 @@ static void writer_start(struct __test_metadata *_metadata, struct _test_data_pr
 		for (;;)
 			pause();
 	}
-	close(self->fd[0]);
+	if (!self->inherits)
+		close(self->fd[0]);
 	if (self->shortcut)
 		local_allow(self->fd[1]);
 	ASSERT_TRUE(EVENTUALLY(self->progress->ready));
 }
 
-static void writer_signal(struct __test_metadata *_metadata, struct _test_data_process *self,
-			  int sig)
+static void child_signal(struct __test_metadata *_metadata, struct _test_data_process *self,
+			 int sig)
 {
 	int status;
 
-	ASSERT_EQ(0, kill(self->writer, sig));
-	ASSERT_EQ(self->writer, waitpid(self->writer, &status, WUNTRACED));
+	ASSERT_EQ(0, kill(self->child, sig));
+	ASSERT_EQ(self->child, waitpid(self->child, &status, WUNTRACED));
 	ASSERT_EQ(sig, WIFSTOPPED(status) ? WSTOPSIG(status) : WTERMSIG(status));
 }
 
@@ -166,7 +170,7 @@ static void read_up_to(struct __test_metadata *_metadata, struct _test_data_proc
 
 static void kill_and_read_to_fin(struct __test_metadata *_metadata, struct _test_data_process *self)
 {
-	writer_signal(_metadata, self, SIGKILL);
+	child_signal(_metadata, self, SIGKILL);
 	while (read_some(_metadata, self))
 		;
 	ASSERT_GE(self->received, (uint64_t)self->progress->accepted);
@@ -176,7 +180,7 @@ static void kill_and_read_to_fin(struct __test_metadata *_metadata, struct _test
 
 TEST_F(process, sigkill_delivers_all_then_fin)
 {
-	writer_start(_metadata, self, write_a_little);
+	child_start(_metadata, self, write_a_little);
 	kill_and_read_to_fin(_metadata, self);
 	EXPECT_EQ(5100U, self->received);
 	EXPECT_GT(observe_stats(&self->net, 0).tx_bytes, 0U);
@@ -188,7 +192,7 @@ TEST_F_TIMEOUT(process, sigkill_behind_a_closed_window, 120)
 	network_run(&self->net, 1, "echo 4096 16384 16384 >/proc/sys/net/ipv4/tcp_rmem");
 	for (int i = 0; !observe_stats(&self->net, 0).recalled[SPLITSTACK_REASON_CLOSED]; i++) {
 		ASSERT_LT(i, 50);
-		writer_start(_metadata, self, write_until_full);
+		child_start(_metadata, self, write_until_full);
 		ASSERT_LT((uint64_t)observe_queue(self->fd[1], SIOCINQ),
 			  (uint64_t)self->progress->accepted);
 		kill_and_read_to_fin(_metadata, self);
@@ -197,8 +201,8 @@ TEST_F_TIMEOUT(process, sigkill_behind_a_closed_window, 120)
 
 TEST_F(process, sigstop_delivers_what_was_accepted)
 {
-	writer_start(_metadata, self, write_until_full);
-	writer_signal(_metadata, self, SIGSTOP);
+	child_start(_metadata, self, write_until_full);
+	child_signal(_metadata, self, SIGSTOP);
 	read_up_to(_metadata, self, self->progress->accepted);
 	kill_and_read_to_fin(_metadata, self);
 	EXPECT_GT(observe_stats(&self->net, 0).tx_bytes, 0U);
@@ -206,16 +210,16 @@ TEST_F(process, sigstop_delivers_what_was_accepted)
 
 TEST_F(process, sigstop_still_acknowledges)
 {
-	writer_start(_metadata, self, echo_once);
-	writer_signal(_metadata, self, SIGSTOP);
+	child_start(_metadata, self, echo_once);
+	child_signal(_metadata, self, SIGSTOP);
 	for (int sent = 0; sent < 3000; sent += 100) {
 		ASSERT_EQ(100, write(self->fd[1], checked_bytes(sent), 100));
 		ASSERT_TRUE(EVENTUALLY(!observe_queue(self->fd[1], SIOCOUTQ)));
 	}
 	EXPECT_GT(observe_stats(&self->net, 0).rx_packets, 0U);
-	ASSERT_EQ(0, kill(self->writer, SIGCONT));
+	ASSERT_EQ(0, kill(self->child, SIGCONT));
 	read_up_to(_metadata, self, 3000);
-	writer_signal(_metadata, self, SIGKILL);
+	child_signal(_metadata, self, SIGKILL);
 	EXPECT_FALSE(read_some(_metadata, self));
 }
 
@@ -254,7 +258,7 @@ TEST_F_TIMEOUT(process, parent_and_child_both_write, 120)
 	unsigned char data[4096];
 	ssize_t len;
 
-	writer_start(_metadata, self, write_beside_a_child);
+	child_start(_metadata, self, write_beside_a_child);
 	ASSERT_EQ(1, read(self->fd[1], data, 1));
 	ASSERT_TRUE(checked_match(data, 1, 0));
 	while ((len = read(self->fd[1], data, sizeof(data))) > 0) {
@@ -287,14 +291,14 @@ static void signal_at_random(struct __test_metadata *_metadata, struct _test_dat
 	unsigned int kills = 0, stops = 0, within_send = 0;
 
 	for (; kills + stops < signals; kills++) {
-		writer_start(_metadata, self, write_forever);
+		child_start(_metadata, self, write_forever);
 		for (int i = checked_random(&self->random, 3); i; i--, stops++) {
 			await_random_moment(_metadata, self);
-			writer_signal(_metadata, self, SIGSTOP);
+			child_signal(_metadata, self, SIGSTOP);
 			/* A held segment takes a fifth of a second, so seldom wait for it. */
 			if (!checked_random(&self->random, 16))
 				read_up_to(_metadata, self, self->progress->accepted);
-			ASSERT_EQ(0, kill(self->writer, SIGCONT));
+			ASSERT_EQ(0, kill(self->child, SIGCONT));
 		}
 		await_random_moment(_metadata, self);
 		kill_and_read_to_fin(_metadata, self);
@@ -317,6 +321,94 @@ TEST_F_TIMEOUT(process, signals_on_a_shortcut, 3000)
 	self->shortcut = true;
 	signal_at_random(_metadata, self);
 	EXPECT_GT(observe_stats(&self->net, 0).tx_shortcut, 0U);
+}
+
+static void read_forever(struct _test_data_process *self)
+{
+	struct progress *progress = self->progress;
+	char data[200];
+
+	progress->ready = true;
+	for (;;) {
+		size_t room = 1 + checked_random(&self->random, self->shortcut ? 16 : sizeof(data));
+		ssize_t len;
+
+		progress->offered = progress->accepted + room;
+		len = recv(self->fd[0], data, room, 0);
+		if (len <= 0 || !checked_match(data, len, progress->accepted))
+			errx(1, "recv gave %zd bytes, or wrong ones", len);
+		progress->accepted += len;
+		if (!checked_random(&self->random, 8))
+			splitstack_migrate(self->fd[0]);
+	}
+}
+
+/* Returns once the reader is somewhere in a new burst. */
+static void feed_reader(struct __test_metadata *_metadata, struct _test_data_process *self,
+			uint64_t *sent)
+{
+	uint64_t moment;
+
+	do {
+		ASSERT_TRUE(EVENTUALLY(self->progress->accepted == *sent));
+		ASSERT_EQ(BURST_BYTES, write(self->fd[1], checked_bytes(*sent), BURST_BYTES));
+		*sent += BURST_BYTES;
+		splitstack_migrate(self->fd[1]);
+	} while (self->shortcut && !local_is_paired(self->fd[1]));
+	moment = *sent - checked_random(&self->random, BURST_BYTES);
+	while (self->progress->accepted < moment)
+		ASSERT_EQ(0, waitpid(self->child, NULL, WNOHANG));
+}
+
+/* Only the call under way may have taken bytes that the reader did not get to count. */
+static bool kill_reader_and_read_the_rest(struct __test_metadata *_metadata,
+					  struct _test_data_process *self, uint64_t sent)
+{
+	static char rest[BURST_BYTES + 1];
+	ssize_t len;
+
+	child_signal(_metadata, self, SIGKILL);
+	close(self->fd[1]);
+	len = recv(self->fd[0], rest, sizeof(rest), MSG_WAITALL);
+	ASSERT_GE(len, 0);
+	ASSERT_GE(sent - len, (uint64_t)self->progress->accepted);
+	ASSERT_LE(sent - len, (uint64_t)self->progress->offered);
+	ASSERT_TRUE(checked_match(rest, len, sent - len));
+	close(self->fd[0]);
+	return len;
+}
+
+static void signal_reader_at_random(struct __test_metadata *_metadata,
+				    struct _test_data_process *self)
+{
+	uint64_t signals = checked_setting("SPLITSTACK_TEST_SIGNALS", SIGNALS) / 4;
+	unsigned int kills, unfinished = 0;
+
+	self->inherits = true;
+	for (kills = 0; 2 * kills < signals || !unfinished; kills++) {
+		uint64_t sent = 0;
+
+		child_start(_metadata, self, read_forever);
+		feed_reader(_metadata, self, &sent);
+		child_signal(_metadata, self, SIGSTOP);
+		ASSERT_EQ(0, kill(self->child, SIGCONT));
+		feed_reader(_metadata, self, &sent);
+		unfinished += kill_reader_and_read_the_rest(_metadata, self, sent);
+	}
+	TH_LOG("%u stops and as many kills, %u with bytes unread", kills, unfinished);
+	EXPECT_GT(observe_stats(&self->net, 0).rx_bytes, (uint64_t)kills * BURST_BYTES / 2);
+}
+
+TEST_F_TIMEOUT(process, signals_to_a_reader, 3000)
+{
+	signal_reader_at_random(_metadata, self);
+}
+
+TEST_F_TIMEOUT(process, signals_to_a_shortcuts_reader, 3000)
+{
+	self->shortcut = true;
+	signal_reader_at_random(_metadata, self);
+	EXPECT_GT(observe_stats(&self->net, 0).rx_shortcut, 0U);
 }
 
 TEST_HARNESS_MAIN
