@@ -10,6 +10,7 @@
 #include <stdarg.h>
 
 #include "kselftest_harness.h"
+#include "support/observe.h"
 #include "support/packets_wire.h"
 
 #define SECONDS		600
@@ -337,6 +338,7 @@ FIXTURE_SETUP(packets)
 
 FIXTURE_TEARDOWN(packets)
 {
+	EXPECT_LT(0U, observe_stats(&self->wire.net, 0).rx_direct);
 	wire_destroy(&self->wire);
 }
 

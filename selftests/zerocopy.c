@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Borrowing and reserving, beside ordinary calls and across recalls; and tuning a socket. */
+#include <err.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/resource.h>
 
 #include "kselftest_harness.h"
 #include "support/checked.h"
@@ -321,6 +323,36 @@ TEST_F(stream, acknowledges_as_told)
 	ASSERT_EQ(0, splitstack_set(self->fd[0], SPLITSTACK_OPTION_ACK, SPLITSTACK_ACK_LATE));
 	EXPECT_TRUE(EVENTUALLY(socket_migrate(self->fd[0]) && !count_acks(self, 3) &&
 			       socket_info(self->fd[0]).migrated));
+}
+
+/* Whether a receive slept in the 20 ms until its byte came. Preemption does not count. */
+static bool receive_sleeps(const struct _test_data_stream *self, long spin_us)
+{
+	struct rusage before, after;
+	pid_t sender = fork();
+	char byte;
+
+	if (!sender) {
+		usleep(20000);
+		_exit(send(self->fd[1], "x", 1, 0) != 1);
+	}
+	if (splitstack_set(self->fd[0], SPLITSTACK_OPTION_SPIN, spin_us) ||
+	    getrusage(RUSAGE_THREAD, &before) || recv(self->fd[0], &byte, 1, 0) != 1 ||
+	    getrusage(RUSAGE_THREAD, &after) || waitpid(sender, NULL, 0) != sender)
+		err(1, "receive");
+	return after.ru_nvcsw != before.ru_nvcsw;
+}
+
+TEST_F_TIMEOUT(stream, spins_as_told, SECONDS)
+{
+	int awake = 0;
+
+	EXPECT_TRUE(EVENTUALLY(receive_sleeps(self, 0)));
+	/* A spin gives way to any other task, and a late call finds its byte waiting. */
+	for (int i = 0; i < 1000 && awake < 3; i++)
+		awake = receive_sleeps(self, SPLITSTACK_SPIN_MAX) ? 0 : awake + 1;
+	EXPECT_EQ(3, awake);
+	EXPECT_LT(0U, socket_info(self->fd[0]).rx_bytes);
 }
 
 TEST_HARNESS_MAIN
