@@ -21,6 +21,7 @@ run_benchmarks()
 	"${bench[@]}" --sizes 1 --count 1000 --firewall
 	"${bench[@]}" --test bulk
 	"${bench[@]}" --sizes 1 --count 1000 --protocol tcp --stacks shortcut
+	"${bench[@]}" --sizes 16384 --count 200 --protocol tcp --stacks copying,zero-copy
 }
 
 # measure KERNEL: print lines of the baseline. The caller's settings do not apply.
@@ -34,9 +35,10 @@ measure()
 		fail "$(<"$log")"
 	jq -r --arg kernel "$1" '
 		.firewall as $firewall | .results[] |
-		(.carried // .shortcut.carried) as $carried |
+		(.carried // .shortcut.carried // .["zero-copy"].carried) as $carried |
 		if $carried < 0.99 then error("the library carried only \($carried)") else . end |
-		("library", "bystander", "shortcut") as $stack | select(has($stack)) |
+		("library", "bystander", "shortcut", "copying", "zero-copy") as $stack |
+		select(has($stack)) |
 		[.test, .protocol, $stack, if $firewall then "firewall" else empty end] as $name |
 		"\($kernel) \($name | join("/")) \(.[$stack].median_ns / .kernel.median_ns)"' \
 		<<<"$json" | awk '{ printf "%-5s %-32s %.3f\n", $1, $2, $3 }'
