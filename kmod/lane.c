@@ -214,7 +214,7 @@ static u32 ss_lane_share(const struct sock *reader)
 {
 	int most = READ_ONCE(sock_net(reader)->ipv4.sysctl_tcp_rmem[2]);
 	/* A change at this moment costs a retransmission at worst. */
-	bool fixed = (data_race(reader->sk_userlocks) & SOCK_RCVBUF_LOCK) ||
+	bool fixed = data_race(reader->sk_userlocks & SOCK_RCVBUF_LOCK) ||
 		     READ_ONCE(reader->sk_rcvbuf) > most / 2;
 
 	return ss_lane_window(reader) / (fixed ? 8 : 1);

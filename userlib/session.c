@@ -373,7 +373,8 @@ void session_join(struct session *s)
 		return;
 	slot_join(&s->slot, s->fd, s->cookie);
 	if (s->slot.exposed) {
-		store_relaxed(&s->stunted, true);	/* the RX ring is about to fall out of use */
+		/* The RX ring is about to fall out of use. */
+		store_relaxed(&s->stunted, true);
 		s->patience = PATIENCE_FOR_PEER;
 	}
 	session_unlock_halves(s);

@@ -40,7 +40,7 @@ struct session {
 	bool returned;			/* by the program, which alone may migrate it again */
 	uint32_t slotless;		/* why the last attempt found no slot, or 0 */
 	struct backoff backoff;
-	uint32_t patience;		/* setbacks to be overlooked, since it last had a shortcut */
+	uint32_t patience;		/* setbacks to overlook, since its last shortcut */
 	struct bulk bulk[HALVES];
 	int fd;				/* of the migration; a close of it ends that */
 	struct tuning tuning;

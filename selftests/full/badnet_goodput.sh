@@ -22,7 +22,27 @@ declare -A paths=(
 	[duplicate]="delay 20ms duplicate 2%"
 	[corrupt]="delay 20ms corrupt 1%"
 	[ecn]="delay 20ms loss 2% ecn"
+	[mtu_shrinks]="delay 20ms"
+	[link_flaps]="delay 20ms"
+	[neighbour_changes]="delay 20ms"
 )
+
+# disturb PATH: what happens to it five times during a measurement.
+disturb()
+{
+	local step
+
+	ip -n "$client" route replace 10.0.0.2 dev veth0
+	for step in {1..5}; do
+		sleep $((seconds / 6))
+		case $1 in
+		mtu_shrinks)
+			ip -n "$client" route replace 10.0.0.2 dev veth0 mtu $((1500 - 100 * step)) ;;
+		link_flaps) printf 'link set veth0 %s\n' down up | ip -n "$server" -batch - ;;
+		neighbour_changes) ip -n "$server" link set veth0 address "02:00:00:00:00:0$step" ;;
+		esac
+	done
+}
 
 # path_create NETEM...: the queue is at the receiver, out of the sender's sight.
 path_create()
@@ -37,6 +57,7 @@ path_create()
 		link add ifb0 up type ifb
 	EOF
 	inside "$client" sysctl -qw net.ipv4.tcp_ecn=1 net.ipv4.tcp_no_metrics_save=1
+	inside "$server" sysctl -qw net.ipv4.conf.veth0.arp_notify=1
 	tc -n "$server" -batch - <<-EOF
 		qdisc add dev ifb0 root netem rate $rate $*
 		qdisc add dev veth0 clsact
@@ -44,11 +65,13 @@ path_create()
 	EOF
 }
 
-# measure EAGER ALGORITHM SHAPE PLAIN_FLOWS MIGRATED_FLOWS
+# measure EAGER ALGORITHM SHAPE PLAIN_FLOWS MIGRATED_FLOWS [PATH]
 measure()
 {
+	disturb "${6-}" &
 	SPLITSTACK_EAGER=$1 "$build/selftests/badnet" --meter "$client" "$server" "$2" "$3" \
 		"$seconds" "$4" "$5" >"$tmp/figures"
+	wait $!
 	read -r plain migrated sent read <"$tmp/figures"
 }
 
@@ -69,10 +92,10 @@ goodput()
 	local eager kernel
 
 	path_create "limit 60 ${paths[$3]}"
-	measure 0 "$1" "$2" 1 0
+	measure 0 "$1" "$2" 1 0 "$3"
 	kernel=$plain
 	for eager in 0 1; do
-		measure $eager "$1" "$2" 0 1
+		measure $eager "$1" "$2" 0 1 "$3"
 		report $eager "$kernel"
 	done
 }

@@ -20,6 +20,12 @@ a_pause_costs_the_kernel_and_not_the_library()
 		--sizes 8972 --time 200 --rate 2000
 }
 
+a_pause_loses_no_short_datagram()
+{
+	expect_results 'all(.uncounted == 0) and (.[2] | .pause_loss == 0 and .carried == 1)' \
+		--sizes 64 --time 200
+}
+
 times_a_datagram()
 {
 	expect_results 'all(.datagram_ns > 0) and map(.carried) == [0, 1]' --instructions --sizes 64
@@ -36,4 +42,5 @@ refuses_bad_options()
 	done
 }
 
-run_cases a_pause_costs_the_kernel_and_not_the_library times_a_datagram refuses_bad_options
+run_cases a_pause_costs_the_kernel_and_not_the_library a_pause_loses_no_short_datagram \
+	times_a_datagram refuses_bad_options

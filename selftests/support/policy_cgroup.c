@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "observe.h"
 #include "policy_cgroup.h"
 
 #define ROOT	"/sys/fs/cgroup"
@@ -51,7 +52,8 @@ void test_cgroup_enter(struct test_cgroup *cgroup)
 void test_cgroup_leave(const struct test_cgroup *cgroup)
 {
 	cgroup_write(cgroup->home, "cgroup.procs", "0");
-	if (rmdir(cgroup->path))
+	/* An outboard thread outlasts its sessions. */
+	if (!EVENTUALLY(!rmdir(cgroup->path)))
 		err(1, "%s", cgroup->path);
 }
 
