@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Two guests, joined only to each other by virtio-net. A migrated session polls the
-# card's queue while it waits, if and only if busy polling is allowed.
+# card's queue while it waits, if and only if busy polling is allowed. So does
+# an outboard thread.
 
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../../lib.sh"
