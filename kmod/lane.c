@@ -207,10 +207,10 @@ out:
 }
 
 /*
- * What the reader takes uses no sequence numbers, so its window stays open. TCP
- * enlarges a buffer that overflows, unless its size is fixed or near the limit.
+ * How much of a lane a recall gives its reader. That uses no sequence numbers, so the window
+ * stays open. TCP enlarges a buffer that overflows, unless its size is fixed or near the limit.
  */
-static u32 ss_lane_share(const struct sock *reader)
+u32 ss_lane_share(const struct sock *reader)
 {
 	int most = READ_ONCE(sock_net(reader)->ipv4.sysctl_tcp_rmem[2]);
 	/* A change at this moment costs a retransmission at worst. */

@@ -118,10 +118,17 @@ static inline u32 ss_lane_window(const struct sock *reader)
 	return clamp(READ_ONCE(tcp_sk(reader)->rcv_wnd), 1U, SS_LANE_PART_MAX);
 }
 
-/* TCP would have delivered a window, and kept the rest. */
+u32 ss_lane_share(const struct sock *reader);
+
+/* Only so much counts as delivered, since the rest would still need packets. */
+static inline u32 ss_lane_deliverable(const struct ss_lane *lane)
+{
+	return min(READ_ONCE(lane->window), ss_lane_share(lane->back->sk));
+}
+
 static inline u32 ss_lane_backlog(const struct ss_lane *lane)
 {
-	return max_t(s64, (s64)ss_lane_queued(lane) - READ_ONCE(lane->window), 0);
+	return max_t(s64, (s64)ss_lane_queued(lane) - ss_lane_deliverable(lane), 0);
 }
 
 /* After the cut: has it taken bytes whose doorbell came too late, or will never come? */

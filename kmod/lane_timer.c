@@ -37,7 +37,7 @@ static u32 ss_lane_delivered(const struct ss_lane *lane)
 {
 	u32 taken = ss_lane_taken(lane);
 
-	return taken + min3(ss_lane_produced(lane) - taken, READ_ONCE(lane->window),
+	return taken + min3(ss_lane_produced(lane) - taken, ss_lane_deliverable(lane),
 			    lane->slot->tx.size);
 }
 

@@ -329,6 +329,21 @@ TEST_F_TIMEOUT(calls, closing_with_bytes_unread_resets_after_the_last_word, SECO
 	EXPECT_EQ(-ECONNRESET, outcome(receive_byte(l.fd[1])));
 }
 
+/* A reader whose buffer is fixed is left only a part of its window by a recall. */
+TEST_F_TIMEOUT(calls, what_was_reported_as_delivered_needs_no_packet, SECONDS)
+{
+	local_build(&l, BY_VETH);
+	local_connect(&l, AF_INET);
+	ASSERT_EQ(0, option_set(l.fd[1], SOL_SOCKET, SO_RCVBUFFORCE, 200000));
+	pair_with_room();
+	local_say(&l, 0, 60000);
+	ASSERT_TRUE(EVENTUALLY(!observe_queue(l.fd[0], SIOCOUTQ)));
+	network_run(&l.net, 0, "ip link set veth0 down");
+	ASSERT_EQ(0, splitstack_return(l.fd[1]));
+	ASSERT_EQ(60000, observe_queue(l.fd[1], SIOCINQ));
+	local_hear(&l, 1, 60000);
+}
+
 TEST_F_TIMEOUT(calls, a_close_wakes_a_blocked_receive, SECONDS)
 {
 	struct task task;

@@ -291,9 +291,9 @@ struct splitstack_datagram {
  * short of those.
  *
  * A recall of either end recalls both, and sets SPLITSTACK_GONE in all four words.
- * What the reader's window has room for joins its receive queue, and the rest is
- * the writer's unsent data. Before the slots cease to be busy, the views turn into
- * zeroes. A slot cannot grow once it has joined: the attempt is a recall.
+ * What either end was told had arrived joins the reader's receive queue, and the
+ * rest is the writer's unsent data. Before the slots cease to be busy, the views turn
+ * into zeroes. A slot cannot grow once it has joined: the attempt is a recall.
  */
 
 /*
