@@ -78,7 +78,7 @@ TEST_F(admin, keeps_to_the_namespace_unless_asked)
 	EXPECT_EQ(2U, list.total);
 	list.capacity = 1;
 	EXPECT_EQ(EFAULT, listing_ioctl(SPLITSTACK_IOC_LIST, &list));
-	list.size--;
+	list.size = offsetof(struct splitstack_session, rx_total);
 	EXPECT_EQ(EINVAL, listing_ioctl(SPLITSTACK_IOC_LIST, &list));
 }
 
