@@ -248,7 +248,9 @@ int ss_shortcut_join(struct sock *sk, struct splitstack_join *request)
 		return PTR_ERR(lane);
 
 	view = ss_view_map(lane->back->slot, request);
-	if (!IS_ERR(view))
+	if (IS_ERR(view))
+		ss_shortcut_cut(lane->shortcut, SPLITSTACK_PAIRING_LIMIT);
+	else
 		ss_shortcut_keep_view(lane, view);
 	ss_shortcut_put(lane->shortcut);
 	ss_session_service(s);

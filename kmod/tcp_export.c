@@ -165,6 +165,7 @@ void ss_tcp_export(struct ss_session *s)
 		.owed_at = jiffies,
 		.tick = tcp_jiffies32 - 1,
 		.segs_in = tp->segs_in,
+		.cpu = -1,
 	};
 	ss_tcp_export_unacked(s, slot);
 	if (!between(tp->snd_sml, tp->snd_una, tp->snd_nxt))

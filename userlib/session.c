@@ -304,7 +304,11 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	if (!slot.may_join)
 		request.flags &= ~SPLITSTACK_MIGRATE_SHORTCUT;
 	err = device_ioctl(SPLITSTACK_IOC_MIGRATE, &request);
-	*reason = request.reason;
+	/* A slot says that it is free an instant before it is. */
+	if (err == -EBUSY)
+		err = -EAGAIN;
+	else
+		*reason = request.reason;
 	slot.generation = request.generation;
 	s->fd = err ? s->fd : fd;
 	/* Asking again would start and stop a thread at each attempt. */
@@ -319,8 +323,7 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	else
 		session_set_slot(process, s, &slot);
 	session_unlock_halves(s);
-	/* A slot says that it is free an instant before it is. */
-	return err == -EBUSY ? -EAGAIN : err;
+	return err;
 }
 
 /* Whether a session in the kernel should try to migrate by itself now. */
