@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* /dev/splitstack: checks the ioctls' arguments and hands them on. */
+/* /dev/splitstack: copies the ioctls' arguments and hands them on. */
 #include <linux/file.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
@@ -338,7 +338,7 @@ static int ss_device_mmap(struct file *file, struct vm_area_struct *vma)
 		return ss_journal_mmap(vma);
 	if (vma->vm_pgoff == SPLITSTACK_BATCH_OFFSET >> PAGE_SHIFT)
 		return ss_batch_mmap(vma);
-	return ss_slot_mmap(file, vma);
+	return ss_slot_mmap(vma);
 }
 
 static int ss_device_open(struct inode *inode, struct file *file)

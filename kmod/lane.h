@@ -18,7 +18,10 @@
 
 struct ss_session;
 
-/* Each field is of the end that writes. The shortcut's lock guards those that change. */
+/*
+ * Each field is of the end that writes. The first group changes under the shortcut's
+ * lock, but for the window, which follows the socket's. Some are read without either.
+ */
 struct ss_lane {
 	struct ss_shortcut *shortcut;
 	struct ss_lane *back;

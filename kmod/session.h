@@ -6,7 +6,7 @@
  * Lock order: the socket lock, the session's lock, UDP's queue locks. For those
  * of the shortcut, see shortcut.h.
  *
- *   SS_IN_KERNEL -> SS_MIGRATING <-> SS_MIGRATED -> SS_FROZEN -> SS_IN_KERNEL
+ *   SS_IN_KERNEL <-> SS_MIGRATING <-> SS_MIGRATED -> SS_FROZEN -> SS_IN_KERNEL
  *
  * A recall has two steps. Freezing stops the program's commits; it needs only
  * the session's lock, so it can be done anywhere. Importing gives the rings'

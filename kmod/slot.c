@@ -134,7 +134,7 @@ static const struct vm_operations_struct ss_slot_vm_ops = {
 	.may_split = ss_slot_vm_may_split,
 };
 
-int ss_slot_mmap(struct file *file, struct vm_area_struct *vma)
+int ss_slot_mmap(struct vm_area_struct *vma)
 {
 	struct splitstack_layout layout = {
 		.tx_size = 1U << FIELD_GET(SS_PGOFF_TX, vma->vm_pgoff),

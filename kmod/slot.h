@@ -34,7 +34,7 @@ struct ss_slot {
 };
 
 int ss_slot_layout(struct splitstack_layout *layout);
-int ss_slot_mmap(struct file *file, struct vm_area_struct *vma);
+int ss_slot_mmap(struct vm_area_struct *vma);
 struct ss_slot *ss_slot_claim(u64 address);
 void ss_slot_open(struct ss_slot *slot);
 void ss_slot_freeze(struct ss_slot *slot, enum splitstack_reason reason);

@@ -196,7 +196,7 @@ int ss_udp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flag
 	return ret;
 }
 
-/* The queue moves into the ring in the service step that ends every migration. */
+/* The queue moves into the ring when ss_udp_drain() ends the migration. */
 static void ss_udp_export(struct ss_session *s)
 {
 	WRITE_ONCE(ss_session_slot(s)->control->rx.flags, SPLITSTACK_RX_ASK);

@@ -31,9 +31,48 @@ PUBLIC int splitstack_return(int fd)
 	return api_result(descriptor_return(fd));
 }
 
+static int api_retune(int fd, int option, long value)
+{
+	struct process *process = process_lock();
+	struct session *s = descriptor_session(fd);
+
+	if (!process)
+		return -EAGAIN;
+	if (s) {
+		tuning_set(&s->tuning, option, value);
+		session_retune(s);
+		session_choose(s);
+	}
+	lock_drop(&process->lock);
+	return s ? 0 : -EAGAIN;
+}
+
+static int api_outboard_error(int fd)
+{
+	const struct session *s = descriptor_session(fd);
+
+	return s ? -load_relaxed(&s->outboard_error) : -EAGAIN;
+}
+
+/* A tuning goes with a migration, so take the session through the kernel. */
+static int api_set(int fd, int option, long value)
+{
+	int err;
+
+	if (!tuning_set(&(struct tuning) { 0 }, option, value))
+		return -EINVAL;
+	err = descriptor_return(fd) ?: api_retune(fd, option, value);
+	if (err)
+		return err;
+	err = descriptor_migrate(fd);
+	if (!err && option == SPLITSTACK_OPTION_OUTBOARD)
+		return api_outboard_error(fd);
+	return err == -EAGAIN ? 0 : err;
+}
+
 PUBLIC int splitstack_set(int fd, int option, long value)
 {
-	return api_result(tuning_apply(fd, option, value));
+	return api_result(api_set(fd, option, value));
 }
 
 PUBLIC int splitstack_query(int fd, struct splitstack_info *info, size_t size)

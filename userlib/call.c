@@ -18,7 +18,7 @@ struct session *call_begin(struct call *call)
 	s = descriptor_enter(call->fd, call->half);
 	if (!s || likely(buffer_init(&call->buffer, call->msg->msg_iov, call->msg->msg_iovlen)))
 		return s;
-	session_leave(s, call->half);
+	descriptor_leave(s, call->half);
 	return NULL;
 }
 
@@ -106,7 +106,7 @@ bool call_wait(struct call *call, bool is_tcp, struct session **s, ssize_t *resu
 	if (likely(*s && (*s)->is_tcp == is_tcp))
 		return true;
 	if (*s)
-		session_leave(*s, call->half);
+		descriptor_leave(*s, call->half);
 	*result = call_finish_in_kernel(call);
 	return false;
 }

@@ -13,6 +13,9 @@
 /* Nothing has happened yet, and the hook is to make the program's own call. */
 #define CALL_DECLINED	((ssize_t)-2)
 
+/* The flags of a send that the library carries. */
+#define SEND_FLAGS	(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)
+
 struct call {
 	int fd;
 	int flags;

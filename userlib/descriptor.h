@@ -94,7 +94,7 @@ static inline struct session *descriptor_lock(const struct descriptor *d, enum h
 	return NULL;
 }
 
-/* Begins a data call, which may migrate the session. Ends with session_leave(). */
+/* Begins a data call, which may migrate the session. Ends with descriptor_leave(). */
 static inline struct session *descriptor_enter(int fd, enum half half)
 {
 	struct descriptor *d = descriptor_find(fd);
@@ -103,7 +103,7 @@ static inline struct session *descriptor_enter(int fd, enum half half)
 	return likely(s) ? s : descriptor_enter_slowly(fd, half);
 }
 
-static inline void session_leave(struct session *s, enum half half)
+static inline void descriptor_leave(struct session *s, enum half half)
 {
 	uint32_t calls = ++s->half[half].calls;
 	bool join = unlikely(load_relaxed(&s->slot.control->offer)) && session_should_join(s, half);

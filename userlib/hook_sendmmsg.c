@@ -17,7 +17,7 @@ static bool scatter_is_carried(int fd)
 		return false;
 	is_udp = !s->is_tcp;
 	migrated = session_is_migrated(s);
-	session_leave(s, HALF_TX);
+	descriptor_leave(s, HALF_TX);
 	if (!migrated)
 		descriptor_recalled(fd);
 	return is_udp && migrated;

@@ -76,7 +76,7 @@ PUBLIC FLATTEN void splitstack_release(struct splitstack_buffer *buffer)
 	else if (loan->kind == LOAN_RX && loan->pid == loan_pid())
 		loan_end_rx(loan);
 	else if (loan->kind == LOAN_TX && loan->pid == loan_pid())
-		session_leave(loan->tx.session, HALF_TX);
+		descriptor_leave(loan->tx.session, HALF_TX);
 	loan->kind = LOAN_NONE;
 	buffer->data = NULL;
 	buffer->len = 0;

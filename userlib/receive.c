@@ -17,7 +17,7 @@ void receive_leave(int fd, struct session *s)
 	bool grow = (load_relaxed(&s->slot.control->rx.flags) & SPLITSTACK_RX_GROW) &&
 		    !load_relaxed(&s->stunted);
 
-	session_leave(s, HALF_RX);
+	descriptor_leave(s, HALF_RX);
 	if (unlikely(grow))
 		descriptor_grow(fd, HALF_RX, 0);
 }
@@ -214,7 +214,7 @@ ssize_t call_receive(int fd, struct msghdr *msg, int flags, bool is_message)
 		return CALL_DECLINED;
 	/* The one common use of no buffer is to ask for a datagram's length. */
 	if (unlikely(!call.buffer.left && (s->is_tcp || !(flags & MSG_TRUNC)))) {
-		session_leave(s, HALF_RX);
+		descriptor_leave(s, HALF_RX);
 		return CALL_DECLINED;
 	}
 	return s->is_tcp ? receive_tcp(&call, s) : receive_udp(&call, s);

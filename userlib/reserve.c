@@ -12,8 +12,6 @@
 #include "loan.h"
 #include "tcp.h"
 
-#define COMMIT_FLAGS	(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)
-
 /* Returns the session with its half still locked if the ring has room for all of @len. */
 static struct session *reserve_in_ring(int fd, size_t len, struct span *span)
 {
@@ -81,7 +79,7 @@ PUBLIC FLATTEN ssize_t splitstack_commit(int fd, struct splitstack_buffer *buffe
 	ssize_t sent = (ssize_t)buffer->len;
 	enum tcp_commit commit;
 
-	if (unlikely((flags & ~COMMIT_FLAGS) || loan_of(buffer)->kind == LOAN_NONE))
+	if (unlikely((flags & ~SEND_FLAGS) || loan_of(buffer)->kind == LOAN_NONE))
 		return loan_fail(EINVAL);
 	commit = commit_in_ring(fd, buffer, loan_of(buffer), flags);
 	if (commit == TCP_LOST)

@@ -7,8 +7,6 @@
 #include "libc.h"
 #include "tcp.h"
 
-#define SEND_FLAGS	(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)
-
 /* Above this, the kernel's sendfile gains more by not copying than a recall costs. */
 #define SEND_FILE_MAX	(32U << 10)
 
@@ -30,7 +28,7 @@ static enum outcome send_to_ring(struct call *call, struct session *s, struct sp
 		buffer_copy(&call->buffer, span->data, span->len, true);
 		commit = tcp_commit_sent(&s->slot, span, span->len, call->flags & MSG_MORE);
 	}
-	session_leave(s, HALF_TX);
+	descriptor_leave(s, HALF_TX);
 	if (unlikely(commit == TCP_LOST))
 		return RING_GONE;
 	if (commit == TCP_RING)
@@ -74,7 +72,7 @@ static ssize_t send_udp(struct call *call, struct session *s)
 {
 	bool migrated = session_is_migrated(s);
 
-	session_leave(s, HALF_TX);
+	descriptor_leave(s, HALF_TX);
 	if (likely(migrated))
 		return call_real(call, MSG_SPLITSTACK);
 	descriptor_recalled(call->fd);
@@ -104,7 +102,7 @@ static ssize_t send_quickly(const struct descriptor *d, int fd, const void *buf,
 		commit = tcp_commit_sent(&s->slot, &span, len, flags & MSG_MORE);
 		bell = batch_bell(s, len, flags);
 	}
-	session_leave(s, HALF_TX);
+	descriptor_leave(s, HALF_TX);
 	if (datagram)
 		return LIBC(sendto)(fd, buf, len, flags | MSG_SPLITSTACK, to, to_len);
 	if (commit == TCP_RING)
@@ -130,7 +128,7 @@ ssize_t call_send(int fd, const struct msghdr *msg, int flags, bool is_message)
 	if (!s)
 		return CALL_DECLINED;
 	if (unlikely(!call.buffer.left)) {
-		session_leave(s, HALF_TX);
+		descriptor_leave(s, HALF_TX);
 		return CALL_DECLINED;
 	}
 	return s->is_tcp ? send_tcp(&call, s) : send_udp(&call, s);
@@ -178,7 +176,7 @@ static ssize_t send_file_at(int fd, int file, off64_t offset, size_t len)
 		got = LIBC(syscall)(SYS_pread64, file, span.data, len, offset);
 	if (got > 0)
 		commit = tcp_commit_sent(&s->slot, &span, got, false);
-	session_leave(s, HALF_TX);
+	descriptor_leave(s, HALF_TX);
 	if (commit == TCP_LOST) {
 		descriptor_recalled(fd);
 		return CALL_DECLINED;

@@ -13,7 +13,7 @@
 /* The RX ring takes the window that a new connection has offered, or the largest datagram. */
 #define TX_SIZE_FIRST		(32U << 10)
 #define RX_SIZE_FIRST		(128U << 10)
-#define RING_SIZE_MAX		(8U << 20)
+#define RING_SIZE_MAX		SPLITSTACK_JOIN_RING_MAX
 #define RING_GROWTH		4
 
 /* A UDP socket may be connected anew, so the settings are asked again after this many calls. */
@@ -22,7 +22,9 @@
 /* Joining costs about as much as this many calls save, and comes before the first sweep. */
 #define CALLS_BEFORE_JOIN	16
 #define BYTES_BEFORE_JOIN	(16U << 10)
-#define PATIENCE_FOR_PEER	4
+
+/* After a join, so many returns for bulk and waits for loss are waived. */
+#define PARDONS			4
 
 #define SESSIONS_PER_CHUNK	256
 #define SWEEP_STEPS		8
@@ -73,7 +75,7 @@ struct session *session_get(struct process *process, const struct splitstack_que
 	s->is_tcp = socket->protocol == IPPROTO_TCP;
 	s->family = socket->family;
 	s->descriptors = 1;
-	s->patience = 0;
+	s->pardons = 0;
 	s->backoff = (struct backoff) { 0 };
 	store_relaxed(&s->returned, false);
 	store_relaxed(&s->chosen, false);
@@ -165,12 +167,12 @@ static uint32_t session_bulk_calls(const __u64 *word, const struct ring *ring)
 	return (bytes - size_min(bytes, 4UL * ring->size)) / BACKOFF_CALL_BYTES;
 }
 
-/* The ends of a shortcut that has been cut come back one at a time. Uses up some patience. */
+/* The ends of a shortcut that has been cut come back one at a time. Uses up a pardon. */
 static bool session_awaits_peer(struct session *s)
 {
-	if (!s->patience)
+	if (!s->pardons)
 		return false;
-	s->patience--;
+	s->pardons--;
 	return true;
 }
 
@@ -378,7 +380,7 @@ void session_join(struct session *s)
 	if (s->slot.exposed) {
 		/* The RX ring is about to fall out of use. */
 		store_relaxed(&s->stunted, true);
-		s->patience = PATIENCE_FOR_PEER;
+		s->pardons = PARDONS;
 	}
 	session_unlock_halves(s);
 }

@@ -33,14 +33,14 @@ struct session {
 	uint32_t epoch;			/* names this migration in the process; 0 if none */
 	struct slot slot;
 	bool is_tcp;
-	bool stunted;			/* its rings could not grow */
+	bool stunted;			/* its RX ring is not to grow */
 	int family;
 
 	uint32_t wait;			/* calls until the next attempt; counted without a lock */
 	bool returned;			/* by the program, which alone may migrate it again */
 	uint32_t slotless;		/* why the last attempt found no slot, or 0 */
 	struct backoff backoff;
-	uint32_t patience;		/* setbacks to overlook, since its last shortcut */
+	uint32_t pardons;		/* setbacks still to be overlooked */
 	struct bulk bulk[HALVES];
 	int fd;				/* of the migration; a close of it ends that */
 	struct tuning tuning;

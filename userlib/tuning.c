@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include <errno.h>
 #include <unistd.h>
 
-#include "descriptor.h"
 #include "libsplitstack.h"
 #include "settings.h"
 #include "tuning.h"
+#include "uapi/splitstack.h"
 
 #define TUNING_ACK	(SPLITSTACK_MIGRATE_ACK_NOW | SPLITSTACK_MIGRATE_ACK_LATE)
 
@@ -55,7 +54,7 @@ struct tuning tuning_default(bool is_tcp)
 	return tuning;
 }
 
-static bool tuning_set(struct tuning *tuning, int option, long value)
+bool tuning_set(struct tuning *tuning, int option, long value)
 {
 	switch (option) {
 	case SPLITSTACK_OPTION_ACK:
@@ -77,43 +76,4 @@ static bool tuning_set(struct tuning *tuning, int option, long value)
 	default:
 		return false;
 	}
-}
-
-static int tuning_change(int fd, int option, long value)
-{
-	struct process *process = process_lock();
-	struct session *s = descriptor_session(fd);
-
-	if (!process)
-		return -EAGAIN;
-	if (s) {
-		tuning_set(&s->tuning, option, value);
-		session_retune(s);
-		session_choose(s);
-	}
-	lock_drop(&process->lock);
-	return s ? 0 : -EAGAIN;
-}
-
-static int tuning_outboard_error(int fd)
-{
-	const struct session *s = descriptor_session(fd);
-
-	return s ? -load_relaxed(&s->outboard_error) : -EAGAIN;
-}
-
-/* A tuning goes with a migration, so take the session through the kernel. */
-int tuning_apply(int fd, int option, long value)
-{
-	int err;
-
-	if (!tuning_set(&(struct tuning) { 0 }, option, value))
-		return -EINVAL;
-	err = descriptor_return(fd) ?: tuning_change(fd, option, value);
-	if (err)
-		return err;
-	err = descriptor_migrate(fd);
-	if (!err && option == SPLITSTACK_OPTION_OUTBOARD)
-		return tuning_outboard_error(fd);
-	return err == -EAGAIN ? 0 : err;
 }

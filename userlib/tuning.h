@@ -14,7 +14,7 @@ struct tuning {
 };
 
 struct tuning tuning_default(bool is_tcp);
-/* As splitstack_set(), but returns 0 or -errno. */
-int tuning_apply(int fd, int option, long value);
+/* False, with @tuning spoilt, if splitstack_set() knows no such option or value. */
+bool tuning_set(struct tuning *tuning, int option, long value);
 
 #endif
