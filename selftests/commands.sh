@@ -61,7 +61,7 @@ ls_describes_sessions()
 		"udp 100 7002 $SO_DONTROUTE"
 	expect_run 0 "$splitstack" ls --pid $holder
 	expect_said "$holder a.x1b\".x0aé.xc3 udp +127.0.0.1:7001 127.0.0.1:7001 library" \
-		"library ip:setting ip:setting +100% -" "7002 kernel +- +- +0% a socket option" \
+		"library ip:setting ip:setting - +100% -" "7002 kernel +- +- +- +0% a socket option" \
 		"ip:setting: the program's settings"
 	expect_equal "the JSON" "$("$splitstack" ls --json --port 7001-7002 | jq -r '.sessions |
 		.[0].process, (.[] | [.pid, .protocol, .local_port, .peer_address, .migrated,
