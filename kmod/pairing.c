@@ -28,6 +28,9 @@ void ss_pairing_begin(struct ss_session *s)
 	pairing->refusals = 0;
 	pairing->offer_at = jiffies;
 	WRITE_ONCE(pairing->state, SPLITSTACK_PAIRING_PEER);
+	rcu_read_lock();
+	WRITE_ONCE(ss_session_slot(s)->control->nearby, ss_path_starts_well(s->sk));
+	rcu_read_unlock();
 }
 
 static struct ss_trace ss_pairing_trace(const struct ss_session *s, const struct sk_buff *skb)

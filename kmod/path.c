@@ -176,14 +176,13 @@ static enum splitstack_pairing ss_path_judge_dev(struct net_device *dev)
 	return SPLITSTACK_PAIRING_NONE;
 }
 
-enum splitstack_pairing ss_path_judge(const struct ss_path *path, struct sock *sk,
-				      struct sock *peer)
+static enum splitstack_pairing ss_path_judge_devs(const struct ss_path *path, int count)
 {
 	const struct net_device *last = NULL;
 	enum splitstack_pairing why;
 	int i;
 
-	for (i = 0; i < SS_PATH_DEVS; i++) {
+	for (i = 0; i < count; i++) {
 		struct net_device *dev = ss_path_dev(path, i);
 
 		why = dev == last ? SPLITSTACK_PAIRING_NONE :
@@ -192,6 +191,16 @@ enum splitstack_pairing ss_path_judge(const struct ss_path *path, struct sock *s
 			return why;
 		last = dev;
 	}
+	return SPLITSTACK_PAIRING_NONE;
+}
+
+enum splitstack_pairing ss_path_judge(const struct ss_path *path, struct sock *sk,
+				      struct sock *peer)
+{
+	enum splitstack_pairing why = ss_path_judge_devs(path, SS_PATH_DEVS);
+
+	if (why)
+		return why;
 	if (ss_direct_has_program(sk, true) || ss_direct_has_program(sk, false) ||
 	    ss_direct_has_program(peer, true) || ss_direct_has_program(peer, false))
 		return SPLITSTACK_PAIRING_CGROUP;
@@ -216,6 +225,16 @@ enum splitstack_pairing ss_path_trace(struct ss_path *path, struct sock *sk, str
 		return SPLITSTACK_PAIRING_IPSEC;
 	path->stamp = ss_path_stamp(path);
 	return ss_path_judge(path, sk, peer);
+}
+
+/* A hint, from the side of @sk alone. A route that has lapsed rules nothing out. */
+bool ss_path_starts_well(struct sock *sk)
+{
+	struct ss_path path = { .ipv4 = ss_sock_is_ipv4(sk) };
+	enum splitstack_pairing why = ss_path_trace_side(&path.sides[0], sk) ?:
+				      ss_path_judge_devs(&path, SS_PATH_STEPS);
+
+	return !why || why == SPLITSTACK_PAIRING_PENDING;
 }
 
 bool ss_path_is_reverse(const struct ss_path *a, const struct ss_path *b)

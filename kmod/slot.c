@@ -204,6 +204,7 @@ void ss_slot_open(struct ss_slot *slot)
 	WRITE_ONCE(control->busy, 1);
 	WRITE_ONCE(control->reason, SPLITSTACK_REASON_NONE);
 	WRITE_ONCE(control->offer, 0);
+	WRITE_ONCE(control->nearby, 0);
 	WRITE_ONCE(control->tx.wake_below, 0);
 	WRITE_ONCE(control->rx.produced, slot->rx.head);
 	atomic64_set((atomic64_t *)&control->rx.taken, 0);

@@ -233,7 +233,8 @@ struct splitstack_control {
 				 */
 	__u32 reason;		/* why the session left; stored before (F) */
 	__u32 offer;		/* set when JOIN is worth a try; the program clears it */
-	__u32 reserved[13];
+	__u32 nearby;		/* as the session left the kernel, an offer seemed possible */
+	__u32 reserved[12];
 
 	struct splitstack_tx tx;
 	struct splitstack_rx rx;

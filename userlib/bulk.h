@@ -20,11 +20,12 @@ struct bulk {
 	uint32_t position;
 };
 
-static inline bool bulk_judge(struct bulk *last, uint32_t calls, uint32_t position)
+/* Passes no judgement on fewer than @least calls. */
+static inline bool bulk_judge(struct bulk *last, uint32_t calls, uint32_t position, uint32_t least)
 {
 	uint32_t new_calls = calls - last->calls, new_bytes = position - last->position;
 
-	if (new_calls < BULK_CALLS_MIN)
+	if (new_calls < least)
 		return false;
 	*last = (struct bulk) { calls, position };
 	return new_bytes / new_calls >= BULK_CALL_BYTES;

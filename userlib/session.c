@@ -23,8 +23,13 @@
 #define CALLS_BEFORE_JOIN	16
 #define BYTES_BEFORE_JOIN	(16U << 10)
 
-/* After a join, so many returns for bulk and waits for loss are waived. */
+/*
+ * The ends of a shortcut migrate one at a time, also after a cut, so each has pardons:
+ * at first, and after a join. One puts off a return for bulk, or waives a wait for loss.
+ */
+#define PARDONS_FIRST		1
 #define PARDONS			4
+#define PARDON_CALLS		256
 
 #define SESSIONS_PER_CHUNK	256
 #define SWEEP_STEPS		8
@@ -75,7 +80,7 @@ struct session *session_get(struct process *process, const struct splitstack_que
 	s->is_tcp = socket->protocol == IPPROTO_TCP;
 	s->family = socket->family;
 	s->descriptors = 1;
-	s->pardons = 0;
+	s->pardons = PARDONS_FIRST;
 	s->backoff = (struct backoff) { 0 };
 	store_relaxed(&s->returned, false);
 	store_relaxed(&s->chosen, false);
@@ -167,8 +172,7 @@ static uint32_t session_bulk_calls(const __u64 *word, const struct ring *ring)
 	return (bytes - size_min(bytes, 4UL * ring->size)) / BACKOFF_CALL_BYTES;
 }
 
-/* The ends of a shortcut that has been cut come back one at a time. Uses up a pardon. */
-static bool session_awaits_peer(struct session *s)
+static bool session_use_pardon(struct session *s)
 {
 	if (!s->pardons)
 		return false;
@@ -190,8 +194,10 @@ void session_note_recall(struct process *process, struct session *s)
 		session_bulk_calls(&s->slot.control->rx.taken, &s->slot.rx);
 	/* Between two ends that were about to pair, packets are out of order rather than lost. */
 	if (reason == SPLITSTACK_REASON_LOSS &&
-	    (load_relaxed(&s->slot.control->offer) || session_awaits_peer(s)))
+	    (load_relaxed(&s->slot.control->offer) || session_use_pardon(s)))
 		reason = SPLITSTACK_REASON_SHORTCUT;
+	if (reason == SPLITSTACK_REASON_BULK)
+		s->pardons = 0;
 	session_learn(s, reason, backoff_recalled(&s->backoff, reason, calls));
 	session_drop_slot(process, s);
 	session_unlock_halves(s);
@@ -201,11 +207,13 @@ void session_note_recall(struct process *process, struct session *s)
 static bool session_has_long_calls(struct session *s)
 {
 	const struct splitstack_control *control = s->slot.control;
+	uint32_t least = s->pardons * PARDON_CALLS ?: BULK_CALLS_MIN;
 
 	return bulk_judge(&s->bulk[HALF_TX], load_relaxed(&s->half[HALF_TX].calls),
-			  load_relaxed(&control->tx.produced)) ||
+			  load_relaxed(&control->tx.produced), least) ||
 	       (bulk_judge(&s->bulk[HALF_RX], load_relaxed(&s->half[HALF_RX].calls),
-			   load_relaxed(&control->rx.consumed)) && load_relaxed(&s->long_reads));
+			   load_relaxed(&control->rx.consumed), least) &&
+		load_relaxed(&s->long_reads));
 }
 
 static bool session_is_bulk(struct session *s)
@@ -215,7 +223,7 @@ static bool session_is_bulk(struct session *s)
 	/* A shortcut makes no more copies than the kernel. */
 	if (s->slot.exposed || load_relaxed(&s->slot.control->offer))
 		return false;
-	return session_has_long_calls(s) && !session_awaits_peer(s);
+	return session_has_long_calls(s);
 }
 
 /* Makes no system call for a session that is to stay. */
@@ -269,6 +277,8 @@ static void session_set_slot(struct process *process, struct session *s, const s
 		/* A queue that has come along is no call's doing. */
 		s->bulk[HALF_TX].position = load_relaxed(&slot->control->tx.produced);
 		store_relaxed(&s->long_reads, false);
+		if (!load_relaxed(&slot->control->nearby))
+			s->pardons = 0;
 	}
 	s->slot = *slot;
 	s->stunted = false;
@@ -371,16 +381,21 @@ COLD bool session_should_join(const struct session *s, enum half half)
 /* Takes up the module's offer, which comes again if this leads nowhere. */
 void session_join(struct session *s)
 {
+	uint32_t pairing;
+
 	if (!s->epoch)
 		return;
 	store_relaxed(&s->slot.control->offer, 0);
 	if (s->slot.peer.control || !session_lock_halves(s))
 		return;
-	slot_join(&s->slot, s->fd, s->cookie);
+	pairing = slot_join(&s->slot, s->fd, s->cookie);
 	if (s->slot.exposed) {
 		/* The RX ring is about to fall out of use. */
 		store_relaxed(&s->stunted, true);
 		s->pardons = PARDONS;
+	} else if (pairing == SPLITSTACK_PAIRING_PEER || pairing == SPLITSTACK_PAIRING_CHANGE) {
+		/* The peer has been recalled since it was heard. */
+		s->pardons = s->pardons ?: PARDONS_FIRST;
 	}
 	session_unlock_halves(s);
 }

@@ -51,8 +51,11 @@ int slot_create(uint32_t tx_size, uint32_t rx_size, struct slot *slot)
 	return 0;
 }
 
-/* Agrees to a shortcut for the slot's session, and takes the view if the peer has too. */
-void slot_join(struct slot *slot, int fd, uint64_t cookie)
+/*
+ * Agrees to a shortcut for the slot's session, and takes the view if the peer has too.
+ * Returns how the pairing stands.
+ */
+uint32_t slot_join(struct slot *slot, int fd, uint64_t cookie)
 {
 	struct splitstack_join request = { .fd = fd, .cookie = cookie };
 	int err = device_ioctl(SPLITSTACK_IOC_JOIN, &request);
@@ -60,7 +63,7 @@ void slot_join(struct slot *slot, int fd, uint64_t cookie)
 
 	slot->exposed |= err != -EAGAIN;
 	if (err)
-		return;
+		return request.pairing;
 	slot->peer = (struct view) {
 		.control = (struct splitstack_control *)(base + request.control_offset),
 		.tx = { base + request.tx_offset, request.tx_size },
@@ -68,6 +71,7 @@ void slot_join(struct slot *slot, int fd, uint64_t cookie)
 		.base = base,
 		.length = request.length,
 	};
+	return request.pairing;
 }
 
 static size_t slot_spare_bytes(const struct process *process)

@@ -16,7 +16,7 @@ static inline uint32_t slot_loans(uint64_t word)
 bool slot_take_spare(struct process *process, uint32_t tx_size, uint32_t rx_size,
 		     struct slot *slot);
 int slot_create(uint32_t tx_size, uint32_t rx_size, struct slot *slot);
-void slot_join(struct slot *slot, int fd, uint64_t cookie);
+uint32_t slot_join(struct slot *slot, int fd, uint64_t cookie);
 void slot_put(struct process *process, struct slot *slot);
 
 /* Does the module still have a session in it? */

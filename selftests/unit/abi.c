@@ -43,6 +43,7 @@ static const struct pin fields[] = {
 	FIELD(control, busy, 0),
 	FIELD(control, reason, 4),
 	FIELD(control, offer, 8),
+	FIELD(control, nearby, 12),
 	FIELD(control, tx, 64),
 	FIELD(control, rx, 192),
 	FIELD(datagram, len, 0),
