@@ -107,11 +107,12 @@ static void peer_serve(int fd)
 /* These are the library's, which reads what the client writes. Any call may fail. */
 static void local_peer_serve(int fd)
 {
+	int flags = MSG_DONTWAIT | (random() % 8 ? 0 : MSG_PEEK);
 	static char data[4096];
 
 	splitstack_migrate(fd);
 	for (int i = 0; i < LOCAL_CALLS; i++)
-		recv(fd, data, 1 + random() % sizeof(data), MSG_DONTWAIT | (random() & MSG_PEEK));
+		recv(fd, data, 1 + random() % sizeof(data), flags);
 	poll(&(struct pollfd){ .fd = fd, .events = POLLIN | POLLOUT }, 1, 0);
 	send(fd, data, random() % (sizeof(data) >> random() % 12), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
@@ -183,6 +184,21 @@ static bool client_has_ended(const struct scene *s)
 	return waitid(P_PID, s->client, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid;
 }
 
+/* Before its first action, the client tries to pair with the local peers. */
+static void round_pair(const struct scene *s, unsigned long actions)
+{
+	time_t start = time(NULL);
+
+	while (s->progress->actions == actions && !client_has_ended(s)) {
+		if (time(NULL) - start > PATIENCE)
+			errx(1, "the client did not start");
+		for (int i = 0; i < HOSTILE_SOCKETS; i++)
+			if (s->is_local[i])
+				local_peer_serve(s->peers[i]);
+		usleep(1000);
+	}
+}
+
 /* Keeps the traffic going while the client takes @actions more steps. */
 static void round_serve(struct scene *s, unsigned long actions)
 {
@@ -205,9 +221,11 @@ static void round_serve(struct scene *s, unsigned long actions)
 
 static void round_run(struct scene *s)
 {
+	unsigned long actions = s->progress->actions;
 	int status;
 
 	round_begin(s);
+	round_pair(s, actions);
 	round_serve(s, random() % ACTIONS_MAX);
 	audit_drain(&s->audit);
 	for (int i = 0; i < HOSTILE_SOCKETS; i++)

@@ -53,6 +53,7 @@ static pthread_barrier_t started;
 /* The threads race on these, which only adds to the disorder. */
 static struct splitstack_layout layouts[SLOTS];
 static atomic_int slot_of[HOSTILE_SOCKETS], view_of[HOSTILE_SOCKETS];
+static atomic_bool has_joined[HOSTILE_SOCKETS];
 
 static __thread unsigned short random_state[3];
 static __thread sigjmp_buf next_action;
@@ -466,6 +467,7 @@ static void join(const struct target *t)
 	mremap((void *)(uintptr_t)request.address, request.length, request.length,
 	       MREMAP_MAYMOVE | MREMAP_FIXED, slot_address(view));
 	view_of[t->index] = view;
+	has_joined[t->index] = true;
 	for (int i = below(JOIN_ATTEMPTS); i; i--) {
 		use_shortcut(t);
 		usleep(JOIN_PAUSE_US);
@@ -615,14 +617,37 @@ static size_t choose_action(void)
 	return chosen;
 }
 
-static void act(void)
+static void perform(void (*run)(const struct target *t), int index)
 {
-	int index = below(HOSTILE_SOCKETS), slot = slot_of[index];
+	int slot = slot_of[index];
 	struct target t = { index, sockets[index], (void *)slot_address(slot), layouts[slot] };
 
 	if (!sigsetjmp(next_action, 0))
-		actions[choose_action()].run(&t);
+		run(&t);
+}
+
+static void act(void)
+{
+	int index = below(HOSTILE_SOCKETS);
+
+	perform(actions[choose_action()].run, index);
 	progress->actions++;
+}
+
+/* Once the threads run, a shortcut seldom has the time to form. */
+static void pair_in_peace(int index)
+{
+	for (int i = 0; i < JOIN_ATTEMPTS && !has_joined[index]; i++) {
+		struct splitstack_query query = { .fd = sockets[index] };
+
+		ioctl(device, SPLITSTACK_IOC_QUERY, &query);
+		if (!query.migrated || i % 4 == 3) {
+			close(dup(sockets[index]));
+			syscall(SYS_recvfrom, sockets[index], buffer, BUFFER_SIZE, MSG_DONTWAIT, 0, 0);
+			perform(migrate, index);
+		}
+		perform(join, index);
+	}
 }
 
 static void *act_for_ever(void *seed)
@@ -712,6 +737,9 @@ pid_t hostile_start(const int fd[HOSTILE_SOCKETS], unsigned int seed,
 	progress = shared;
 	seed_thread(seed, 0);
 	prepare(fd);
+	for (int i = 0; i < HOSTILE_SOCKETS; i++)
+		if (is_local[i])
+			pair_in_peace(i);
 	pthread_barrier_init(&started, NULL, THREADS);
 	for (int i = 0; i < THREADS; i++)
 		if (pthread_create(&threads[i], NULL, act_for_ever,
