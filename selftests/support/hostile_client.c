@@ -643,7 +643,8 @@ static void pair_in_peace(int index)
 		ioctl(device, SPLITSTACK_IOC_QUERY, &query);
 		if (!query.migrated || i % 4 == 3) {
 			close(dup(sockets[index]));
-			syscall(SYS_recvfrom, sockets[index], buffer, BUFFER_SIZE, MSG_DONTWAIT, 0, 0);
+			syscall(SYS_recvfrom, sockets[index], buffer, BUFFER_SIZE, MSG_DONTWAIT,
+				0, 0);
 			perform(migrate, index);
 		}
 		perform(join, index);
