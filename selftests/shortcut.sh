@@ -2,40 +2,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # Unmodified programs take the shortcut by default, and the command shows and controls it.
 
-# shellcheck source=selftests/workloads.sh
-. "$(dirname "$0")/workloads.sh"
+# shellcheck source=selftests/local_ends.sh
+. "$(dirname "$0")/local_ends.sh"
 # shellcheck source=selftests/nginx.sh
 . "$(dirname "$0")/nginx.sh"
-
-unset SPLITSTACK_SHORTCUT
-
-# local_ends_create LINK
-local_ends_create()
-{
-	local namespace
-
-	ends_create both "$1"
-	# One that came of age in mid-stream would change the routes.
-	for namespace in "$client" "$server"; do
-		ip -n "$namespace" -6 address flush scope link
-	done
-}
-
-# shortcut_bytes: print what has been read from shortcuts, at both ends.
-shortcut_bytes()
-{
-	echo $(($(counter "$client" rx_shortcut) + $(counter "$server" rx_shortcut)))
-}
-
-# expect_shortcut PERCENT BYTES
-expect_shortcut()
-{
-	local taken
-
-	taken=$(shortcut_bytes)
-	echo "$((100 * taken / $2))% of $2 bytes took a shortcut"
-	((100 * taken > $1 * $2 && 10 * taken < 11 * $2)) || fail "that is not over $1%"
-}
 
 # sockperf_ping_pong LINK
 sockperf_ping_pong()
@@ -43,49 +13,6 @@ sockperf_ping_pong()
 	local_ends_create "$1"
 	sockperf_run tcp 11111
 	expect_shortcut 75 "$bytes"
-}
-
-# iperf3_stream LINK [OPTION...]: with its default calls, which packets would leave to the kernel.
-iperf3_stream()
-{
-	local_ends_create "$1"
-	iperf3_run 5201 $((256 << 20)) "${@:2}"
-	expect_shortcut 50 "$bytes"
-}
-
-# stream_with_late_reader MESSAGES: of a thousand, so many pass before the reader can migrate.
-stream_with_late_reader()
-{
-	bytes=$((1000 * 30000))
-	as_client /usr/bin/python3 "$fixtures/late_reader.py" "$1" 1000 30000
-}
-
-long_writes_wait_for_the_reader()
-{
-	local_ends_create lo4
-	stream_with_late_reader 100
-	expect_shortcut 75 "$bytes"
-}
-
-# long_writes_return_within MESSAGES
-long_writes_return_within()
-{
-	stream_with_late_reader 1000
-	expect_equal "the number of recalls for long calls" "$(counter "$server" bulk)" 1
-	expect_at_most "the number of bytes carried" "$(carried "$server")" $(($1 * 30000))
-}
-
-long_writes_stop_waiting()
-{
-	local_ends_create lo4
-	long_writes_return_within 320
-}
-
-long_writes_do_not_wait_behind_a_firewall()
-{
-	local_ends_create lo4
-	inside "$server" nft 'table ip t { chain c { type filter hook output priority 0; }; }'
-	long_writes_return_within 64
 }
 
 # socat_transfer LINK up|down
@@ -191,12 +118,6 @@ turned_off_by_the_variable()
 
 run_cases \
 	"sockperf_ping_pong lo4" \
-	"iperf3_stream lo4 --affinity 0,1" \
-	"iperf3_stream lo6 --affinity 0,1 --length 8K" \
-	"iperf3_stream veth6 --reverse" \
-	long_writes_wait_for_the_reader \
-	long_writes_stop_waiting \
-	long_writes_do_not_wait_behind_a_firewall \
 	"socat_transfer veth4 up" \
 	"redis_clients lo6" \
 	"nginx_keep_alive veth4" \

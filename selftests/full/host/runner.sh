@@ -4,7 +4,7 @@
 # shellcheck disable=SC2016 # the guest's shell expands these
 
 # shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/lib.sh"
+. "$(dirname "$0")/../../lib.sh"
 
 read -ra kernels <<<"${RUNNER_KERNELS:-6.12}"
 
