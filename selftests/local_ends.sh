@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Workloads whose two ends may take a shortcut.
+# Workloads whose two ends may take a shortcut. Source this last: lib.sh turns it off.
 
 # shellcheck source=selftests/workloads.sh
 . "$(dirname "${BASH_SOURCE[0]}")/workloads.sh"
