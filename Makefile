@@ -84,7 +84,8 @@ module-%:
 kernels: $(KERNELS:%=kernel-%)
 
 kernel-debug:
-	$(Q)scripts/build-debug-kernel
+	$(Q)scripts/build-debug-kernel selftests/vm/debug.config \
+		$(if $(SMALL),,selftests/vm/debug-features.config)
 
 kernel-%:
 	$(Q)scripts/fetch-kernel $*
