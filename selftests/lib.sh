@@ -234,11 +234,13 @@ case_run()
 # A case is the name of a function, with any arguments in the same word. It gets
 # a subshell and an empty directory, $tmp. Its output becomes TAP comments.
 # If $SPLITSTACK_CASES is set, only the cases that match that expression run.
+# A plain "make check" leaves out those that follow the word --long.
 run_cases()
 {
-	local name words status output chosen
+	local name words status output chosen long=/^--long$/
 
-	mapfile -t chosen < <(printf '%s\n' "$@" | grep -E -- "${SPLITSTACK_CASES-}")
+	[ -z "${SPLITSTACK_TEST_QUICK-}" ] || long+=',$'
+	mapfile -t chosen < <(printf '%s\n' "$@" | sed "${long}d" | grep -E -- "${SPLITSTACK_CASES-}")
 	[ ${#chosen[@]} -gt 0 ] || fail "Bail out! No case matches SPLITSTACK_CASES."
 	set -- "${chosen[@]}"
 

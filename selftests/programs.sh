@@ -62,21 +62,22 @@ redis_requests()
 }
 
 run_cases \
-	"sockperf_ping_pong both veth4 tcp" \
 	"sockperf_ping_pong client lo4 tcp" \
-	"sockperf_ping_pong server veth4 tcp" \
 	"sockperf_ping_pong both veth4 udp" \
+	"iperf3_stream both veth4" \
+	iperf3_long_calls \
+	"socat_transfer server veth4 up" \
+	"redis_requests client veth4" \
+	--long \
+	"sockperf_ping_pong both veth4 tcp" \
+	"sockperf_ping_pong server veth4 tcp" \
 	"sockperf_ping_pong client veth4 udp" \
 	"sockperf_ping_pong server lo4 udp" \
-	"iperf3_stream both veth4" \
 	"iperf3_stream client veth6 --reverse" \
 	"iperf3_stream server lo4 --parallel 2" \
-	iperf3_long_calls \
 	"iperf3_datagrams both veth6" \
 	"socat_transfer both veth4 up" \
 	"socat_transfer both lo6 down" \
 	"socat_transfer client veth6 up" \
-	"socat_transfer server veth4 up" \
 	"redis_requests both lo4" \
-	"redis_requests client veth4" \
 	"redis_requests server veth6"

@@ -98,8 +98,9 @@ nginx_keep_alive()
 }
 
 run_cases \
-	"redis_event_loop both veth4" \
 	"redis_forks server veth4" \
 	"memcached_threads both veth6" \
 	"nginx_keep_alive both veth4 http" \
+	--long \
+	"redis_event_loop both veth4" \
 	"nginx_keep_alive both veth6 https"

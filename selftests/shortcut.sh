@@ -117,12 +117,13 @@ turned_off_by_the_variable()
 }
 
 run_cases \
-	"sockperf_ping_pong lo4" \
 	"socat_transfer veth4 up" \
 	"redis_clients lo6" \
-	"nginx_keep_alive veth4" \
-	"memcached_threads veth6" \
 	ls_shows_the_pair_and_tcpdump_ends_it \
 	"turned_off --no-shortcut" \
-	"turned_off --no-direct" \
-	turned_off_by_the_variable
+	turned_off_by_the_variable \
+	--long \
+	"sockperf_ping_pong lo4" \
+	"nginx_keep_alive veth4" \
+	"memcached_threads veth6" \
+	"turned_off --no-direct"
