@@ -3,7 +3,7 @@
 # A benchmark: goodput over bad paths, and shares of a bottleneck, as ratios to
 # the kernel's in the same boot. Only wrong bytes, or none, make a case fail.
 #
-# Arguments choose cases, such as "goodput cubic turns loss_1" or "fairness bbr bulk 64".
+# Arguments choose cases, such as "goodput cubic turns loss_1" or "fairness bbr bulk 64 apart".
 # Virtual time keeps the host's load from bending the figures.
 # vm/run: --icount
 
@@ -65,12 +65,12 @@ path_create()
 	EOF
 }
 
-# measure EAGER ALGORITHM SHAPE PLAIN_FLOWS MIGRATED_FLOWS [PATH]
+# measure EAGER ALGORITHM SHAPE PLAIN_FLOWS MIGRATED_FLOWS START [PATH]
 measure()
 {
-	disturb "${6-}" &
+	disturb "${7-}" &
 	SPLITSTACK_EAGER=$1 "$build/selftests/badnet" --meter "$client" "$server" "$2" "$3" \
-		"$seconds" "$4" "$5" >"$tmp/figures"
+		"$seconds" "$4" "$5" "$6" >"$tmp/figures"
 	wait $!
 	read -r plain migrated sent read <"$tmp/figures"
 }
@@ -92,22 +92,22 @@ goodput()
 	local eager kernel
 
 	path_create "limit 60 ${paths[$3]}"
-	measure 0 "$1" "$2" 1 0 "$3"
+	measure 0 "$1" "$2" 1 0 apart "$3"
 	kernel=$plain
 	for eager in 0 1; do
-		measure $eager "$1" "$2" 0 1 "$3"
+		measure $eager "$1" "$2" 0 1 apart "$3"
 		report $eager "$kernel"
 	done
 }
 
-# fairness ALGORITHM SHAPE FLOWS: half of the flows are the kernel's.
+# fairness ALGORITHM SHAPE FLOWS START: half of the flows are the kernel's.
 fairness()
 {
 	local eager
 
 	path_create "limit $((20 + 4 * $3)) delay 20ms"
 	for eager in 0 1; do
-		measure $eager "$1" "$2" $(($3 / 2)) $(($3 / 2))
+		measure $eager "$1" "$2" $(($3 / 2)) $(($3 / 2)) "$4"
 		report $eager "$plain"
 	done
 }
@@ -117,7 +117,7 @@ for traffic in {cubic,bbr}\ {bulk,turns}; do
 	for path in $(printf '%s\n' "${!paths[@]}" | sort); do
 		cases+=("goodput $traffic $path")
 	done
-	cases+=("fairness $traffic 2" "fairness $traffic 64")
+	cases+=("fairness $traffic "{"2 apart","64 apart","64 together"})
 done
 [ $# -eq 0 ] || cases=("$@")
 run_cases "${cases[@]}"

@@ -40,18 +40,23 @@ static void meter_add(struct meter *meter, const struct network *net, const char
 	meter->plain[meter->count++] = plain;
 	flow_open(flow, net, AF_INET, SOCK_STREAM);
 	flow_choose_algorithm(flow, algorithm);
-	/* A bulk sender that began in the kernel would stay there, and show nothing. */
-	if (!plain)
-		flow_migrate(flow);
-	else if (splitstack_return(flow->fd[0]) || splitstack_return(flow->fd[1]))
-		err(1, "splitstack_return");
+	/*
+	 * A bulk sender that began in the kernel would stay there, and show nothing.
+	 * After a lossy handshake it may have to, which the library's shares reveal.
+	 */
+	for (int end = 0; end < 2; end++) {
+		if (!plain)
+			socket_migrate(flow->fd[end]);
+		else if (splitstack_return(flow->fd[end]))
+			err(1, "splitstack_return");
+	}
 }
 
 /* In turns, each block waits for a byte in reply to the last. */
-static void meter_run(struct meter *meter, uint64_t ns)
+static void meter_run(struct meter *meter, int count, uint64_t ns)
 {
 	for (uint64_t start = flow_clock_ns(); flow_clock_ns() - start < ns;) {
-		for (struct flow *flow = meter->flows; flow < meter->flows + meter->count; flow++) {
+		for (struct flow *flow = meter->flows; flow < meter->flows + count; flow++) {
 			bool answered = flow->goal[1] == flow->goal[0] / TURN_BYTES;
 
 			if (meter->bulk)
@@ -61,7 +66,7 @@ static void meter_run(struct meter *meter, uint64_t ns)
 			else if (flow_is_delivered(flow))
 				flow->goal[0] += TURN_BYTES;
 		}
-		flows_pump(meter->flows, meter->count);
+		flows_pump(meter->flows, count);
 	}
 }
 
@@ -91,8 +96,9 @@ int meter_main(int argc, char **argv)
 	int seconds, plain, migrated;
 	static struct meter meter;
 	double before[2];
+	bool together;
 
-	if (argc != 7)
+	if (argc != 8)
 		errx(2, "badnet_meter.h gives the arguments");
 	net.ns[0] = namespace_open(argv[0]);
 	net.ns[1] = namespace_open(argv[1]);
@@ -108,10 +114,13 @@ int meter_main(int argc, char **argv)
 			meter_add(&meter, &net, argv[2], false);
 	}
 
-	meter_run(&meter, seconds * 100000000ULL);
+	together = !strcmp(argv[7], "together");
+	for (int step = 1; step <= meter.count; step++)
+		meter_run(&meter, together ? meter.count : step,
+			  seconds * 100000000ULL / meter.count);
 	for (int i = 0; i < 2; i++)
 		before[i] = meter_received(&meter, !i);
-	meter_run(&meter, seconds * 1000000000ULL);
+	meter_run(&meter, meter.count, seconds * 1000000000ULL);
 	for (int i = 0; i < 2; i++)
 		printf("%.0f ", (meter_received(&meter, !i) - before[i]) * 8 / 1000 / seconds);
 	meter_print_shares(&meter);

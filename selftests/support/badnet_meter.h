@@ -6,8 +6,9 @@
  * The traffic of full/badnet_goodput.sh, between two named namespaces that have
  * the addresses of pair.h. The arguments are:
  *
- *	SENDER RECEIVER ALGORITHM bulk|turns SECONDS PLAIN_FLOWS MIGRATED_FLOWS
+ *	SENDER RECEIVER ALGORITHM bulk|turns SECONDS PLAIN_FLOWS MIGRATED_FLOWS apart|together
  *
+ * The flows start in turn during the warm-up, a tenth of SECONDS, or all at once.
  * Prints the goodput of each group in kbit/s, and then the percentages of the
  * second group's bytes that the library sent and read.
  */
