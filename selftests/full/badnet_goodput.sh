@@ -70,7 +70,7 @@ measure()
 {
 	disturb "${7-}" &
 	SPLITSTACK_EAGER=$1 "$build/selftests/badnet" --meter "$client" "$server" "$2" "$3" \
-		"$seconds" "$4" "$5" "$6" >"$tmp/figures"
+		"$seconds" "$4" "$5" "$6" | sed '/^#/d' >"$tmp/figures"
 	wait $!
 	read -r plain migrated sent read <"$tmp/figures"
 }
