@@ -75,6 +75,12 @@ static void namespace_configure(const struct bench_options *options, enum stack 
 	char *prefix = xasprintf("%s/%d", addresses[options->ipv6][role], options->ipv6 ? 64 : 24);
 
 	IP("address", "add", prefix, "dev", BENCH_DEVICE, options->ipv6 ? "nodad" : NULL);
+	if (options->ipv6) {
+		/* The kernel's own link-local address would come late, and change the routes. */
+		IP("link", "set", BENCH_DEVICE, "addrgenmode", "none");
+		IP("address", "add", role == ROLE_CLIENT ? "fe80::1/64" : "fe80::2/64",
+		   "dev", BENCH_DEVICE, "nodad");
+	}
 	/* Only then does veth pass packets through a NAPI queue, for the receiver to poll. */
 	if (stack == STACK_BUSY_POLL)
 		RUN("ethtool", "ethtool", "-K", BENCH_DEVICE, "gro", "on", "tso", "off");
@@ -105,8 +111,12 @@ static void link_create(int *namespaces, const struct bench_options *options, en
 	}
 	namespaces[ROLE_CLIENT] = namespace_create();
 	peer = xasprintf("/proc/self/fd/%d", namespaces[ROLE_SERVER]);
-	IP("link", "add", BENCH_DEVICE, "type", "veth", "peer", "name", BENCH_DEVICE,
-	   "netns", peer);
+	/*
+	 * If the ends had one index, the kernel would act on their carrier up to a second
+	 * late, and flush the routes in the middle of a measurement.
+	 */
+	IP("link", "add", BENCH_DEVICE, "index", "101", "type", "veth",
+	   "peer", "name", BENCH_DEVICE, "index", "102", "netns", peer);
 	free(peer);
 	namespace_configure(options, stack, ROLE_CLIENT);
 	namespace_enter(namespaces[ROLE_SERVER]);

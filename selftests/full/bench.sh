@@ -43,6 +43,15 @@ local_stacks_echo()
 		--stacks copying,zero-copy --instructions --sizes 1000 --count 200
 }
 
+# link_is_settled [OPTION]: a late change of routes would end the shortcut for a moment.
+link_is_settled()
+{
+	for _ in 1 2 3; do
+		expect_results '.[0].shortcut.carried == 1' "$@" \
+			--stacks shortcut --instructions --protocol tcp --sizes 1 --count 20000
+	done
+}
+
 sends_are_timed()
 {
 	expect_results '.[0] | .test == "send" and .outboard.samples == 200 and .outboard.carried > 0' \
@@ -77,5 +86,5 @@ refuses_bad_options()
 	expect_refusal "--mode spinning cannot" --breakdown --mode spinning
 }
 
-run_cases peers_echo_bursts peers_sleep local_stacks_echo sends_are_timed breakdown_adds_up \
-	refuses_bad_options
+run_cases peers_echo_bursts peers_sleep local_stacks_echo link_is_settled "link_is_settled --ipv6" \
+	sends_are_timed breakdown_adds_up refuses_bad_options
