@@ -76,15 +76,19 @@ static int64_t take_time(struct reading *r)
 	for (size_t at = 0; at + sizeof(struct cmsghdr) <= r->control_len;) {
 		struct cmsghdr *c = (struct cmsghdr *)(r->control + at);
 		size_t len = c->cmsg_len - CMSG_LEN(0);
-		int64_t *time = (int64_t *)CMSG_DATA(c);
+		int64_t *wide = (int64_t *)CMSG_DATA(c);
+		long *old = (long *)CMSG_DATA(c);
+		bool is_wide = c->cmsg_type >= SO_TIMESTAMP_NEW;
+		size_t size = 2 * (is_wide ? sizeof(*wide) : sizeof(*old));
 		bool micro = c->cmsg_type == SO_TIMESTAMP_OLD || c->cmsg_type == SO_TIMESTAMP_NEW;
 
 		at += CMSG_ALIGN(c->cmsg_len);
 		if (c->cmsg_level != SOL_SOCKET || c->cmsg_type == SO_RXQ_OVFL)
 			continue;
-		if (len >= 2 * sizeof(*time))
-			us = time[0] * 1000000 + time[1] / (micro ? 1 : 1000);
-		memset(time, 0, len < 2 * sizeof(*time) ? len : 2 * sizeof(*time));
+		if (len >= size)
+			us = (is_wide ? wide[0] : old[0]) * 1000000LL +
+			     (is_wide ? wide[1] : old[1]) / (micro ? 1 : 1000);
+		memset(CMSG_DATA(c), 0, len < size ? len : size);
 	}
 	return us;
 }

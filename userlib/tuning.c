@@ -25,7 +25,7 @@ static bool tuning_set_shortcut(struct tuning *tuning, long allowed)
 
 static bool tuning_set_ring(uint32_t *size, long bytes)
 {
-	if (bytes < 0 || bytes > SPLITSTACK_RING_MAX)
+	if (bytes < 0 || bytes > (long)SPLITSTACK_RING_MAX)
 		return false;
 	for (*size = bytes ? getpagesize() : 0; *size < (unsigned long)bytes; *size *= 2)
 		;

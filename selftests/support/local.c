@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <err.h>
+#include <inttypes.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
@@ -127,7 +128,7 @@ void local_hear(struct local *l, int end, size_t len)
 		ssize_t got = recv(l->fd[end], data, len < sizeof(data) ? len : sizeof(data), 0);
 
 		if (got <= 0 || !checked_match(data, got, l->received[end]))
-			err(1, "end %d got %zd at byte %lu", end, got, l->received[end]);
+			err(1, "end %d got %zd at byte %" PRIu64, end, got, l->received[end]);
 		l->received[end] += got;
 		len -= got;
 	}

@@ -10,6 +10,11 @@
 #include "loop.h"
 
 #define SYSCALL_INSTRUCTION_LEN	2
+#ifdef __i386__
+#define REG_IP			REG_EIP
+#else
+#define REG_IP			REG_RIP
+#endif
 
 static __thread volatile char selector;
 
@@ -105,7 +110,7 @@ static void syscalls_let_through(int signal, siginfo_t *info, void *context)
 	(void)signal;
 	(void)info;
 	selector = SYSCALL_DISPATCH_FILTER_ALLOW;
-	((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] -= SYSCALL_INSTRUCTION_LEN;
+	((ucontext_t *)context)->uc_mcontext.gregs[REG_IP] -= SYSCALL_INSTRUCTION_LEN;
 }
 
 void syscalls_watch(void)

@@ -13,14 +13,11 @@ passes()
 {
 	local program=$build/i386/selftests/$1
 
-	# Some of the other tests' support is for x86-64 alone.
-	# shellcheck disable=SC2016 # make expands it
-	MAKEFLAGS='' make -s -C "$checkout" O="$build/i386" CC="$compiler" \
-		SUPPORT_OBJS='$(patsubst %,$(O)/obj/selftests/support/%.o,checked observe pair)' \
+	MAKEFLAGS='' make -s -C "$checkout" O="$build/i386" CC="$compiler" WERROR=1 \
 		"${program#"$checkout"/}" >/dev/null
 	[[ $(readelf -h "$program") == *ELF32* ]] || fail "$1 is not a 32-bit program"
 	"$checkout/selftests/vm/run" -- "$program" >"$tmp/log" 2>&1 || fail "$(<"$tmp/log")"
 	grep Totals "$tmp/log"
 }
 
-run_cases "passes stream" "passes stream_udp"
+run_cases "passes "{stream,stream_udp,capture_control,zerocopy,shortcut_calls}
