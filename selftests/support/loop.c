@@ -10,7 +10,7 @@
 #include "loop.h"
 
 #define SYSCALL_INSTRUCTION_LEN	2
-#ifdef __i386__
+#ifdef REG_EIP
 #define REG_IP			REG_EIP
 #else
 #define REG_IP			REG_RIP
