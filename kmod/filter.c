@@ -75,13 +75,14 @@ static void ss_filter_note_arrival(struct ss_session *s, struct sk_buff *skb,
 				   const struct nf_hook_state *state)
 {
 	struct sock *sk = s->sk;
-	struct dst_entry *dst = rcu_dereference_protected(sk->sk_rx_dst, lockdep_sock_is_held(sk));
+	struct dst_entry *dst;
 
 	if (ss_filter_is_ipv4(state))
 		__IP_INC_STATS(state->net, IPSTATS_MIB_INDELIVERS);
 	else
 		__IP6_INC_STATS(state->net, ip6_dst_idev(skb_dst(skb)), IPSTATS_MIB_INDELIVERS);
 	ss_ingress_missed(s, skb->skb_iif, ss_filter_is_ipv4(state));
+	dst = rcu_dereference_protected(sk->sk_rx_dst, lockdep_sock_is_held(sk));
 	if (unlikely(dst != skb_dst(skb) || sk->sk_rx_dst_ifindex != skb->skb_iif)) {
 		RCU_INIT_POINTER(sk->sk_rx_dst, NULL);
 		dst_release(dst);

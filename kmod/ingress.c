@@ -254,6 +254,23 @@ static __always_inline unsigned int ss_ingress_udp(struct ss_arrival *a)
 	return verdict;
 }
 
+/*
+ * UDP caches a route only if early demultiplexing has found the socket, and that
+ * tries just the first of a hash chain. So name the socket, as bpf_sk_assign() does.
+ */
+static noinline void ss_ingress_demux_udp(struct sk_buff *skb, struct sock *sk)
+{
+	const struct netns_ipv4 *settings = &sock_net(sk)->ipv4;
+
+	if (skb_dst(skb) || sk_is_refcounted(sk) || !ss_ingress_suits_udp(sk, false) ||
+	    !READ_ONCE(settings->sysctl_ip_early_demux) ||
+	    !READ_ONCE(settings->sysctl_udp_early_demux))
+		return;
+	skb_orphan(skb);
+	skb->sk = sk;
+	skb->destructor = sock_pfree;
+}
+
 static __always_inline void ss_ingress_find_ipv4(struct ss_arrival *a, struct net *net,
 						 const __be16 *ports)
 {
@@ -292,9 +309,14 @@ static __always_inline unsigned int ss_ingress_packet(struct sk_buff *skb, struc
 	skb->csum_valid = 0;
 	if (!ss_direct_rx_detour(a.s, ipv4) &&
 	    likely(!ss_ingress_has_upper(skb->dev) && ss_ingress_is_last(skb->dev) &&
-		   ss_ingress_is_plain(skb) && ss_ingress_has_route(&a) &&
-		   ss_ingress_header_is_sound(&a)))
-		verdict = sk_is_tcp(a.s->sk) ? ss_ingress_tcp(&a) : ss_ingress_udp(&a);
+		   ss_ingress_is_plain(skb))) {
+		if (unlikely(!ss_ingress_has_route(&a))) {
+			if (!sk_is_tcp(a.s->sk) && !(ipv4 && ip_is_fragment(ip_hdr(skb))))
+				ss_ingress_demux_udp(skb, a.s->sk);
+		} else if (likely(ss_ingress_header_is_sound(&a))) {
+			verdict = sk_is_tcp(a.s->sk) ? ss_ingress_tcp(&a) : ss_ingress_udp(&a);
+		}
+	}
 	if (likely(verdict == NF_STOLEN))
 		napi_consume_skb(skb, 1);
 	else if (verdict == NF_ACCEPT && !a.spoilt && !sk_is_tcp(a.s->sk))
@@ -344,7 +366,16 @@ static enum splitstack_detour ss_ingress_device_detour(struct net_device *dev)
 	return SPLITSTACK_DETOUR_UNTRIED;
 }
 
-/* A packet has come through IP. Notes why, and hooks its device if that is all. Under RCU. */
+/* A route is cached only if it is a new object, so IPv6's would keep a stale cookie for good. */
+static void ss_ingress_forget_lapsed_route(struct sock *sk)
+{
+	struct dst_entry *dst = rcu_dereference(sk->sk_rx_dst);
+
+	if (dst && !dst_check(dst, sk->sk_rx_dst_cookie))
+		dst_release(unrcu_pointer(xchg(&sk->sk_rx_dst, NULL)));
+}
+
+/* A packet has come through IP. Notes why, and clears the way if that is all. Under RCU. */
 void ss_ingress_missed(struct ss_session *s, int ifindex, bool ipv4)
 {
 	enum splitstack_detour detour = ss_direct_rx_detour(s, ipv4);
@@ -353,5 +384,7 @@ void ss_ingress_missed(struct ss_session *s, int ifindex, bool ipv4)
 		detour = SPLITSTACK_DETOUR_SOCKET;
 	if (!detour)
 		detour = ss_ingress_device_detour(dev_get_by_index_rcu(sock_net(s->sk), ifindex));
+	if (detour == SPLITSTACK_DETOUR_PACKET)
+		ss_ingress_forget_lapsed_route(s->sk);
 	WRITE_ONCE(s->rx_detour, detour);
 }

@@ -9,6 +9,7 @@
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <net/if.h>
+#include <sched.h>
 
 #include "kselftest_harness.h"
 #include "support/badnet_flow.h"
@@ -258,6 +259,49 @@ TEST_F_TIMEOUT(direct, follows_a_new_route_and_device, SECONDS)
 	}
 	network_run(&scene->net, 0, "ip link show other >/dev/null; ip link del veth0");
 	network_run(&scene->net, 1, "ip link show other >/dev/null");
+	expect_direct(scene);
+}
+
+/* Has every cached route at end 0 looked up again, with the same result. */
+static void expire_routes(struct scene *scene)
+{
+	network_run(&scene->net, 0, "ip route flush cache\n"
+		    "ip address add fd01::1/64 dev veth0 nodad\n"
+		    "ip address del fd01::1/64 dev veth0");
+}
+
+/* Each CPU has its own copy of an IPv6 route, so on one CPU the same copy comes back. */
+TEST_F_TIMEOUT(direct, renews_a_route_that_has_not_changed, SECONDS)
+{
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(0, &one);
+	ASSERT_EQ(0, sched_setaffinity(0, sizeof(one), &one));
+	for (int i = 0; i < 2; i++) {
+		expire_routes(&self->scene);
+		expect_direct(&self->scene);
+	}
+}
+
+/* UDP's hash ignores the high bits of a port, and a chain starts with its newest socket. */
+TEST_F_TIMEOUT(direct, is_not_hidden_by_a_newer_socket, SECONDS)
+{
+	struct scene *scene = &self->scene;
+
+	network_enter(&scene->net, 0);
+	for_each_flow(scene) {
+		struct sockaddr_in6 name;
+		socklen_t len = sizeof(name);
+
+		if (flow->type != SOCK_DGRAM)
+			continue;
+		ASSERT_EQ(0, getsockname(flow->fd[0], (struct sockaddr *)&name, &len));
+		name.sin6_port ^= htons(0x4000);
+		ASSERT_EQ(0, bind(socket(flow->family, SOCK_DGRAM | SOCK_CLOEXEC, 0),
+				  (struct sockaddr *)&name, len));
+	}
+	expire_routes(scene);
 	expect_direct(scene);
 }
 
