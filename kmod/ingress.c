@@ -258,10 +258,14 @@ static __always_inline unsigned int ss_ingress_udp(struct ss_arrival *a)
  * UDP caches a route only if early demultiplexing has found the socket, and that
  * tries just the first of a hash chain. So name the socket, as bpf_sk_assign() does.
  */
-static noinline void ss_ingress_demux_udp(struct sk_buff *skb, struct sock *sk)
+static noinline void ss_ingress_demux_udp(struct sk_buff *skb, struct sock *sk, bool ipv4)
 {
 	const struct netns_ipv4 *settings = &sock_net(sk)->ipv4;
 
+	/* Only RCU holds the socket, and reassembly or a multicast router may keep the packet. */
+	if (ipv4 ? ip_is_fragment(ip_hdr(skb)) || ipv4_is_multicast(ip_hdr(skb)->daddr) :
+		   ipv6_addr_is_multicast(&ipv6_hdr(skb)->daddr))
+		return;
 	if (skb_dst(skb) || sk_is_refcounted(sk) || !ss_ingress_suits_udp(sk, false) ||
 	    !READ_ONCE(settings->sysctl_ip_early_demux) ||
 	    !READ_ONCE(settings->sysctl_udp_early_demux))
@@ -311,8 +315,8 @@ static __always_inline unsigned int ss_ingress_packet(struct sk_buff *skb, struc
 	    likely(!ss_ingress_has_upper(skb->dev) && ss_ingress_is_last(skb->dev) &&
 		   ss_ingress_is_plain(skb))) {
 		if (unlikely(!ss_ingress_has_route(&a))) {
-			if (!sk_is_tcp(a.s->sk) && !(ipv4 && ip_is_fragment(ip_hdr(skb))))
-				ss_ingress_demux_udp(skb, a.s->sk);
+			if (!sk_is_tcp(a.s->sk))
+				ss_ingress_demux_udp(skb, a.s->sk, ipv4);
 		} else if (likely(ss_ingress_header_is_sound(&a))) {
 			verdict = sk_is_tcp(a.s->sk) ? ss_ingress_tcp(&a) : ss_ingress_udp(&a);
 		}
