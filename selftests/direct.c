@@ -9,10 +9,10 @@
 #include <linux/if_ether.h>
 #include <linux/if_packet.h>
 #include <net/if.h>
-#include <sched.h>
 
 #include "kselftest_harness.h"
 #include "support/badnet_flow.h"
+#include "support/capture.h"
 #include "support/listing.h"
 #include "support/observe.h"
 #include "support/policy_cgroup.h"
@@ -273,11 +273,7 @@ static void expire_routes(struct scene *scene)
 /* Each CPU has its own copy of an IPv6 route, so on one CPU the same copy comes back. */
 TEST_F_TIMEOUT(direct, renews_a_route_that_has_not_changed, SECONDS)
 {
-	cpu_set_t one;
-
-	CPU_ZERO(&one);
-	CPU_SET(0, &one);
-	ASSERT_EQ(0, sched_setaffinity(0, sizeof(one), &one));
+	capture_pin(0);
 	for (int i = 0; i < 2; i++) {
 		expire_routes(&self->scene);
 		expect_direct(&self->scene);
