@@ -14,7 +14,8 @@
 /* With two tables in one process, a number no longer names one socket. */
 void hook_unshare_descriptors(void)
 {
-	if (!__libc_single_threaded)
+	/* A libc in which the library is inactive may lack the variable. */
+	if (load_acquire(&this_process) && !__libc_single_threaded)
 		process_stand_down();
 }
 

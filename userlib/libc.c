@@ -23,9 +23,13 @@ COLD void *libc_find(enum libc_function function)
 	return address;
 }
 
-/* Finds them all now, since a signal handler could not. */
-void libc_init(void)
+/*
+ * Finds them all now, since a signal handler could not. If this returns false,
+ * the library must stay inactive: each hook only passes its call on.
+ */
+bool libc_init(void)
 {
 	for (int i = 0; i < LIBC_COUNT; i++)
 		libc_find(i);
+	return true;
 }

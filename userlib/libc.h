@@ -5,6 +5,7 @@
 
 #include <poll.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/select.h>
@@ -29,7 +30,7 @@ enum libc_function {
 extern void *libc_functions[LIBC_COUNT];
 
 void *libc_find(enum libc_function function);
-void libc_init(void);
+bool libc_init(void);
 
 /* Another library's constructor may call a hook before ours has run. */
 static inline void *libc_get(enum libc_function function)

@@ -87,11 +87,8 @@ static void process_forking(void)
 		store_relaxed(&process->epolls_shared, load_relaxed(&process->epolls));
 }
 
-static CONSTRUCTOR void process_start(void)
+static void process_activate(void)
 {
-	int saved = errno;
-
-	libc_init();
 	settings_init();
 	summary_init();
 	if (device_open()) {
@@ -100,5 +97,13 @@ static CONSTRUCTOR void process_start(void)
 		pthread_atfork(process_forking, process_forking, process_forked);
 		spin_init();
 	}
+}
+
+static CONSTRUCTOR void process_start(void)
+{
+	int saved = errno;
+
+	if (libc_init())
+		process_activate();
 	errno = saved;
 }
