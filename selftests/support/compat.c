@@ -2,6 +2,7 @@
 /* Running a case plain or migrated, and checking that it ran where it should. */
 #include <err.h>
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sched.h>
@@ -9,21 +10,17 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "compat.h"
 #include "uapi/splitstack.h"
 
-#define DESCRIPTORS_SEARCHED	2048
-
 struct network compat_network;
 
 static bool case_is_migrated;
 static struct splitstack_stats stats_at_begin;
-static int library_descriptor = -1;
 
 static struct splitstack_stats compat_stats(void)
 {
@@ -49,17 +46,6 @@ long long compat_now_ms(void)
 	return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
 }
 
-static void compat_find_library_descriptor(void)
-{
-	struct stat device, st;
-
-	if (stat(SPLITSTACK_DEVICE, &device))
-		err(1, SPLITSTACK_DEVICE);
-	for (int fd = 0; fd < DESCRIPTORS_SEARCHED; fd++)
-		if (!fstat(fd, &st) && st.st_rdev == device.st_rdev)
-			library_descriptor = fd;
-}
-
 void compat_start(char **argv)
 {
 	if (!getenv("COMPAT_STARTED")) {
@@ -68,27 +54,35 @@ void compat_start(char **argv)
 		execv("/proc/self/exe", argv);
 		err(1, "execute %s again", argv[0]);
 	}
-	compat_find_library_descriptor();
 	network_create(&compat_network, LINK_VETH);
 	network_enter(&compat_network, 0);
 }
 
+/* For the programs that a case executes, in which the library starts afresh. */
 static void compat_hide_device(void)
 {
 	if (unshare(CLONE_NEWNS) || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) ||
 	    mount(SPLITSTACK_DEVICE, SPLITSTACK_DEVICE, NULL, MS_BIND, NULL) ||
 	    mount(NULL, SPLITSTACK_DEVICE, NULL, MS_REMOUNT | MS_BIND | MS_NODEV, NULL))
 		err(1, "hide the device");
-	syscall(SYS_close, library_descriptor);
+}
+
+/* The library stands down before a seccomp filter, even one that the kernel cannot read. */
+static void compat_stand_down(void)
+{
+	if (outcome(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, 1L)) != -EFAULT)
+		errx(1, "a filter at a bad address was not refused");
 }
 
 void compat_begin(bool migrated)
 {
 	case_is_migrated = migrated;
-	if (migrated)
+	if (migrated) {
 		stats_at_begin = compat_stats();
-	else
-		compat_hide_device();
+		return;
+	}
+	compat_stand_down();
+	compat_hide_device();
 }
 
 bool compat_connect(const struct network *net, int family, int type, int *s, int *peer)
