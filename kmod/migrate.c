@@ -182,7 +182,8 @@ static enum splitstack_reason ss_migrate_adopt(struct socket *sock, struct ss_se
 {
 	if (!ss_migrate_is_session(sock->sk))
 		return SPLITSTACK_REASON_STATE;
-	if (!ss_kind_is_plain(sock))
+	/* Traps without a session are a child's, and hold the module in their own way. */
+	if (!ss_kind_is_plain(sock) || (!*s && sock->ops != ss_kind(sock->sk)->ops))
 		return SPLITSTACK_REASON_POLICY;
 	/* A session would hold the module, which its administrator may want to unload. */
 	if (!*s && !ss_admin_is_enabled())

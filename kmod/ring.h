@@ -42,14 +42,17 @@ static inline u32 ss_ring_freeze(__u64 *word)
 	return atomic64_fetch_or(SPLITSTACK_GONE, (atomic64_t *)word); /* (F) */
 }
 
-/* The ring has room for @len bytes at @pos, and @skb has them at @offset. */
-static inline void ss_ring_put_skb(const struct ss_ring *ring, u32 pos, const struct sk_buff *skb,
-				   u32 offset, u32 len)
+/*
+ * The ring has room for @len bytes at @pos, and @skb has them at @offset.
+ * False if they are in a device's memory, where the CPU cannot read them.
+ */
+static inline bool __must_check ss_ring_put_skb(const struct ss_ring *ring, u32 pos,
+						const struct sk_buff *skb, u32 offset, u32 len)
 {
 	if (skb_is_nonlinear(skb))
-		skb_copy_bits(skb, offset, ss_ring_at(ring, pos), len);
-	else
-		memcpy(ss_ring_at(ring, pos), skb->data + offset, len);
+		return !skb_copy_bits(skb, offset, ss_ring_at(ring, pos), len);
+	memcpy(ss_ring_at(ring, pos), skb->data + offset, len);
+	return true;
 }
 
 void ss_ring_move(struct ss_ring *to, const struct ss_ring *from);

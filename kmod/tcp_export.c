@@ -107,7 +107,7 @@ static int ss_tcp_export_unread(read_descriptor_t *desc, struct sk_buff *skb, un
 	struct ss_slot *slot = desc->arg.data;
 
 	if (len > ss_ring_room(&slot->rx) ||
-	    skb_copy_bits(skb, offset, ss_ring_at(&slot->rx, slot->rx.head), len))
+	    !ss_ring_put_skb(&slot->rx, slot->rx.head, skb, offset, len))
 		return -EFAULT;
 	ss_slot_deliver(slot, len);
 	return len;
@@ -118,7 +118,8 @@ static void ss_tcp_export_buffer(struct ss_session *s, struct ss_slot *slot, str
 {
 	u32 offset = s->tcp.tx_base + slot->tx.head - TCP_SKB_CB(skb)->seq;
 
-	ss_ring_put_skb(&slot->tx, slot->tx.head, skb, offset, skb->len - offset);
+	/* A device's memory is sent only by zero copy, and such a queue does not move. */
+	WARN_ON_ONCE(!ss_ring_put_skb(&slot->tx, slot->tx.head, skb, offset, skb->len - offset));
 	ss_slot_preload(slot, skb->len - offset);
 }
 

@@ -182,12 +182,16 @@ static __always_inline void ss_tcp_take_data(struct ss_session *s, const struct 
 	ss_journal_data_ready(s);
 }
 
-static __always_inline void ss_tcp_copy(struct ss_session *s, const struct sk_buff *skb,
+/* A payload that cannot be read is for the kernel, which can hand it on unread. */
+static __always_inline bool ss_tcp_copy(struct ss_session *s, const struct sk_buff *skb,
 					const struct ss_segment *seg)
 {
 	const struct ss_ring *ring = &ss_session_slot(s)->rx;
 
-	ss_ring_put_skb(ring, ring->head, skb, seg->header_len, seg->len);
+	if (likely(ss_ring_put_skb(ring, ring->head, skb, seg->header_len, seg->len)))
+		return true;
+	ss_session_freeze(s, SPLITSTACK_REASON_SEGMENT);
+	return false;
 }
 
 /* For a segment that no device has checked: one pass both copies and sums it. */
@@ -242,9 +246,8 @@ bool ss_tcp_arrive(struct ss_session *s, struct sk_buff *skb, const struct ss_se
 		trace_splitstack_drop(sk, SPLITSTACK_REASON_POLICY);
 		return false;
 	}
-	if (likely(skb_csum_unnecessary(skb))) {
-		ss_tcp_copy(s, skb, seg);
-	} else if (!ss_tcp_copy_and_check(s, skb, seg)) {
+	if (unlikely(!(likely(skb_csum_unnecessary(skb)) ? ss_tcp_copy(s, skb, seg) :
+							   ss_tcp_copy_and_check(s, skb, seg)))) {
 		trace_splitstack_drop(sk, SPLITSTACK_REASON_SEGMENT);
 		return false;
 	}
@@ -288,11 +291,10 @@ int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb)
 	reason = ss_segment_parse(&seg, tcp_hdr(skb), skb->len, tcp_sk(sk)->rx_opt.tstamp_ok);
 	seg.ack = TCP_SKB_CB(skb)->ack_seq;	/* merging segments updates only this */
 	reason = reason ?: ss_tcp_judge(s, &seg, TCP_SKB_CB(skb)->ip_dsfield);
-	if (reason) {
+	if (reason)
 		ss_session_freeze(s, reason);
+	if (reason || !ss_tcp_copy(s, skb, &seg))
 		return sk->sk_prot->backlog_rcv(sk, skb);
-	}
-	ss_tcp_copy(s, skb, &seg);
 	local_bh_disable();
 	ss_tcp_input(s, skb, &seg);
 	local_bh_enable();

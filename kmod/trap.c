@@ -69,21 +69,29 @@ int ss_trap_ioctl(struct ss_session *s, struct socket *sock, unsigned int cmd, u
 	return ret;
 }
 
+/*
+ * The caller drops a hold on the owner of the socket's operations, which is this module.
+ * A socket that got them from accept took that hold. One that got them with its session
+ * has the session's, and still holds the owner of its first operations.
+ */
 static int ss_trap_release(struct socket *sock)
 {
-	struct ss_session *s = ss_table_find(sock->sk);
-	const struct proto_ops *base = ss_trap_base(sock);
-	int ret;
+	const struct proto_ops *base;
+	struct ss_session *s;
 
+	/* An accept that fails early leaves a child with nothing but its parent's operations. */
+	if (!sock->sk)
+		return 0;
+	s = ss_table_find(sock->sk);
+	base = ss_trap_base(sock);
 	/* A stray caller had kTLS copy the traps, for all time. */
 	if (sock->ops != &ss_kind(sock->sk)->traps)
 		__module_get(THIS_MODULE);
-	if (!s)
-		return base->release(sock);
-	ss_session_end(s);
-	ret = base->release(sock);
-	module_put(THIS_MODULE);
-	return ret;
+	if (s) {
+		ss_session_end(s);
+		module_put(base->owner);	/* IPv6, which this module holds too */
+	}
+	return base->release(sock);
 }
 
 static int ss_trap_connect(struct socket *sock, struct sockaddr_unsized *addr, int len, int flags)
@@ -98,8 +106,15 @@ static int ss_trap_connect(struct socket *sock, struct sockaddr_unsized *addr, i
 /* A socket that was disconnected may listen; its children get no traps. */
 const struct proto_ops *ss_trap_spare_child(struct socket *sock, struct socket *child)
 {
-	child->ops = ss_trap_base(sock);
-	return child->ops;
+	const struct proto_ops *base = ss_trap_base(sock);
+
+	/* kernel_accept() sets them afterwards. */
+	if (child->ops) {
+		__module_get(base->owner);
+		module_put(child->ops->owner);
+		child->ops = base;
+	}
+	return base;
 }
 
 static int ss_trap_shutdown(struct socket *sock, int how)
@@ -242,6 +257,7 @@ static int ss_trap_getsockopt(struct socket *sock, int level, int name, char __u
 void __init ss_trap_build(struct proto_ops *traps, const struct socket *sample)
 {
 	*traps = *sample->ops;
+	traps->owner = THIS_MODULE;
 	traps->release = ss_trap_release;
 	traps->connect = ss_trap_connect;
 	traps->accept = ss_trap_accept;

@@ -130,10 +130,11 @@ void ss_udp_import(struct ss_session *s)
 	u32 pos = ring->tail;
 	s32 len;
 
+	/* Nobody can read from a socket whose file has gone, or is on its way out. */
+	if (sock_flag(s->sk, SOCK_DEAD) || !file_count(s->sk->sk_socket->file))
+		pos = ring->head;
 	__skb_queue_head_init(&unread);
-	/* Nobody can read from a socket whose file is on its way out. */
-	while (pos != ring->head && file_count(s->sk->sk_socket->file) &&
-	       (len = ss_udp_record_len(ring, pos, ring->head)) >= 0) {
+	while (pos != ring->head && (len = ss_udp_record_len(ring, pos, ring->head)) >= 0) {
 		bool full = atomic_read(&s->sk->sk_rmem_alloc) > SS_UDP_RMEM_MAX;
 		struct sk_buff *skb = full ? NULL : ss_udp_rebuild(s->sk, ring, pos, len);
 

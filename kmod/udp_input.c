@@ -151,24 +151,28 @@ static __always_inline bool ss_udp_has_room(const struct ss_session *s, const st
 		ss_ring_used(&slot->rx) + size <= max(READ_ONCE(s->sk->sk_rcvbuf), SZ_128K));
 }
 
-/* @skb starts at its payload. */
-static __always_inline void ss_udp_deliver(struct ss_session *s, struct ss_slot *slot,
-					   const struct sk_buff *skb, u32 drops)
-{
-	struct splitstack_datagram *record = ss_ring_at(&slot->rx, slot->rx.head);
-
-	ss_udp_describe(record, skb);
-	record->drops = drops;
-	ss_ring_put_skb(&slot->rx, slot->rx.head + sizeof(*record), skb, 0, skb->len);
-	ss_slot_deliver(slot, ss_udp_record_size(skb->len));
-	__this_cpu_inc(s->net->stats->rx_packets);
-}
-
 static void ss_udp_drop(struct sock *sk, const struct sk_buff *skb, enum splitstack_reason reason)
 {
 	ss_udp_count(sk, skb->protocol == htons(ETH_P_IP), UDP_MIB_INERRORS, 1);
 	sk_drops_inc(sk);
 	trace_splitstack_drop(sk, reason);
+}
+
+/* @skb starts at its payload. UDP, too, drops one that it cannot read. */
+static __always_inline void ss_udp_deliver(struct ss_session *s, struct ss_slot *slot,
+					   const struct sk_buff *skb, u32 drops)
+{
+	struct splitstack_datagram *record = ss_ring_at(&slot->rx, slot->rx.head);
+
+	if (unlikely(!ss_ring_put_skb(&slot->rx, slot->rx.head + sizeof(*record), skb, 0,
+				      skb->len))) {
+		ss_udp_drop(s->sk, skb, SPLITSTACK_REASON_SEGMENT);
+		return;
+	}
+	ss_udp_describe(record, skb);
+	record->drops = drops;
+	ss_slot_deliver(slot, ss_udp_record_size(skb->len));
+	__this_cpu_inc(s->net->stats->rx_packets);
 }
 
 /* May a datagram of @len bytes go from the device into the ring? The session is locked. */
