@@ -31,7 +31,7 @@ SONAME := libsplitstack.so.0
 LIB := $(O)/libsplitstack.so
 LIB_MAP := userlib/libsplitstack.map
 LIB_LDFLAGS := -shared -Wl,-soname,$(SONAME),--version-script,$(LIB_MAP) \
-	-Wl,-z,now,-z,nodelete,--no-undefined
+	-Wl,-z,now,-z,nodelete
 USE_LIB := -L$(O) -lsplitstack -Wl,-rpath,'$$ORIGIN/..:$$ORIGIN/../..'
 
 objects = $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(1)/*.c))
@@ -52,6 +52,7 @@ UNIT_TESTS := $(call programs,selftests/unit)
 FUZZERS := $(call programs,selftests/fuzz)
 STATIC_FIXTURES := $(call programs,selftests/fixtures)
 GO_FIXTURES := $(patsubst %.go,$(O)/%,$(wildcard selftests/fixtures/*.go))
+SUSPECTS := $(addprefix $(O)/selftests/fixtures/suspect-,plain address thread)
 
 ifeq ($(V),1)
 step = @mkdir -p $(@D)
@@ -72,6 +73,7 @@ user: $(LIB) $(TOOLS) $(EXAMPLES)
 TEST_PROGRAMS := $(GUEST_TESTS) $(UNIT_TESTS)
 NAMED_SCRIPTS := $(filter-out $(TEST_PROGRAMS:$(O)/selftests/%=%) $(notdir $(TEST_PROGRAMS)),$(TESTS))
 tests: $(filter $(or $(if $(NAMED_SCRIPTS),,$(addprefix %/,$(TESTS))),%),$(TEST_PROGRAMS)) $(FUZZERS)
+tests: $(if $(TESTS),$(if $(NAMED_SCRIPTS),$(SUSPECTS)),$(SUSPECTS))
 
 module:
 	+$(Q)scripts/build-module --select $(O) $(or $(abspath $(KDIR)),$(KVER))
@@ -98,6 +100,7 @@ endif
 		{ echo 'LINUX_SOURCE: no kselftest_harness.h in $(KSELFTEST)' >&2; exit 1; }
 
 $(LIB_OBJS): private PART_CFLAGS := $(LIB_CFLAGS)
+$(O)/obj/userlib/memcpy.o: private PART_CFLAGS += -fno-lto -fno-builtin -fno-plt
 $(TEST_OBJS): private PART_CFLAGS := $(TEST_CFLAGS)
 $(call objects,selftests/unit): private PART_CFLAGS += $(SANITIZE)
 $(TEST_OBJS): | harness
@@ -107,9 +110,10 @@ $(OBJS): $(O)/obj/%.o: %.c Makefile
 	$(Q)$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(PART_CFLAGS) -MMD -MP -c -o $@ $<
 
 # Depending on the directory relinks after a source file is removed.
-$(O)/$(SONAME): $(LIB_OBJS) $(LIB_MAP) userlib
+$(O)/$(SONAME): $(LIB_OBJS) $(LIB_MAP) scripts/link-library userlib
 	$(call step,LD)
-	$(Q)$(CC) $(BASE_CFLAGS) $(CFLAGS) $(LIB_CFLAGS) $(LDFLAGS) $(LIB_LDFLAGS) -o $@ $(LIB_OBJS)
+	$(Q)scripts/link-library $@ $(CC) -- $(BASE_CFLAGS) $(CFLAGS) $(LIB_CFLAGS) $(LDFLAGS) \
+		$(LIB_LDFLAGS) $(LIB_OBJS)
 
 $(LIB): $(O)/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@
@@ -141,6 +145,10 @@ $(O)/selftests/compat_processes: | $(STATIC_FIXTURES) $(GO_FIXTURES)
 $(STATIC_FIXTURES): $(O)/%: %.c Makefile
 	$(call step,CC)
 	$(Q)$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -static -o $@ $<
+
+$(SUSPECTS): $(O)/selftests/fixtures/suspect-%: selftests/fixtures/dynamic/suspect.c Makefile
+	$(call step,CC)
+	$(Q)$(CC) $(BASE_CFLAGS) -g $(patsubst %,-fsanitize=%,$(filter-out plain,$*)) -pthread -o $@ $<
 
 $(GO_FIXTURES): $(O)/%: %.go Makefile
 	$(call step,GO)

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "preload.h"
+#include "userlib/checker.h"
 #include "util.h"
 
 #define LIBRARY "libsplitstack.so"
@@ -79,11 +80,23 @@ static void list_append(const char *variable, const char *entry)
 	free(list);
 }
 
+/* For a program whose own defaults hide the library's. The user's options follow, and win. */
+static void preload_tell_asan(void)
+{
+	const char *old = getenv("ASAN_OPTIONS") ?: "";
+	char *options = xasprintf(CHECKER_ASAN_OPTION "%s%s", *old ? ":" : "", old);
+
+	if (!strstr(old, CHECKER_ASAN_OPTION))
+		xsetenv("ASAN_OPTIONS", options);
+	free(options);
+}
+
 /* The library goes last, because a sanitizer's runtime insists on being first. */
 void preload_add(void)
 {
 	char *path;
 
+	preload_tell_asan();
 	if (preload_has_library())
 		return;
 	path = preload_find();

@@ -17,6 +17,9 @@
 
 #include "compiler.h"
 
+/* Before glibc 2.34, dlsym() is in libdl, and this is the part of it that is in libc. */
+void *_dl_sym(void *handle, const char *name, void *caller);
+
 /* What a _FORTIFY_SOURCE form does about a buffer that is too short. */
 void __chk_fail(void) __attribute__((noreturn));
 
@@ -29,6 +32,7 @@ enum libc_function {
 
 extern void *libc_functions[LIBC_COUNT];
 
+void *libc_symbol(void *handle, const char *name);
 void *libc_find(enum libc_function function);
 bool libc_init(void);
 
