@@ -53,6 +53,7 @@ FUZZERS := $(call programs,selftests/fuzz)
 STATIC_FIXTURES := $(call programs,selftests/fixtures)
 GO_FIXTURES := $(patsubst %.go,$(O)/%,$(wildcard selftests/fixtures/*.go))
 SUSPECTS := $(addprefix $(O)/selftests/fixtures/suspect-,plain address thread)
+RELEASES := $(shell sed -n 's/^\([0-9a-f]\{40\}\).*/\1/p' $(wildcard selftests/releases.list) /dev/null)
 
 ifeq ($(V),1)
 step = @mkdir -p $(@D)
@@ -62,7 +63,7 @@ Q := @
 endif
 
 .DELETE_ON_ERROR:
-.PHONY: all user module modules tests kernels harness check check-full check-debug \
+.PHONY: all user module modules tests releases kernels harness check check-full check-debug \
 	demo bench lint html clean help
 
 all: user module
@@ -74,6 +75,16 @@ TEST_PROGRAMS := $(GUEST_TESTS) $(UNIT_TESTS)
 NAMED_SCRIPTS := $(filter-out $(TEST_PROGRAMS:$(O)/selftests/%=%) $(notdir $(TEST_PROGRAMS)),$(TESTS))
 tests: $(filter $(or $(if $(NAMED_SCRIPTS),,$(addprefix %/,$(TESTS))),%),$(TEST_PROGRAMS)) $(FUZZERS)
 tests: $(if $(TESTS),$(if $(NAMED_SCRIPTS),$(SUSPECTS)),$(SUSPECTS))
+
+releases: $(RELEASES:%=$(O)/releases/%/built)
+
+# Each is built by its own Makefile, with none of this one's settings.
+$(O)/releases/%/built:
+	$(call step,RELEASE)
+	$(Q)git archive -o $(@D)/source.tar $* && tar -xf $(@D)/source.tar -C $(@D)
+	$(Q)env -u MAKEFLAGS -u SPLITSTACK_BUILD -u WERROR make -s -C $(@D) O=build \
+		$(addprefix build/examples/,capture echo linked raw) >/dev/null
+	$(Q)touch $@
 
 module:
 	+$(Q)scripts/build-module --select $(O) $(or $(abspath $(KDIR)),$(KVER))
@@ -166,6 +177,8 @@ check check-full:
 		$(filter debug,$(KERNELS))
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) kernels harness
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user tests modules
+# Without the history this fails, and then so does the one test that needs it.
+	-$(Q)$(if $(filter releases releases.sh,$(or $(TESTS),releases)),$(MAKE) $(SUBMAKE_FLAGS) releases)
 	$(Q)scripts/check $(if $(filter check-full,$@),--full) $(TIMEOUT:%=--timeout %) \
 		$(KERNELS:%=--kernel %) $(TESTS)
 
@@ -191,7 +204,7 @@ html:
 		-D release=$(VERSION) Documentation $(O)/html
 
 clean:
-	$(Q)rm -rf $(addprefix $(O)/,obj examples selftests lint logs html deb bench splitstack.ko) \
+	$(Q)rm -rf $(addprefix $(O)/,obj examples selftests releases lint logs html deb bench splitstack.ko) \
 		$(TOOLS) $(LIB) $(O)/$(SONAME) $(dir $(wildcard $(O)/*/.lock))
 
 help:
@@ -205,6 +218,7 @@ help:
 	@echo 'kernels     download the guest kernels, KERNELS="$(KERNELS)", into $(CACHE)'
 	@echo 'modules     the module, for each guest kernel'
 	@echo 'tests       the test programs'
+	@echo 'releases    the library and examples of each release, for the test of compatibility'
 	@echo 'demo        compare sockperf with and without splitstack, in a guest'
 	@echo 'bench       measure the figures of the manual, or those in ROWS="NAME..."'
 	@echo 'check       run the tests, or those in TESTS="NAME..."'
