@@ -230,5 +230,6 @@ help:
 	@echo 'O=DIRECTORY builds elsewhere. V=1 shows the commands.'
 
 include dist/install.mk
+include selftests/endurance/build.mk
 
 -include $(OBJS:.o=.d) $(FUZZERS:=.d)

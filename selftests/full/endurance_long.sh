@@ -1,0 +1,18 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# A thousand seeds of the endurance test, or SPLITSTACK_TEST_SEEDS of them, from
+# SPLITSTACK_TEST_SEED on. Arguments, such as -v, go to endurance/driver.c.
+# vm/run: --icount
+
+# shellcheck source=selftests/endurance/seeds.sh
+. "$(dirname "$0")/../endurance/seeds.sh"
+
+block=50
+first=${SPLITSTACK_TEST_SEED:-1}
+end=$((first + ${SPLITSTACK_TEST_SEEDS:-1000}))
+
+cases=()
+for ((seed = first; seed < end; seed += block)); do
+	cases+=("seeds ${*:+$* }$seed-$((seed + block < end ? seed + block - 1 : end - 1))")
+done
+run_cases "${cases[@]}"
