@@ -2,11 +2,11 @@
 obj-m := splitstack.o
 
 splitstack-y := $(addprefix kmod/, \
-	admin.o batch.o descriptor.o device.o direct.o filter.o flow.o ingress.o journal.o \
+	admin.o batch.o charge.o descriptor.o device.o direct.o filter.o flow.o ingress.o journal.o \
 	kind.o lane.o lane_timer.o main.o migrate.o net.o outboard.o page.o pairing.o path.o \
 	patrol.o port.o quota.o ring.o session.o shortcut.o slot.o spin.o stray.o table.o tally.o \
-	tcp_congestion.o tcp_export.o tcp_import.o tcp_input.o tcp_output.o tcp_packet.o \
-	tcp_publish.o tcp_socket.o tcp_timer.o trace.o trap.o udp_import.o udp_input.o \
+	tcp_charge.o tcp_congestion.o tcp_export.o tcp_import.o tcp_input.o tcp_output.o \
+	tcp_packet.o tcp_publish.o tcp_socket.o tcp_timer.o trace.o trap.o udp_import.o udp_input.o \
 	udp_output.o udp_socket.o view.o wait.o watchdog.o)
 
 # Signatures change within a stable series, so ask the headers, not the version.

@@ -206,20 +206,6 @@ out:
 		ss_tcp_send_ack(s);
 }
 
-/*
- * How much of a lane a recall gives its reader. That uses no sequence numbers, so the window
- * stays open. TCP enlarges a buffer that overflows, unless its size is fixed or near the limit.
- */
-u32 ss_lane_share(const struct sock *reader)
-{
-	int most = READ_ONCE(sock_net(reader)->ipv4.sysctl_tcp_rmem[2]);
-	/* A change at this moment costs a retransmission at worst. */
-	bool fixed = data_race(reader->sk_userlocks & SOCK_RCVBUF_LOCK) ||
-		     READ_ONCE(reader->sk_rcvbuf) > most / 2;
-
-	return ss_lane_window(reader) / (fixed ? 8 : 1);
-}
-
 /* Each word is read once, so both imports work from the same figures. */
 void ss_lane_freeze(struct ss_lane *lane)
 {
@@ -233,7 +219,7 @@ void ss_lane_freeze(struct ss_lane *lane)
 	lane->corrupt = produced - taken > lane->slot->tx.size || produced - taken < promised;
 	if (lane->corrupt)
 		return;
-	split = taken + clamp(ss_lane_share(lane->back->sk), promised, produced - taken);
+	split = taken + clamp(ss_lane_share(lane), promised, produced - taken);
 	lane->received = (struct ss_ring) {
 		.data = lane->slot->tx.data,
 		.size = lane->slot->tx.size,

@@ -115,23 +115,28 @@ static inline u32 ss_lane_promise(const struct ss_slot *slot, u32 most)
 	return unlikely(ss_lane_is_open_to(slot)) ? __ss_lane_promise(slot->lane->back, most) : 0;
 }
 
-/* How much of a lane its reader's socket would have taken in. */
-static inline u32 ss_lane_window(const struct sock *reader)
+/*
+ * How much of an open lane a recall gives its reader: what that socket would have taken in.
+ * A lane uses up no window, so the RX ring may hold an earlier share that the window ignores.
+ */
+static inline u32 ss_lane_share(const struct ss_lane *lane)
 {
-	return clamp(READ_ONCE(tcp_sk(reader)->rcv_wnd), 1U, SS_LANE_PART_MAX);
-}
+	u32 window = min(READ_ONCE(tcp_sk(lane->back->sk)->rcv_wnd), SS_LANE_PART_MAX);
 
-u32 ss_lane_share(const struct sock *reader);
+	return window - min(window, ss_slot_unread(lane->back->slot));
+}
 
 /* Only so much counts as delivered, since the rest would still need packets. */
 static inline u32 ss_lane_deliverable(const struct ss_lane *lane)
 {
-	return min(READ_ONCE(lane->window), ss_lane_share(lane->back->sk));
+	return min(READ_ONCE(lane->window), ss_lane_share(lane));
 }
 
 static inline u32 ss_lane_backlog(const struct ss_lane *lane)
 {
-	return max_t(s64, (s64)ss_lane_queued(lane) - ss_lane_deliverable(lane), 0);
+	u32 queued = ss_lane_queued(lane);
+
+	return queued ? queued - min(queued, ss_lane_deliverable(lane)) : 0;
 }
 
 /* After the cut: has it taken bytes whose doorbell came too late, or will never come? */

@@ -8,25 +8,6 @@
 
 /* For any device, either IP header, and TCP's with a timestamp. */
 #define SS_PACKET_HEADROOM	(MAX_HEADER + sizeof(struct ipv6hdr) + 32)
-#define SS_PACKET_SHORT_MAX	SKB_WITH_OVERHEAD(PAGE_SIZE - SKB_DATA_ALIGN(SS_PACKET_HEADROOM))
-
-/* From the CPU's own caches, so bottom halves are off. @len is at most SS_PACKET_SHORT_MAX. */
-static __always_inline struct sk_buff *ss_packet_alloc_short(u32 len)
-{
-	unsigned int size = SKB_DATA_ALIGN(SS_PACKET_HEADROOM + len) +
-			    SKB_DATA_ALIGN(sizeof(struct skb_shared_info));
-	void *head = napi_alloc_frag(size);
-	struct sk_buff *skb;
-
-	if (unlikely(!head))
-		return NULL;
-	skb = napi_build_skb(head, size);
-	if (likely(skb))
-		skb_reserve(skb, SS_PACKET_HEADROOM);
-	else
-		skb_free_frag(head);
-	return skb;
-}
 
 /* Loopback and veth: they take no lock, and queue a packet for the CPU that sends it. */
 static inline bool ss_dev_is_local(const struct net_device *dev)

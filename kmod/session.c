@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The life of a session, and its way back into the kernel. */
-#include <linux/delay.h>
 #include <linux/module.h>
 
 #include "batch.h"
@@ -16,10 +15,6 @@
 #include "trace.h"
 #include "udp.h"
 #include "watchdog.h"
-
-/* An import that finds no memory tries for three seconds in all. */
-#define SS_IMPORT_ATTEMPTS	150
-#define SS_IMPORT_PAUSE_MS	20
 
 static struct kmem_cache *ss_session_cache __ro_after_init;
 
@@ -71,7 +66,11 @@ static void ss_session_free(struct rcu_head *rcu)
 void ss_session_end(struct ss_session *s)
 {
 	ss_stray_forget(s);
-	ss_session_recall(s, SPLITSTACK_REASON_CLOSED);
+	lock_sock(s->sk);
+	ss_session_recall_locked(s, SPLITSTACK_REASON_CLOSED);
+	if (s->proto->end)
+		s->proto->end(s);
+	release_sock(s->sk);
 	timer_delete_sync(&s->watchdog);
 	cancel_work_sync(&s->import_work);
 	ss_tally_leave(s);
@@ -276,15 +275,6 @@ void ss_session_catch_up(struct ss_session *s)
 	if (!sock_owned_by_user_nocheck(s->sk) && ss_session_is_live(s))
 		s->proto->reclaim(s);
 	spin_unlock_bh(&s->sk->sk_lock.slock);
-}
-
-/* An import found no memory. Waits a little, or says to give up. */
-bool ss_session_may_retry(unsigned int *attempts)
-{
-	if (++*attempts > SS_IMPORT_ATTEMPTS)
-		return false;
-	msleep(SS_IMPORT_PAUSE_MS);
-	return true;
 }
 
 int __init ss_session_init(void)

@@ -69,6 +69,7 @@ struct ss_session {
 	enum splitstack_reason reason;
 	spinlock_t lock;		/* see above */
 	atomic_t callers;		/* threads in the kernel's own data calls */
+	u32 charged;			/* see charge.h */
 	unsigned long active_at;
 	atomic64_t tx_bytes;
 	atomic64_t rx_bytes;
@@ -115,7 +116,7 @@ struct ss_proto {
 					  struct splitstack_migrate *request);
 	/* Takes over from the socket. */
 	void (*export)(struct ss_session *s);
-	/* Gives the socket what is in the frozen rings. */
+	/* Gives the socket what is in the frozen rings, and ends the charge. It cannot fail. */
 	void (*import)(struct ss_session *s);
 	/* Reads the commit words. */
 	void (*reclaim)(struct ss_session *s);
@@ -123,6 +124,8 @@ struct ss_proto {
 	void (*service)(struct ss_session *s);
 	/* Acts on deadlines that have passed, and arms the watchdog for the rest. */
 	void (*expire)(struct ss_session *s);
+	/* The session is ending, and in the kernel. May be NULL. */
+	void (*end)(struct ss_session *s);
 };
 
 static inline struct ss_slot *ss_session_slot(const struct ss_session *s)
@@ -184,7 +187,6 @@ void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reaso
 void ss_session_recall(struct ss_session *s, enum splitstack_reason reason);
 void ss_session_service(struct ss_session *s);
 void ss_session_catch_up(struct ss_session *s);
-bool ss_session_may_retry(unsigned int *attempts);
 int ss_session_init(void);
 void ss_session_exit(void);
 

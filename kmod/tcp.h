@@ -130,6 +130,16 @@ static inline u32 ss_tcp_send_room(const struct ss_session *s, const struct ss_s
 	return max_t(s64, min_t(s64, bytes, (s64)ss_tcp_cwnd_room(s) * tp->mss_cache), 0);
 }
 
+/* The program fills the TX ring without asking, so all of that is charged in advance. */
+static inline u32 ss_tcp_charge_needed(const struct ss_slot *slot)
+{
+	return slot->tx.size + ss_ring_used(&slot->rx);
+}
+
+/* tcp_charge.c */
+bool ss_tcp_can_spare(const struct sock *sk, u32 bytes);
+bool ss_tcp_charge(struct ss_session *s, u32 arriving);
+
 /* tcp_congestion.c */
 void ss_tcp_flight_start(struct ss_session *s);
 void ss_tcp_heed_echo(struct sock *sk, const struct tcphdr *th, u32 len);
@@ -156,6 +166,7 @@ void ss_tcp_send_committed(struct ss_session *s);
 void ss_tcp_doorbell(struct sock *sk, int flags);
 bool ss_tcp_try_doorbell(struct sock *sk);
 void ss_tcp_send_ack(struct ss_session *s);
+void ss_tcp_ack_if_news(struct ss_session *s, struct ss_slot *slot);
 
 /* tcp_packet.c; bottom halves are off. */
 bool ss_tcp_packet_send(struct ss_session *s, u32 len, u32 packets, u32 window, int *err);

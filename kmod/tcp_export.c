@@ -95,8 +95,7 @@ enum splitstack_reason ss_tcp_refusal(struct ss_session *s, const struct ss_slot
 	/* A window below the peer's segment size would stall it. */
 	if (tp->rcv_nxt - tp->copied_seq > slot->rx.size || ss_tcp_ring_window(slot) < tp->advmss)
 		return SPLITSTACK_REASON_RING;
-	/* An import could not count on getting its memory. */
-	if (tcp_under_memory_pressure(sk))
+	if (!ss_tcp_can_spare(sk, slot->tx.size + PAGE_SIZE))
 		return SPLITSTACK_REASON_MEMORY;
 	return SPLITSTACK_REASON_NONE;
 }
@@ -172,6 +171,7 @@ void ss_tcp_export(struct ss_session *s)
 	if (!between(tp->snd_sml, tp->snd_una, tp->snd_nxt))
 		tp->snd_sml = tp->snd_una;
 	tp->tlp_high_seq = 0;
+	tp->rcv_ssthresh = tcp_receive_window(tp);	/* see ss_tcp_transmit() */
 	inet_csk(sk)->icsk_ack.pending = 0;	/* the watchdog sends it instead */
 	/* TCP grants a connection's prompt acknowledgments only when its first data comes. */
 	if (!inet_csk(sk)->icsk_ack.ato) {

@@ -3,47 +3,66 @@
  * Filling the socket's queues from frozen rings. TCP may have taken segments
  * since the freeze, so this adds to its state and moves none of it back.
  */
+#include <linux/sched/mm.h>
+
+#include "charge.h"
 #include "tcp.h"
 #include "trace.h"
 
 #define SS_IMPORT_CHUNK		SZ_32K
 
-/* Puts the last of the ring's unread bytes in front of the receive queue. */
-static bool ss_tcp_prepend(struct sock *sk, const struct ss_ring *ring, u32 pos, u32 len)
-{
-	struct sk_buff *skb = ss_ring_skb(ring, pos, len, 0, GFP_KERNEL | __GFP_NOWARN);
-	struct tcp_sock *tp = tcp_sk(sk);
+/* The part of a buffer that its socket's sk_rmem_alloc leaves out. */
+#define ss_tcp_uncounted(skb)	((skb)->priority)
 
-	if (!skb || !sk_rmem_schedule(sk, skb, skb->truesize)) {
-		kfree_skb(skb);
-		return false;
-	}
-	TCP_SKB_CB(skb)->end_seq = tp->copied_seq;
-	TCP_SKB_CB(skb)->seq = tp->copied_seq - len;
-	skb_set_owner_r(skb, sk);
-	__skb_queue_head(&sk->sk_receive_queue, skb);
-	WRITE_ONCE(tp->copied_seq, TCP_SKB_CB(skb)->seq);
-	return true;
+static void ss_tcp_free_unread(struct sk_buff *skb)
+{
+	atomic_add(ss_tcp_uncounted(skb), &skb->sk->sk_rmem_alloc);
+	sock_rfree(skb);
 }
 
-static bool ss_tcp_import_unread(struct sock *sk, const struct ss_ring *ring)
+/*
+ * The peer may fill the window that it has been offered, and TCP drops what then exceeds
+ * the receive buffer, after which the peer backs off for as long as the reader has paused.
+ * A ring has no overhead and a shortcut takes no window, so their bytes count against the
+ * buffer only as far as that leaves the window its room. They are charged in full.
+ */
+static void ss_tcp_keep_window(struct sock *sk, struct sk_buff *skb)
+{
+	s64 lacking = (s64)tcp_receive_window(tcp_sk(sk)) - tcp_space(sk);
+
+	if (lacking <= 0)
+		return;
+	lacking = DIV_ROUND_UP_ULL(lacking * sk->sk_rcvbuf, max(tcp_full_space(sk), 1));
+	ss_tcp_uncounted(skb) = min_t(s64, lacking, skb->truesize);
+	atomic_sub(ss_tcp_uncounted(skb), &sk->sk_rmem_alloc);
+	skb->destructor = ss_tcp_free_unread;
+}
+
+/* Puts the ring's unread bytes in front of the receive queue, the last first. */
+static void ss_tcp_import_unread(struct sock *sk, const struct ss_ring *ring)
 {
 	struct tcp_sock *tp = tcp_sk(sk);
-	unsigned int attempts = 0;
-	u32 end = ring->head;
+	struct page_frag frag = {};
+	u32 end, len;
 
-	while (end != ring->tail) {
-		u32 len = min_t(u32, end - ring->tail, SS_IMPORT_CHUNK);
+	for (end = ring->head; end != ring->tail; end -= len) {
+		struct sk_buff *skb;
 
-		if (ss_tcp_prepend(sk, ring, end - len, len))
-			end -= len;
-		else if (!ss_session_may_retry(&attempts))
-			return false;
+		len = min_t(u32, end - ring->tail, SS_IMPORT_CHUNK);
+		skb = ss_ring_skb_nofail(ring, end - len, len, 0, &frag);
+		TCP_SKB_CB(skb)->end_seq = tp->copied_seq;
+		TCP_SKB_CB(skb)->seq = tp->copied_seq - len;
+		ss_charge_force(sk, skb->truesize);
+		skb_set_owner_r(skb, sk);
+		ss_tcp_keep_window(sk, skb);
+		__skb_queue_head(&sk->sk_receive_queue, skb);
+		WRITE_ONCE(tp->copied_seq, TCP_SKB_CB(skb)->seq);
+		cond_resched();
 	}
+	ss_ring_frag_put(&frag);
 	/* Autotuning measures from here, not across all that the library read. */
 	tp->rcvq_space.seq = tp->copied_seq;
 	tp->rcv_rtt_est.time = 0;
-	return true;
 }
 
 /* A pending error would fail the call, which would consume it. */
@@ -51,12 +70,13 @@ static int ss_tcp_write(struct sock *sk, void *data, u32 len, int flags)
 {
 	struct msghdr msg = { .msg_flags = flags | MSG_DONTWAIT | MSG_NOSIGNAL };
 	struct kvec vec = { .iov_base = data, .iov_len = len };
-	int pending = xchg(&sk->sk_err, 0), sndbuf = sk->sk_sndbuf, ret;
+	int pending = xchg(&sk->sk_err, 0), ret;
 
 	iov_iter_kvec(&msg.msg_iter, ITER_SOURCE, &vec, 1, len);
+	/* These bytes were accepted long ago, so no limit may refuse them now. */
+	ss_charge_force(sk, len + SKB_TRUESIZE(PAGE_SIZE));
+	WRITE_ONCE(sk->sk_sndbuf, INT_MAX);
 	ret = tcp_sendmsg_locked(sk, &msg, len);
-	/* A failed allocation shrinks the send buffer, which would refuse every retry. */
-	WRITE_ONCE(sk->sk_sndbuf, sndbuf);
 	if (ret < 0 && sk->sk_state == TCP_CLOSE)
 		pending = -ret;		/* a reset in the backlog, which the call took in */
 	if (pending && !cmpxchg(&sk->sk_err, 0, pending))
@@ -64,10 +84,9 @@ static int ss_tcp_write(struct sock *sk, void *data, u32 len, int flags)
 	return ret;
 }
 
-static bool ss_tcp_requeue(struct sock *sk, const struct ss_ring *ring, u32 pos, u32 end, int flags)
+/* Only the lack of a page can hold this up, and it waits for that as __GFP_NOFAIL would. */
+static void ss_tcp_requeue(struct sock *sk, const struct ss_ring *ring, u32 pos, u32 end, int flags)
 {
-	unsigned int attempts = 0;
-
 	while (pos != end && sk->sk_state != TCP_CLOSE) {
 		/* A longer call would take in the backlog while the queues are incomplete. */
 		u32 len = min(end - pos, 8U * max_t(u16, tcp_sk(sk)->gso_segs, 1) *
@@ -76,10 +95,9 @@ static bool ss_tcp_requeue(struct sock *sk, const struct ss_ring *ring, u32 pos,
 
 		if (ret > 0)
 			pos += ret;
-		else if (sk->sk_state != TCP_CLOSE && !ss_session_may_retry(&attempts))
-			return false;
+		else
+			memalloc_retry_wait(GFP_KERNEL);
 	}
-	return true;
 }
 
 /*
@@ -107,10 +125,10 @@ static bool ss_tcp_import_in_flight(struct sock *sk, const struct ss_slot *slot)
 	WRITE_ONCE(tp->write_seq, tp->snd_una);
 	tp->repair = 1;
 	tp->repair_queue = TCP_SEND_QUEUE;
-	done = ss_tcp_requeue(sk, &slot->tx, slot->tx.tail, slot->sent, MSG_EOR);
+	ss_tcp_requeue(sk, &slot->tx, slot->tx.tail, slot->sent, MSG_EOR);
 	tp->repair_queue = TCP_NO_QUEUE;
 	tp->repair = 0;
-	done = done && (tp->snd_nxt == snd_nxt || sk->sk_state == TCP_CLOSE);
+	done = tp->snd_nxt == snd_nxt || sk->sk_state == TCP_CLOSE;
 	WRITE_ONCE(tp->snd_nxt, snd_nxt);
 	ss_tcp_backdate_flight(sk);
 	return done;
@@ -129,20 +147,21 @@ static void ss_tcp_backdate_timer(struct sock *sk, unsigned long since)
 static bool ss_tcp_import_unacked(struct ss_session *s, const struct ss_slot *slot)
 {
 	struct sock *sk = s->sk;
-	int sndbuf = sk->sk_sndbuf, needed = 4 * ss_ring_used(&slot->tx) + SKB_TRUESIZE(PAGE_SIZE);
 	struct tcp_sock *tp = tcp_sk(sk);
 	u32 notsent_lowat = tp->notsent_lowat;
+	int sndbuf = sk->sk_sndbuf;
 	bool done;
 
 	/* Only a stray caller can have written; its bytes cannot be put in order with ours. */
 	if (!tcp_rtx_and_write_queues_empty(sk) || sk->sk_shutdown & SEND_SHUTDOWN)
 		return false;
 
-	/* These bytes were accepted long ago, so no limit may refuse them now. */
-	WRITE_ONCE(sk->sk_sndbuf, max(sndbuf, needed));
+	/* The route of a link that has gone down gives the least MTU there is. */
+	inet_csk(sk)->icsk_af_ops->rebuild_header(sk);
 	WRITE_ONCE(tp->notsent_lowat, U32_MAX);
-	done = ss_tcp_import_in_flight(sk, slot) &&
-	       ss_tcp_requeue(sk, &slot->tx, slot->sent, slot->tx.head, 0);
+	done = ss_tcp_import_in_flight(sk, slot);
+	if (done)
+		ss_tcp_requeue(sk, &slot->tx, slot->sent, slot->tx.head, 0);
 	WRITE_ONCE(tp->notsent_lowat, notsent_lowat);
 	WRITE_ONCE(sk->sk_sndbuf, sndbuf);
 	if (ss_tcp_in_flight(slot))
@@ -171,27 +190,39 @@ static bool ss_tcp_import_lanes(struct ss_session *s, struct ss_slot *slot)
 	if (lane->corrupt || lane->back->corrupt)
 		return false;
 	ss_lane_settle(s, slot->lane);
-	return ss_tcp_import_unread(s->sk, &lane->back->received);
+	ss_tcp_import_unread(s->sk, &lane->back->received);
+	return true;
 }
 
-void ss_tcp_import(struct ss_session *s)
+/* False if the stream has a gap, which only a misbehaving program can cause. */
+static bool ss_tcp_import_rings(struct ss_session *s, struct ss_slot *slot)
 {
-	struct ss_slot *slot = ss_session_slot(s);
 	struct sock *sk = s->sk;
 	struct tcp_sock *tp = tcp_sk(sk);
-
-	sk->sk_backlog_rcv = sk->sk_prot->backlog_rcv;
-	atomic_dec(&s->net->filtered);
-	if (sock_flag(sk, SOCK_DEAD))	/* closed behind the traps: see stray.c */
-		return;
 
 	s->tcp.recalled_una = tp->snd_una;
 	tp->snd_up = tp->snd_una;
 	tp->pushed_seq = tp->snd_una;
-	if (sk->sk_state == TCP_ESTABLISHED && ss_tcp_owes_ack(tp))
-		ss_tcp_send_ack(s);
-	if (!ss_tcp_import_lanes(s, slot) || !ss_tcp_import_unread(sk, &slot->rx) ||
-	    (ss_ring_used(&slot->tx) && sk->sk_state != TCP_CLOSE &&
-	     !ss_tcp_import_unacked(s, slot)))
+	/* The doorbell after the last read may have come too late. */
+	if (sk->sk_state == TCP_ESTABLISHED)
+		ss_tcp_ack_if_news(s, slot);
+	tp->rcv_ssthresh = max(tp->rcv_ssthresh, ss_tcp_full_window(sk, slot));
+	if (!ss_tcp_import_lanes(s, slot))
+		return false;
+	ss_tcp_import_unread(sk, &slot->rx);
+	return !ss_ring_used(&slot->tx) || sk->sk_state == TCP_CLOSE ||
+	       ss_tcp_import_unacked(s, slot);
+}
+
+void ss_tcp_import(struct ss_session *s)
+{
+	struct sock *sk = s->sk;
+
+	sk->sk_backlog_rcv = sk->sk_prot->backlog_rcv;
+	atomic_dec(&s->net->filtered);
+	ss_charge_set(s, 0);
+	/* It may have been closed behind the traps: see stray.c. */
+	if (!sock_flag(sk, SOCK_DEAD) && !ss_tcp_import_rings(s, ss_session_slot(s)))
 		ss_tcp_reset(s);
+	sk_mem_reclaim(sk);
 }

@@ -18,6 +18,14 @@ static bool ss_tcp_is_overtaken(const struct tcp_sock *tp, const struct ss_segme
 	       tp->snd_una - seg->ack <= min_t(u64, tp->max_window, tp->bytes_acked);
 }
 
+static noinline enum splitstack_reason ss_tcp_make_room(struct ss_session *s, u32 len)
+{
+	ss_tcp_reclaim(s);
+	if (len > ss_slot_rx_room(ss_session_slot(s)))
+		return SPLITSTACK_REASON_RING;
+	return ss_tcp_charge(s, len) ? SPLITSTACK_REASON_NONE : SPLITSTACK_REASON_MEMORY;
+}
+
 /* Says why a well-formed segment is for the kernel. Changes nothing that TCP sees. */
 enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segment *seg, u8 dsfield)
 {
@@ -44,12 +52,9 @@ enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segmen
 		return SPLITSTACK_REASON_SEGMENT;
 	if (unlikely(ss_lane_is_open_to(slot)) && seg->len)
 		return SPLITSTACK_REASON_SHORTCUT;
-
-	if (unlikely(seg->len > ss_slot_rx_room(slot))) {
-		ss_tcp_reclaim(s);
-		if (seg->len > ss_slot_rx_room(slot))
-			return SPLITSTACK_REASON_RING;
-	}
+	if (unlikely(seg->len > ss_slot_rx_room(slot) ||
+		     ss_tcp_charge_needed(slot) + seg->len > s->charged))
+		return ss_tcp_make_room(s, seg->len);
 	return SPLITSTACK_REASON_NONE;
 }
 
@@ -119,7 +124,6 @@ static void ss_tcp_grow_rcvbuf(struct sock *sk)
 		return;
 	WRITE_ONCE(sk->sk_rcvbuf, min_t(s64, 2LL * sk->sk_rcvbuf, most));
 	WRITE_ONCE(tp->window_clamp, tcp_full_space(sk));
-	tp->rcv_ssthresh = tp->window_clamp;
 }
 
 /* Receive buffer autotuning: enlarges whichever of buffer and ring is the smaller. */

@@ -103,6 +103,7 @@ static __always_inline bool ss_tcp_transmit(struct ss_session *s, struct ss_slot
 	}
 	tp->rcv_wup = tp->rcv_nxt;
 	tp->rcv_wnd = window;
+	tp->rcv_ssthresh = window;	/* TCP sees an empty buffer, and must offer no more */
 	tcp_update_max_rcv_wnd_seq(tp);
 	ss_tcp_publish_window(sk, slot);
 	ss_tcp_set_debt(s, slot, SS_DEBT_PLAIN);
@@ -287,7 +288,7 @@ static noinline void ss_tcp_send_waiting(struct ss_session *s, struct ss_slot *s
 		ss_session_freeze(s, SPLITSTACK_REASON_CONGESTION);
 }
 
-static noinline void ss_tcp_ack_if_news(struct ss_session *s, struct ss_slot *slot)
+noinline void ss_tcp_ack_if_news(struct ss_session *s, struct ss_slot *slot)
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
 

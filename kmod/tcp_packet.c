@@ -5,6 +5,26 @@
 #include "egress.h"
 #include "tcp.h"
 
+#define SS_TCP_SHORT_MAX	SKB_WITH_OVERHEAD(PAGE_SIZE - SKB_DATA_ALIGN(SS_PACKET_HEADROOM))
+
+/* From the CPU's own caches, so bottom halves are off. @len is at most SS_TCP_SHORT_MAX. */
+static __always_inline struct sk_buff *ss_tcp_alloc_short(u32 len)
+{
+	unsigned int size = SKB_DATA_ALIGN(SS_PACKET_HEADROOM + len) +
+			    SKB_DATA_ALIGN(sizeof(struct skb_shared_info));
+	void *head = napi_alloc_frag(size);
+	struct sk_buff *skb;
+
+	if (unlikely(!head))
+		return NULL;
+	skb = napi_build_skb(head, size);
+	if (likely(skb))
+		skb_reserve(skb, SS_PACKET_HEADROOM);
+	else
+		skb_free_frag(head);
+	return skb;
+}
+
 static __always_inline void ss_tcp_write_header(struct sock *sk, struct sk_buff *skb, u32 window,
 						__be32 flags)
 {
@@ -35,11 +55,10 @@ static struct sk_buff *ss_tcp_payload(struct sock *sk, const struct ss_slot *slo
 	const void *data = ss_ring_at(&slot->tx, slot->sent);
 	struct sk_buff *skb;
 
-	if (len > SS_PACKET_SHORT_MAX)
-		skb = ss_ring_skb(&slot->tx, slot->sent, len, SS_PACKET_HEADROOM,
-				  GFP_ATOMIC | __GFP_NOWARN);
+	if (len > SS_TCP_SHORT_MAX)
+		skb = ss_ring_skb(&slot->tx, slot->sent, len, SS_PACKET_HEADROOM);
 	else
-		skb = ss_packet_alloc_short(len);
+		skb = ss_tcp_alloc_short(len);
 	if (unlikely(!skb))
 		return NULL;
 	skb->ip_summed = CHECKSUM_PARTIAL;

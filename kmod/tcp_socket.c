@@ -15,11 +15,14 @@ void ss_tcp_service(struct ss_session *s, int flags)
 {
 	enum splitstack_reason reason = ss_tcp_obstacle(s->sk);
 
+	if (!reason) {
+		ss_tcp_reclaim(s);
+		reason = ss_tcp_charge(s, 0) ? SPLITSTACK_REASON_NONE : SPLITSTACK_REASON_MEMORY;
+	}
 	if (reason) {
 		ss_session_freeze(s, reason);
 		return;
 	}
-	ss_tcp_reclaim(s);
 	local_bh_disable();
 	ss_tcp_output(s, flags);
 	local_bh_enable();
@@ -122,7 +125,7 @@ static int ss_tcp_queue_length(struct ss_session *s, unsigned int cmd)
 	ss_tcp_reclaim(s);
 	switch (cmd) {
 	case SIOCINQ:
-		return ss_ring_used(&slot->rx) + ss_lane_promise(slot, ss_lane_window(s->sk));
+		return ss_ring_used(&slot->rx) + ss_lane_promise(slot, U32_MAX);
 	case SIOCOUTQ:
 		return ss_ring_used(&slot->tx) + backlog;
 	case SIOCOUTQNSD:

@@ -20,6 +20,12 @@ static inline u32 ss_udp_record_size(u32 len)
 	return ALIGN(sizeof(struct splitstack_datagram) + len, SPLITSTACK_DATAGRAM_ALIGN);
 }
 
+/* No less than the truesize of @count datagrams that a recall has rebuilt. */
+static inline u64 ss_udp_cost(u32 count, u32 bytes)
+{
+	return (u64)count * SKB_TRUESIZE(MAX_TCP_HEADER + L1_CACHE_BYTES) + bytes;
+}
+
 /*
  * The payload length of the record at @pos, or -1 if there is no whole record
  * before @end. The program can write to the ring, so read it only here.
@@ -30,6 +36,17 @@ static inline s32 ss_udp_record_len(const struct ss_ring *ring, u32 pos, u32 end
 	u32 len = READ_ONCE(record->len);
 
 	return len <= U16_MAX && ss_udp_record_size(len) <= end - pos ? len : -1;
+}
+
+/*
+ * Is the next datagram one that the last recall put back, and so older than the rest that
+ * it left? Such a one came from no device. The reader's half of the queue is locked.
+ */
+static inline bool ss_udp_head_is_recalled(const struct ss_session *s)
+{
+	const struct sk_buff *skb = skb_peek(&udp_sk(s->sk)->reader_queue);
+
+	return skb && !skb->skb_iif && skb->hash == (u32)s->migrations;
 }
 
 static inline bool ss_udp_queue_is_empty(const struct sock *sk)
@@ -76,14 +93,17 @@ static inline void ss_udp_count_drops(struct ss_session *s)
 	s->udp.drops = drops;
 }
 
-/* udp_import.c */
+/* udp_import.c; the socket is locked, but for ss_udp_import_more(). */
 void ss_udp_import(struct ss_session *s);
+void ss_udp_import_more(struct ss_session *s);
+void ss_udp_forget_rest(struct ss_session *s);
 
 /* udp_input.c */
 void ss_udp_reclaim(struct ss_session *s);
 void ss_udp_expire(struct ss_session *s);
 bool ss_udp_can_take(struct ss_session *s, u32 len);
 bool ss_udp_arrive(struct ss_session *s, struct sk_buff *skb);
+void ss_udp_take_rest(struct ss_session *s);
 void ss_udp_fill(struct ss_session *s);
 void ss_udp_drain(struct ss_session *s);
 void ss_udp_data_ready(struct sock *sk);

@@ -2,16 +2,19 @@
 /*
  * Putting a frozen ring's unread datagrams back at the head of the socket's
  * queue, with the headers that recvmsg and its control messages read.
+ *
+ * A capture may hold far more than has been charged, and as buffers it would take many
+ * times the ring's memory. That rest stays in its slot, and so within its user's limits,
+ * and enters the queue one datagram at a time as the program reads.
  */
 #include <net/ip.h>
 #include <net/ipv6.h>
 
+#include "charge.h"
 #include "trace.h"
 #include "udp.h"
 
 #define SS_UDP_HEADERS	(sizeof(struct ipv6hdr) + sizeof(struct udphdr))
-/* A large ring of short datagrams could overflow the socket's count of its memory. */
-#define SS_UDP_RMEM_MAX	(INT_MAX / 2)
 
 static void ss_udp_push_ipv4(struct sk_buff *skb, const struct splitstack_datagram *record)
 {
@@ -65,10 +68,12 @@ static void ss_udp_add_headers(struct sock *sk, struct sk_buff *skb,
 	__skb_pull(skb, skb_transport_offset(skb) + sizeof(*udp));
 }
 
-/* Charges the socket as arrival would have, but past its buffer's limit if need be. */
-static bool ss_udp_charge(struct sock *sk, struct sk_buff *skb)
+/* Charges the socket as arrival would have, out of the session's charge while that lasts. */
+static bool ss_udp_charge_buffer(struct ss_session *s, struct sk_buff *skb)
 {
 	struct udp_dev_scratch *scratch = udp_skb_scratch(skb);
+	u32 paid = min(skb->truesize, s->charged);
+	struct sock *sk = s->sk;
 	int lacking;
 	bool charged;
 
@@ -79,6 +84,8 @@ static bool ss_udp_charge(struct sock *sk, struct sk_buff *skb)
 	scratch->is_linear = !skb_is_nonlinear(skb);
 #endif
 	spin_lock_bh(&sk->sk_receive_queue.lock);
+	s->charged -= paid;
+	sk_forward_alloc_add(sk, paid);
 	lacking = skb->truesize - sk->sk_forward_alloc;
 	charged = lacking <= 0 || __sk_mem_schedule(sk, lacking, SK_MEM_RECV);
 	if (charged) {
@@ -89,16 +96,14 @@ static bool ss_udp_charge(struct sock *sk, struct sk_buff *skb)
 	return charged;
 }
 
-static struct sk_buff *ss_udp_rebuild(struct sock *sk, const struct ss_ring *ring, u32 pos, u32 len)
+static struct sk_buff *ss_udp_rebuild(struct sock *sk, const struct ss_ring *ring, u32 len,
+				      struct page_frag *frag)
 {
 	struct splitstack_datagram record;
 	struct sk_buff *skb;
 
-	skb = ss_ring_skb(ring, pos + sizeof(record), len, SS_UDP_HEADERS,
-			  GFP_KERNEL | __GFP_NOWARN);
-	if (!skb)
-		return NULL;
-	memcpy(&record, ss_ring_at(ring, pos), sizeof(record));
+	skb = ss_ring_skb_nofail(ring, ring->tail + sizeof(record), len, SS_UDP_HEADERS, frag);
+	memcpy(&record, ss_ring_at(ring, ring->tail), sizeof(record));
 	barrier();	/* use the copy, never the ring */
 	ss_udp_add_headers(sk, skb, &record);
 	skb->tstamp = record.stamp;
@@ -108,49 +113,103 @@ static struct sk_buff *ss_udp_rebuild(struct sock *sk, const struct ss_ring *rin
 	}
 	skb->ip_summed = CHECKSUM_UNNECESSARY;
 	SOCK_SKB_CB(skb)->dropcount = record.drops;
-	if (ss_udp_charge(sk, skb))
-		return skb;
+	return skb;
+}
+
+/* It is beyond the socket's buffer, and so one that the kernel would never have had. */
+static void ss_udp_drop_rebuilt(struct sock *sk, struct sk_buff *skb)
+{
+	sk_drops_inc(sk);
+	ss_udp_count(sk, sk->sk_family == AF_INET, UDP_MIB_MEMERRORS, 1);
+	ss_udp_count(sk, sk->sk_family == AF_INET, UDP_MIB_INERRORS, 1);
+	trace_splitstack_drop(sk, SPLITSTACK_REASON_MEMORY);
 	kfree_skb(skb);
-	return NULL;
 }
 
-static void ss_udp_count_drop(struct ss_session *s)
+/* Takes the datagrams that have been charged for out of @ring, and one at least. */
+static void ss_udp_rebuild_some(struct ss_session *s, struct ss_ring *ring,
+				struct sk_buff_head *rebuilt)
 {
-	sk_drops_inc(s->sk);
-	ss_udp_count(s->sk, s->sk->sk_family == AF_INET, UDP_MIB_MEMERRORS, 1);
-	ss_udp_count(s->sk, s->sk->sk_family == AF_INET, UDP_MIB_INERRORS, 1);
-	trace_splitstack_drop(s->sk, SPLITSTACK_REASON_MEMORY);
-}
+	struct page_frag frag = {};
 
-void ss_udp_import(struct ss_session *s)
-{
-	struct sk_buff_head *queue = &udp_sk(s->sk)->reader_queue, unread;
-	const struct ss_ring *ring = &ss_session_slot(s)->rx;
-	unsigned int attempts = 0;
-	u32 pos = ring->tail;
-	s32 len;
+	while (ss_ring_used(ring)) {
+		s32 len = ss_udp_record_len(ring, ring->tail, ring->head);
+		struct sk_buff *skb;
 
-	/* Nobody can read from a socket whose file has gone, or is on its way out. */
-	if (sock_flag(s->sk, SOCK_DEAD) || !file_count(s->sk->sk_socket->file))
-		pos = ring->head;
-	__skb_queue_head_init(&unread);
-	while (pos != ring->head && (len = ss_udp_record_len(ring, pos, ring->head)) >= 0) {
-		bool full = atomic_read(&s->sk->sk_rmem_alloc) > SS_UDP_RMEM_MAX;
-		struct sk_buff *skb = full ? NULL : ss_udp_rebuild(s->sk, ring, pos, len);
-
-		if (skb)
-			__skb_queue_tail(&unread, skb);
-		else if (!full && ss_session_may_retry(&attempts))
-			continue;
+		if (len < 0)
+			ring->tail = ring->head;
+		if (len < 0 || (!skb_queue_empty(rebuilt) && ss_udp_cost(1, len) > s->charged))
+			break;
+		skb = ss_udp_rebuild(s->sk, ring, len, &frag);
+		skb->hash = s->migrations;	/* for ss_udp_head_is_recalled() */
+		ring->tail += ss_udp_record_size(len);
+		s->udp.cost -= min(s->udp.cost, ss_udp_cost(1, len));
+		if (ss_udp_charge_buffer(s, skb))
+			__skb_queue_tail(rebuilt, skb);
 		else
-			ss_udp_count_drop(s);
-		pos += ss_udp_record_size(len);
+			ss_udp_drop_rebuilt(s->sk, skb);
 		cond_resched();
+	}
+	ss_ring_frag_put(&frag);
+}
+
+void ss_udp_forget_rest(struct ss_session *s)
+{
+	if (s->udp.rest)
+		ss_slot_release(s->udp.rest);
+	WRITE_ONCE(s->udp.rest, NULL);
+}
+
+static void ss_udp_import_from(struct ss_session *s, struct ss_slot *slot)
+{
+	struct sk_buff_head *queue = &udp_sk(s->sk)->reader_queue, rebuilt;
+
+	__skb_queue_head_init(&rebuilt);
+	ss_udp_rebuild_some(s, &slot->rx, &rebuilt);
+	if (!ss_ring_used(&slot->rx)) {
+		ss_udp_forget_rest(s);
+	} else if (!s->udp.rest) {
+		refcount_inc(&slot->users);
+		WRITE_ONCE(s->udp.rest, slot);
 	}
 	spin_lock_bh(&s->lock);
 	ss_udp_count_drops(s);
 	spin_lock(&queue->lock);
-	skb_queue_splice(&unread, queue);
+	skb_queue_splice(&rebuilt, queue);
 	spin_unlock(&queue->lock);
 	spin_unlock_bh(&s->lock);
+}
+
+void ss_udp_import(struct ss_session *s)
+{
+	struct ss_slot *slot = ss_session_slot(s);
+	struct sock *sk = s->sk;
+
+	/* Nobody can read from a socket whose file has gone, or is on its way out. */
+	if (sock_flag(sk, SOCK_DEAD) || !file_count(sk->sk_socket->file))
+		slot->rx.tail = slot->rx.head;
+	ss_udp_import_from(s, slot);
+	spin_lock_bh(&sk->sk_receive_queue.lock);
+	ss_charge_set(s, 0);
+	spin_unlock_bh(&sk->sk_receive_queue.lock);
+}
+
+/* After a read by the kernel, which may have taken the last datagram before the rest. */
+void ss_udp_import_more(struct ss_session *s)
+{
+	struct sk_buff_head *queue = &udp_sk(s->sk)->reader_queue;
+	bool due;
+
+	if (likely(!READ_ONCE(s->udp.rest)))
+		return;
+	lock_sock(s->sk);
+	spin_lock_bh(&queue->lock);
+	due = s->udp.rest && !ss_udp_head_is_recalled(s);
+	spin_unlock_bh(&queue->lock);
+	if (due) {
+		ss_udp_import_from(s, s->udp.rest);
+		/* Another thread may have found the queue empty just now. */
+		ss_kind(s->sk)->data_ready(s->sk);
+	}
+	release_sock(s->sk);
 }

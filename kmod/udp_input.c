@@ -3,6 +3,7 @@
 #include <net/busy_poll.h>
 #include <net/ipv6.h>
 
+#include "charge.h"
 #include "ingress.h"
 #include "journal.h"
 #include "table.h"
@@ -48,6 +49,7 @@ static bool ss_udp_release_from(struct ss_session *s, struct ss_slot *slot, u32 
 	}
 	slot->rx.tail = pos;
 	slot->rx_lent -= min(slot->rx_lent, end - pos);
+	s->udp.cost -= min(s->udp.cost, ss_udp_cost(count, bytes));
 	ss_udp_count_read(s, bytes, count - ipv6, ipv6);
 	return len >= 0;
 }
@@ -60,6 +62,17 @@ static __always_inline bool ss_udp_release_read(struct ss_session *s, struct ss_
 
 	return ss_slot_read_consumed(slot) &&
 	       (pos == slot->rx.tail || ss_udp_release_from(s, slot, pos, budget));
+}
+
+/* The session is locked. */
+static bool ss_udp_charge(struct ss_session *s, u32 bytes)
+{
+	bool granted;
+
+	spin_lock(&s->sk->sk_receive_queue.lock);
+	granted = ss_charge_set(s, bytes);
+	spin_unlock(&s->sk->sk_receive_queue.lock);
+	return granted;
 }
 
 /* True if there may be more to release. */
@@ -75,6 +88,8 @@ static bool ss_udp_catch_up(struct ss_session *s)
 	sound = ss_udp_release_read(s, slot, SS_UDP_CATCH_UP);
 	released = slot->rx.tail - released;
 	ss_udp_count_drops(s);
+	if (s->udp.cost < s->charged)
+		ss_udp_charge(s, s->udp.cost);
 	spin_unlock_bh(&s->lock);
 	if (!sound)
 		ss_session_freeze(s, SPLITSTACK_REASON_CORRUPT);
@@ -140,15 +155,28 @@ static __always_inline void ss_udp_describe(struct splitstack_datagram *record,
 	}
 }
 
-/* A recall charges the socket for all that is unread, so its buffer usually sets the scale. */
-static __always_inline bool ss_udp_has_room(const struct ss_session *s, const struct ss_slot *slot,
+/*
+ * The ring holds a socket buffer's worth, all of it charged. What a capture holds beyond
+ * that needs no charge, as it stays in the ring even through a recall.
+ */
+static noinline bool ss_udp_afford(struct ss_session *s, u64 cost)
+{
+	if (s->udp.cost && cost > READ_ONCE(s->sk->sk_rcvbuf))
+		return READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_CAPTURE;
+	return ss_udp_charge(s, cost);
+}
+
+static __always_inline bool ss_udp_fits(const struct ss_slot *slot, u32 len)
+{
+	return len <= U16_MAX && ss_udp_record_size(len) <= ss_slot_rx_room(slot);
+}
+
+static __always_inline bool ss_udp_has_room(struct ss_session *s, const struct ss_slot *slot,
 					    u32 len)
 {
-	u32 size = ss_udp_record_size(len);
+	u64 cost = s->udp.cost + ss_udp_cost(1, len);
 
-	return len <= U16_MAX && size <= ss_slot_rx_room(slot) &&
-	       ((READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_CAPTURE) ||
-		ss_ring_used(&slot->rx) + size <= max(READ_ONCE(s->sk->sk_rcvbuf), SZ_128K));
+	return ss_udp_fits(slot, len) && (likely(cost <= s->charged) || ss_udp_afford(s, cost));
 }
 
 static void ss_udp_drop(struct sock *sk, const struct sk_buff *skb, enum splitstack_reason reason)
@@ -171,6 +199,7 @@ static __always_inline void ss_udp_deliver(struct ss_session *s, struct ss_slot 
 	}
 	ss_udp_describe(record, skb);
 	record->drops = drops;
+	s->udp.cost += ss_udp_cost(1, skb->len);
 	ss_slot_deliver(slot, ss_udp_record_size(skb->len));
 	__this_cpu_inc(s->net->stats->rx_packets);
 }
@@ -265,7 +294,39 @@ static void ss_udp_uncharge(struct sock *sk, const struct sk_buff *skb)
 	spin_unlock(&sk->sk_receive_queue.lock);
 }
 
-/* Each datagram is in the ring before it leaves the queue, so poll always sees it. */
+/* It is in the ring before it leaves the queue, so poll always sees it. */
+static void ss_udp_move(struct ss_session *s, struct ss_slot *slot, struct sk_buff *skb)
+{
+	ss_udp_take_queued(s, slot, skb);
+	__skb_unlink(skb, &udp_sk(s->sk)->reader_queue);
+	ss_udp_uncharge(s->sk, skb);
+	consume_skb(skb);
+}
+
+/* A migration takes over what the last recall has left, into a ring that is no smaller. */
+void ss_udp_take_rest(struct ss_session *s)
+{
+	struct sk_buff_head *queue = &udp_sk(s->sk)->reader_queue;
+	const struct ss_ring *rest = &s->udp.rest->rx;
+	struct ss_slot *slot = ss_session_slot(s);
+	u32 len;
+
+	rcu_read_lock();
+	spin_lock_bh(&s->lock);
+	spin_lock(&queue->lock);
+	while (ss_udp_head_is_recalled(s) && ss_udp_fits(slot, skb_peek(queue)->len))
+		ss_udp_move(s, slot, skb_peek(queue));
+	spin_unlock(&queue->lock);
+	spin_unlock_bh(&s->lock);
+	rcu_read_unlock();
+
+	/* No arrival enters the ring before the migration has finished. */
+	len = min(ss_ring_used(rest), ss_ring_room(&slot->rx));
+	memcpy(ss_ring_at(&slot->rx, slot->rx.head), ss_ring_at(rest, rest->tail), len);
+	ss_slot_deliver(slot, len);
+	ss_udp_forget_rest(s);
+}
+
 static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_slot *slot,
 						bool *more)
 {
@@ -273,27 +334,25 @@ static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_
 	u32 flags = sk_can_busy_loop(s->sk) ? SPLITSTACK_RX_ASK : 0;
 	u32 budget = SS_UDP_BUDGET;
 	struct sk_buff *skb;
-	bool left;
+	bool left, cramped;
 
 	spin_lock(&queue->lock);
 	while ((skb = ss_udp_queue_head(s->sk)) && budget && ss_udp_has_room(s, slot, skb->len)) {
 		budget--;
-		ss_udp_take_queued(s, slot, skb);
-		__skb_unlink(skb, queue);
-		ss_udp_uncharge(s->sk, skb);
-		consume_skb(skb);
+		ss_udp_move(s, slot, skb);
 	}
 	left = skb;
 	*more = left && !budget;
+	cramped = left && !ss_udp_fits(slot, skb->len);
 	spin_unlock(&queue->lock);
 
-	if (left && budget && slot->rx.size < READ_ONCE(s->sk->sk_rcvbuf) / 2)
+	if (cramped && slot->rx.size < READ_ONCE(s->sk->sk_rcvbuf) / 2)
 		slot->rx_flags |= SPLITSTACK_RX_GROW;
 	/* A program that sees no ASK then sees all that was moved. */
 	smp_store_release(&slot->control->rx.flags,
 			  flags | slot->rx_flags | (left ? SPLITSTACK_RX_ASK : 0));
 	if (left && budget && !ss_ring_used(&slot->rx))
-		return SPLITSTACK_REASON_RING;
+		return cramped ? SPLITSTACK_REASON_RING : SPLITSTACK_REASON_MEMORY;
 	return SPLITSTACK_REASON_NONE;
 }
 

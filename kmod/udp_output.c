@@ -152,22 +152,22 @@ static int ss_udp_send_ipv6(struct ss_session *s, struct sk_buff *skb, struct fl
 	return ss_egress_ipv6(s, skb, fl6, 1);
 }
 
-/* A full send buffer is for the kernel to wait on. */
+/*
+ * A full send buffer is for the kernel to wait on. A datagram may lie in a local socket
+ * for good, so it gets memory of its own: a piece of a shared page would pin all of that.
+ */
 static struct sk_buff *ss_udp_alloc(struct sock *sk, size_t len)
 {
 	struct sk_buff *skb;
 
 	if (sk_wmem_alloc_get(sk) >= READ_ONCE(sk->sk_sndbuf))
 		return NULL;
-	if (len <= SS_PACKET_SHORT_MAX) {
-		skb = ss_packet_alloc_short(len);
-	} else {
-		skb = alloc_skb(SS_PACKET_HEADROOM + len, GFP_ATOMIC | __GFP_NOWARN);
-		if (skb)
-			skb_reserve(skb, SS_PACKET_HEADROOM);
-	}
-	if (skb)
-		skb_set_owner_w(skb, sk);
+	skb = __alloc_skb(SS_PACKET_HEADROOM + len, GFP_ATOMIC | __GFP_NOWARN, SKB_ALLOC_NAPI,
+			  NUMA_NO_NODE);
+	if (unlikely(!skb))
+		return NULL;
+	skb_reserve(skb, SS_PACKET_HEADROOM);
+	skb_set_owner_w(skb, sk);
 	return skb;
 }
 

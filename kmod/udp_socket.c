@@ -79,6 +79,8 @@ static enum splitstack_reason ss_udp_refusal(struct ss_session *s, const struct 
 		return SPLITSTACK_REASON_STATE;
 	if (ss_udp_has_kernel_option(sk))
 		return SPLITSTACK_REASON_OPTION;
+	if (s->udp.rest && slot->rx.size < s->udp.rest->rx.size)
+		return SPLITSTACK_REASON_RING;
 	return ss_udp_obstacle(sk);
 }
 
@@ -162,9 +164,11 @@ static int ss_udp_receive(struct socket *sock, struct msghdr *msg, size_t len, i
 {
 	struct ss_session *s = ss_table_find(sock->sk);
 	struct sock *sk = sock->sk;
-	int err;
+	int err, ret;
 
-	if (s && (flags & MSG_SPLITSTACK) && ss_session_is_lent(s)) {
+	if (!s)
+		return ss_trap_recvmsg(s, sock, msg, len, flags);
+	if ((flags & MSG_SPLITSTACK) && ss_session_is_lent(s)) {
 		if (sk_can_busy_loop(sk))
 			sk_busy_loop(sk, true);
 		err = ss_wait(s, sock, EPOLLIN, sock_rcvtimeo(sk, flags & MSG_DONTWAIT));
@@ -175,8 +179,9 @@ static int ss_udp_receive(struct socket *sock, struct msghdr *msg, size_t len, i
 		if (ss_session_is_lent(s))
 			return -SPLITSTACK_ERING;
 	}
-	return ss_udp_count_kernel(s && !(flags & (MSG_PEEK | MSG_ERRQUEUE)) ? &s->rx_kernel : NULL,
-				   ss_trap_recvmsg(s, sock, msg, len, flags));
+	ret = ss_trap_recvmsg(s, sock, msg, len, flags);
+	ss_udp_import_more(s);
+	return ss_udp_count_kernel(flags & (MSG_PEEK | MSG_ERRQUEUE) ? NULL : &s->rx_kernel, ret);
 }
 
 /* As recvmmsg does after its first datagram, though it would keep even a signal's error. */
@@ -202,6 +207,10 @@ static void ss_udp_export(struct ss_session *s)
 	WRITE_ONCE(ss_session_slot(s)->control->rx.flags, SPLITSTACK_RX_ASK);
 	s->udp.routed.ifindex = 0;
 	WRITE_ONCE(s->udp.declined, false);
+	if (s->udp.rest)
+		ss_udp_take_rest(s);
+	else
+		s->udp.cost = 0;
 }
 
 const struct ss_proto ss_udp_proto = {
@@ -211,4 +220,5 @@ const struct ss_proto ss_udp_proto = {
 	.reclaim = ss_udp_reclaim,
 	.service = ss_udp_fill,
 	.expire = ss_udp_expire,
+	.end = ss_udp_forget_rest,
 };

@@ -23,12 +23,18 @@ static inline bool ss_udp_origin_equal(const struct ss_udp_origin *a, const stru
 	       a->tos == b->tos && a->rp_filter == b->rp_filter;
 }
 
-/* A UDP session's own part. All but the last field is under the session's lock. */
+/* A UDP session's own part. */
 struct ss_udp {
+	/* Has the datagrams that a recall has left in its ring. Under the socket lock. */
+	struct ss_slot *rest;
+
+	/* Under the session's lock. */
+	u64 cost;			/* of the unread datagrams, were they in the queue */
 	unsigned long flags;		/* these two as of the last rx.controls */
 	u32 tsflags;
 	u32 drops;			/* the socket's, that the counters have */
 	struct ss_udp_origin routed;	/* the last that was found to be for this host */
+
 	/*
 	 * A datagram that was left to IP may wait in the device's batch. None may
 	 * overtake it on the direct path, until one has come through the queue.
