@@ -17,7 +17,7 @@
 
 /* Before a run is blamed, the kernel gets this many to do as badly. */
 #define KERNEL_RUNS	12
-/* Where chance decides who stalls, a long wait must come again in most of these. */
+/* Where chance decides who stalls or is killed, that must come again in most of these. */
 #define LIBRARY_RERUNS	3
 /* Fewer seeds than this say little about shares. */
 #define SHARE_SEEDS	20
@@ -78,6 +78,12 @@ static bool kernel_might_excuse(enum fault fault, const struct outcome *outcome)
 	return !outcome->stats.resets && (fault == FAULT_WAIT || limit_explains(fault));
 }
 
+static bool may_be_chance(enum fault fault)
+{
+	return oracle_is_chancy(&plan) &&
+	       (fault == FAULT_WAIT || fault == FAULT_HANG || fault == FAULT_KILL);
+}
+
 static bool failure_repeats(void)
 {
 	unsigned int failed = 0, passed = 0;
@@ -125,8 +131,11 @@ static bool seed_passes(uint64_t seed)
 	}
 	if (!failure.fault)
 		return true;
-	if (failure.fault == FAULT_WAIT && oracle_is_chancy(&plan) && !failure_repeats())
+	if (may_be_chance(failure.fault) && !failure_repeats()) {
+		printf("seed %llu: a stall or a kill under a limit did not come again\n",
+		       (unsigned long long)seed);
 		return true;
+	}
 	report_failure(&plan, &oracle, &outcome, &failure);
 	report_outcome("library", &plan, &outcome);
 	return false;

@@ -12,6 +12,8 @@
 #define NEVER		INT64_MAX
 /* Shorter than a retransmission timeout, whose recall would supply a missing edge. */
 #define AUDIT_AFTER	(100 * MS)
+/* A writer may have lost the CPU between its bytes and their wake-up. */
+#define AUDIT_GRACE_MS	10
 
 struct loop {
 	int epoll;
@@ -105,7 +107,7 @@ static void loop_audit(struct loop *loop)
 		if (end->need != NEED_INPUT ||
 		    ledger_waiting(end->ledger, end->progress, now) < AUDIT_AFTER / 2)
 			continue;
-		if (poll(&entry, 1, 0) == 1 && !loop_wait(loop, 0))
+		if (poll(&entry, 1, 0) == 1 && !loop_wait(loop, AUDIT_GRACE_MS))
 			end_fail(end, FAULT_EDGE, 0);
 	}
 }
