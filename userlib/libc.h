@@ -17,11 +17,11 @@
 
 #include "compiler.h"
 
-/* Before glibc 2.34, dlsym() is in libdl, and this is the part of it that is in libc. */
-void *_dl_sym(void *handle, const char *name, void *caller);
-
 /* What a _FORTIFY_SOURCE form does about a buffer that is too short. */
 void __chk_fail(void) __attribute__((noreturn));
+
+/* Before glibc 2.34, dlsym() is in libdl, and this is the part of it that is in libc. */
+void *_dl_sym(void *handle, const char *name, void *caller);
 
 enum libc_function {
 #define LIBC_FUNCTION(name) LIBC_##name,
