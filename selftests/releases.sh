@@ -47,20 +47,15 @@ expect_server_has_only_its_library()
 # tcp RELEASE SERVER_LIBRARY CLIENT_LIBRARY packets|shortcut
 tcp()
 {
-	local bytes=4000000
+	local trips=2000 size=1000
 
 	pair_up "$@"
-	random_file "$tmp/original" $bytes
 	serve tcp 7000 "$examples/echo" 7000
 	expect_server_has_only_its_library
-	# An early FIN would recall the session with its data still to be echoed.
-	as_client socat -t 120 - "TCP:$host:7000,shut-none,readbytes=$bytes" \
-		<"$tmp/original" >"$tmp/copy"
-	expect_same_file "$tmp/copy" "$tmp/original"
-	expect_carried 50 $((2 * bytes))
+	as_client /usr/bin/python3 "$fixtures/echo_client.py" "$address" 7000 $trips $size
+	expect_carried 75 $((2 * trips * size))
 	if [ "$4" = shortcut ]; then
-		# The start goes as packets, for longer on a busy host.
-		expect_shortcut 25 $((2 * bytes))
+		expect_shortcut 75 $((2 * trips * size))
 	else
 		expect_equal "the number of bytes by shortcut" "$(shortcut_bytes)" 0
 	fi
