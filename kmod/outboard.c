@@ -6,10 +6,14 @@
  *
  * It joins the cgroups of the task that starts it, and never moves: only a task
  * that is known to be alive is known to be in a cgroup that is.
+ *
+ * A cgroup with a kthread in it never counts as frozen, not even once that has left. So
+ * this is a user-mode helper that never gets to its exec: the freezer signals it like any
+ * other task, and it answers every signal by ending.
  */
 #include <linux/cgroup.h>
-#include <linux/kthread.h>
 #include <linux/sched/clock.h>
+#include <linux/umh.h>
 #include <net/busy_poll.h>
 
 #include "admin.h"
@@ -18,7 +22,7 @@
 
 /* It polls for the longest spin of its sessions after their last send, or for this. */
 #define SS_OUTBOARD_POLL_MIN_NS	NSEC_PER_MSEC
-/* Starting one is slow, so it outlasts a brief recall; but it keeps its cgroup from freezing. */
+/* Starting one is slow, so it outlasts a brief recall; but it keeps its cgroup in use. */
 #define SS_OUTBOARD_LINGER	(HZ / 2)
 
 struct ss_outboard {
@@ -31,10 +35,11 @@ struct ss_outboard {
 	struct pid *waker;		/* the task that it is working for */
 	u32 cpu;
 	struct ss_quota quota;
-	struct task_struct *thread;
+	struct task_struct *thread;	/* held */
 	struct task_struct *starter;	/* until started */
 	struct completion started;
-	int err;
+	struct completion ended;
+	int err;			/* why it does not run, or no longer */
 };
 
 /* Guards the list, users, unused_at, waker, and writes to sessions[] and seats. */
@@ -52,7 +57,8 @@ static bool ss_outboard_is_with(const struct task_struct *thread, const struct t
  */
 static int ss_outboard_join(const struct ss_outboard *outboard)
 {
-	int err = cgroup_attach_task_all(outboard->starter, current);
+	int err = set_cpus_allowed_ptr(current, cpu_possible_mask) ?:
+		  cgroup_attach_task_all(outboard->starter, current);
 
 	if (err)
 		return err;
@@ -144,37 +150,88 @@ static void ss_outboard_poll(struct ss_outboard *outboard)
 		until = max(until, now + ss_outboard_pass(outboard, true));
 		cond_resched();
 		cpu_relax();
-	} while (now < until && !kthread_should_stop());
+	} while (now < until && !signal_pending(current));
 }
 
 static void ss_outboard_sleep(struct ss_outboard *outboard)
 {
-	while (ss_outboard_pass(outboard, false) && !kthread_should_stop())
+	while (ss_outboard_pass(outboard, false) && !signal_pending(current))
 		cond_resched();
 	/* A wake-up that is missed here costs the program one more doorbell. */
-	set_current_state(TASK_INTERRUPTIBLE);
-	if (!kthread_should_stop())
-		schedule();
-	__set_current_state(TASK_RUNNING);
+	schedule_timeout_interruptible(MAX_SCHEDULE_TIMEOUT);
 }
 
-static int ss_outboard_run(void *arg)
+/* Its sessions get a new thread when they migrate again. */
+static void ss_outboard_give_up(struct ss_outboard *outboard)
 {
-	struct ss_outboard *outboard = arg;
+	unsigned int seat;
 
-	outboard->err = ss_outboard_join(outboard);
-	complete(&outboard->started);
-	while (!kthread_should_stop()) {
-		ss_outboard_sleep(outboard);
-		ss_outboard_poll(outboard);
+	spin_lock_bh(&ss_outboards_lock);
+	outboard->err = -EINTR;
+	spin_unlock_bh(&ss_outboards_lock);
+	rcu_read_lock();
+	for (seat = 0; seat < ARRAY_SIZE(outboard->sessions); seat++) {
+		struct ss_session *s = rcu_dereference(outboard->sessions[seat]);
+
+		if (s)
+			ss_session_freeze(s, SPLITSTACK_REASON_ADMIN);
 	}
-	return 0;
+	rcu_read_unlock();
+}
+
+static int ss_outboard_run(struct subprocess_info *helper, struct cred *unused)
+{
+	struct ss_outboard *outboard = helper->data;
+
+	task_lock(current);
+	snprintf(current->comm, sizeof(current->comm), "outboard/%d", pid_nr(outboard->owner));
+	task_unlock(current);
+	outboard->thread = get_task_struct(current);
+	outboard->err = ss_outboard_join(outboard);
+	if (outboard->err)
+		return outboard->err;
+	complete(&outboard->started);
+	for (ss_outboard_sleep(outboard); !signal_pending(current); ss_outboard_sleep(outboard))
+		ss_outboard_poll(outboard);
+	ss_outboard_give_up(outboard);
+	return -EINTR;
+}
+
+/* Also if it could not be started. */
+static void ss_outboard_ended(struct subprocess_info *helper)
+{
+	struct ss_outboard *outboard = helper->data;
+
+	complete(&outboard->started);
+	complete(&outboard->ended);
+}
+
+static int ss_outboard_start(struct ss_outboard *outboard)
+{
+	struct subprocess_info *helper;
+
+	init_completion(&outboard->started);
+	init_completion(&outboard->ended);
+	outboard->err = -EAGAIN;
+	helper = call_usermodehelper_setup("/", NULL, NULL, GFP_KERNEL, ss_outboard_run,
+					   ss_outboard_ended, outboard);
+	if (!helper) {
+		complete(&outboard->ended);
+		return -ENOMEM;
+	}
+	/* A failure shows in outboard->err, like those that come later. */
+	call_usermodehelper_exec(helper, UMH_NO_WAIT);
+	wait_for_completion(&outboard->started);
+	return READ_ONCE(outboard->err);
 }
 
 static void ss_outboard_free(struct ss_outboard *outboard)
 {
-	if (!IS_ERR(outboard->thread))
-		kthread_stop(outboard->thread);
+	if (outboard->thread)
+		send_sig(SIGKILL, outboard->thread, 1);
+	wait_for_completion(&outboard->ended);
+	if (outboard->thread)
+		put_task_struct(outboard->thread);
 	put_pid(outboard->owner);
 	put_pid(outboard->waker);
 	ss_quota_uncharge(&outboard->quota);
@@ -222,11 +279,7 @@ static struct ss_outboard *ss_outboard_create(u32 cpu)
 	outboard->owner = get_pid(task_tgid(current));
 	outboard->cpu = cpu;
 	outboard->starter = current;
-	init_completion(&outboard->started);
-	outboard->thread = kthread_run(ss_outboard_run, outboard, "outboard/%d", current->tgid);
-	if (!IS_ERR(outboard->thread))
-		wait_for_completion(&outboard->started);
-	err = PTR_ERR_OR_ZERO(outboard->thread) ?: outboard->err;
+	err = ss_outboard_start(outboard);
 	if (err) {
 		ss_outboard_free(outboard);
 		return ERR_PTR(err);
@@ -249,7 +302,7 @@ struct ss_outboard *ss_outboard_get(u32 cpu)
 	spin_lock_bh(&ss_outboards_lock);
 	list_for_each_entry(outboard, &ss_outboards, link) {
 		if (outboard->owner == task_tgid(current) && outboard->cpu == cpu &&
-		    ss_outboard_is_with(outboard->thread, current)) {
+		    !outboard->err && ss_outboard_is_with(outboard->thread, current)) {
 			outboard->users++;
 			spin_unlock_bh(&ss_outboards_lock);
 			return outboard;
