@@ -282,7 +282,8 @@ static __always_inline void ss_ingress_find_ipv4(struct ss_arrival *a, struct ne
 	const struct sock *sk;
 
 	a->s = ss_flow_find_ipv4(net, ip, ports, a->skb->skb_iif);
-	if (a->s || ip->protocol != IPPROTO_UDP || !ss_flow_has_port(net, ports[1]) ||
+	if (a->s || ip->protocol != IPPROTO_UDP ||
+	    (!ss_flow_is_bound(net, 0, ports) && !ss_flow_is_bound(net, ip->daddr, ports)) ||
 	    (ip->frag_off & htons(IP_OFFSET)) || a->skb->pkt_type != PACKET_HOST ||
 	    ss_direct_filters_input(net, true) || (skb_dst(a->skb) && !skb_valid_dst(a->skb)))
 		return;
@@ -343,11 +344,11 @@ unsigned int ss_ingress(void *priv, struct sk_buff *skb, const struct nf_hook_st
 {
 	if (skb->protocol == htons(ETH_P_IP)) {
 		if (skb_headlen(skb) < sizeof(struct iphdr) + sizeof(struct udphdr) ||
-		    ss_flow_may_have_ipv4((struct iphdr *)skb->data))
+		    ss_flow_may_have_ipv4(state->net, (struct iphdr *)skb->data))
 			return ss_ingress_ipv4(skb, state->net);
 	} else if (skb->protocol == htons(ETH_P_IPV6)) {
 		if (skb_headlen(skb) < sizeof(struct ipv6hdr) + sizeof(struct udphdr) ||
-		    ss_flow_may_have_ipv6((struct ipv6hdr *)skb->data))
+		    ss_flow_may_have_ipv6(state->net, (struct ipv6hdr *)skb->data))
 			return ss_ingress_ipv6(skb, state->net);
 	}
 	return NF_ACCEPT;
