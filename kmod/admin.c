@@ -9,6 +9,8 @@
 
 /* Room for the sessions that appear between counting and describing. */
 #define SS_LIST_SLACK	64
+/* Longer than any call keeps a socket locked, unless it is stuck. */
+#define SS_ADMIN_PATIENCE	HZ
 
 struct ss_walk {
 	const struct splitstack_choice *choice;
@@ -168,6 +170,27 @@ static void ss_admin_recall_one(struct ss_session *s, void *arg)
 	ss_session_freeze(s, SPLITSTACK_REASON_ADMIN);
 }
 
+static void ss_admin_count_frozen(struct ss_session *s, void *arg)
+{
+	struct ss_walk *walk = arg;
+
+	walk->total += READ_ONCE(s->state) == SS_FROZEN && ss_admin_is_chosen(s, walk->choice);
+}
+
+/* A session whose program keeps its socket locked stays frozen, and is imported after that. */
+static void ss_admin_await_imports(struct ss_walk *walk)
+{
+	unsigned long deadline = jiffies + SS_ADMIN_PATIENCE;
+
+	for (;;) {
+		flush_workqueue(ss_workqueue);
+		ss_admin_walk(walk, ss_admin_count_frozen);
+		if (!walk->total || time_after(jiffies, deadline))
+			return;
+		schedule_timeout_uninterruptible(1);
+	}
+}
+
 int ss_admin_recall(struct splitstack_recall *recall)
 {
 	struct ss_walk walk = {
@@ -176,10 +199,10 @@ int ss_admin_recall(struct splitstack_recall *recall)
 	};
 	int err = ss_admin_walk(&walk, ss_admin_recall_one);
 
-	if (walk.recalled)
-		flush_workqueue(ss_workqueue);
 	recall->total = walk.total;
 	recall->recalled = walk.recalled;
+	if (walk.recalled)
+		ss_admin_await_imports(&walk);
 	return err;
 }
 

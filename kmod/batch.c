@@ -38,36 +38,21 @@ void ss_batch_remove_session(struct ss_session *s)
 		xa_erase(&ss_bells, s->bell);
 }
 
-/* Returns the socket, with a reference, if it is locked and has to be waited for. */
-static struct sock *ss_batch_ring_one(u32 bell, fl_owner_t owner)
-{
-	struct ss_session *s = xa_load(&ss_bells, bell);
-
-	if (!s || READ_ONCE(s->owner) != owner || likely(ss_tcp_try_doorbell(s->sk)))
-		return NULL;
-	sock_hold(s->sk);
-	return s->sk;
-}
-
 /* Loopback and veth then deliver all the packets in one bottom half. */
 static void ss_batch_ring_all(const u32 *bells, u32 count, fl_owner_t owner)
 {
-	const u32 *end = bells + count;
+	u32 i;
 
-	while (bells < end) {
-		struct sock *locked = NULL;
+	local_bh_disable();
+	rcu_read_lock();
+	for (i = 0; i < count; i++) {
+		struct ss_session *s = xa_load(&ss_bells, READ_ONCE(bells[i]));
 
-		local_bh_disable();
-		rcu_read_lock();
-		while (bells < end && !locked)
-			locked = ss_batch_ring_one(READ_ONCE(*bells++), owner);
-		rcu_read_unlock();
-		local_bh_enable();
-		if (unlikely(locked)) {
-			ss_tcp_doorbell(locked, 0);
-			sock_put(locked);
-		}
+		if (s && READ_ONCE(s->owner) == owner)
+			ss_tcp_doorbell_soon(s);
 	}
+	rcu_read_unlock();
+	local_bh_enable();
 }
 
 int ss_batch_ring(const struct splitstack_ring *request)

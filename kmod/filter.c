@@ -113,7 +113,7 @@ static unsigned int ss_filter_segment(struct ss_session *s, struct sk_buff *skb,
 		if (th->fin && ss_tcp_owes_ack(tcp_sk(s->sk)))
 			ss_tcp_send_ack(s);
 		ss_session_freeze(s, reason);
-		return NF_ACCEPT;
+		return ss_tcp_must_drop(s, th) ? NF_DROP : NF_ACCEPT;
 	}
 
 	__skb_pull(skb, offset);
@@ -124,7 +124,7 @@ static unsigned int ss_filter_segment(struct ss_session *s, struct sk_buff *skb,
 
 static bool ss_filter_is_ours(const struct sock *sk)
 {
-	return sk_fullsock(sk) && READ_ONCE(sk->sk_data_ready) == ss_tcp_data_ready;
+	return sk_fullsock(sk) && READ_ONCE(sk->sk_backlog_rcv) == ss_tcp_backlog_rcv;
 }
 
 /* The session that the packet is for, if that is out of the kernel. */

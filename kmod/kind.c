@@ -22,7 +22,7 @@ bool ss_kind_is_plain(const struct socket *sock)
 	const struct ss_kind *kind = ss_kind(sk);
 
 	return (sock->ops == kind->ops || sock->ops == &kind->traps) &&
-	       sk->sk_prot == kind->prot && !sk->sk_user_data &&
+	       sk->sk_prot == kind->prot && !ss_sock_is_taken(sk) &&
 	       sk->sk_data_ready == kind->data_ready &&
 	       sk->sk_state_change == kind->state_change &&
 	       sk->sk_error_report == kind->error_report;

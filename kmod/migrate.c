@@ -212,8 +212,10 @@ static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_s
 		ss_session_recall_locked(s, s->reason);
 	if (s && ss_session_slot(s))
 		return ss_migrate_grow(s, slot);
-	if (s)
+	if (s) {
 		ss_tally_update(s);
+		ss_session_restore_callbacks(s->sk);
+	}
 	reason = ss_migrate_adopt(sock, &s);
 	if (reason)
 		return reason;

@@ -18,9 +18,9 @@
 
 static struct kmem_cache *ss_session_cache __ro_after_init;
 
+/* Unlocks the socket. */
 static void ss_session_import(struct ss_session *s)
 {
-	lock_sock(s->sk);
 	if (READ_ONCE(s->state) == SS_FROZEN)
 		ss_session_recall_locked(s, s->reason);
 	release_sock(s->sk);
@@ -28,7 +28,12 @@ static void ss_session_import(struct ss_session *s)
 
 static void ss_session_import_work(struct work_struct *work)
 {
-	ss_session_import(container_of(work, struct ss_session, import_work));
+	struct ss_session *s = container_of(work, struct ss_session, import_work);
+
+	if (ss_sock_trylock(s->sk))
+		ss_session_import(s);
+	else
+		ss_watchdog_arm(s, jiffies + 1);
 }
 
 /* The socket is locked. */
@@ -71,8 +76,8 @@ void ss_session_end(struct ss_session *s)
 	if (s->proto->end)
 		s->proto->end(s);
 	release_sock(s->sk);
+	cancel_work_sync(&s->import_work);	/* first, as it may arm the watchdog */
 	timer_delete_sync(&s->watchdog);
-	cancel_work_sync(&s->import_work);
 	ss_tally_leave(s);
 	ss_batch_remove_session(s);
 	ss_table_remove(s);
@@ -97,7 +102,7 @@ static bool ss_session_stop_commits(struct ss_session *s, enum splitstack_reason
 
 /*
  * The program's next call imports, and it usually comes at once. So wake a
- * worker only if the peer or an administrator is waiting, and otherwise allow a tick.
+ * worker only if the peer, an administrator or reclaim is waiting, and otherwise allow a tick.
  */
 void ss_session_freeze(struct ss_session *s, enum splitstack_reason reason)
 {
@@ -109,7 +114,7 @@ void ss_session_freeze(struct ss_session *s, enum splitstack_reason reason)
 		struct ss_slot *slot = ss_session_slot(s);
 
 		lane = ss_lane_of(slot);
-		if (reason == SPLITSTACK_REASON_ADMIN ||
+		if (reason == SPLITSTACK_REASON_ADMIN || reason == SPLITSTACK_REASON_MEMORY ||
 		    (reason != SPLITSTACK_REASON_CLOSED &&
 		     (lane || ss_slot_written_since(slot, READ_ONCE(slot->tx.tail)))))
 			queue_work(ss_workqueue, &s->import_work);
@@ -147,28 +152,23 @@ static void ss_session_error_report(struct sock *sk)
 	ss_kind(sk)->error_report(sk);
 }
 
-/* sk_user_data is only a claim, which keeps sockmaps and tunnels off the socket. */
 void ss_session_take_callbacks(struct ss_session *s)
 {
 	struct sock *sk = s->sk;
 
 	write_lock_bh(&sk->sk_callback_lock);
-	if (!sk->sk_user_data)
-		sk->sk_user_data = s;
 	WRITE_ONCE(sk->sk_data_ready, sk_is_tcp(sk) ? ss_tcp_data_ready : ss_udp_data_ready);
 	WRITE_ONCE(sk->sk_state_change, ss_session_state_change);
 	WRITE_ONCE(sk->sk_error_report, ss_session_error_report);
 	write_unlock_bh(&sk->sk_callback_lock);
 }
 
-static void ss_session_restore_callbacks(struct ss_session *s)
+/* A sockmap or a tunnel that took the socket while it was migrated puts ours back as it leaves. */
+void ss_session_restore_callbacks(struct sock *sk)
 {
-	struct sock *sk = s->sk;
 	const struct ss_kind *kind = ss_kind(sk);
 
 	write_lock_bh(&sk->sk_callback_lock);
-	if (sk->sk_user_data == s)
-		sk->sk_user_data = NULL;
 	if (sk->sk_data_ready == ss_tcp_data_ready || sk->sk_data_ready == ss_udp_data_ready)
 		WRITE_ONCE(sk->sk_data_ready, kind->data_ready);
 	if (sk->sk_state_change == ss_session_state_change)
@@ -232,7 +232,7 @@ void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reaso
 	ss_pairing_end(s);
 	ss_outboard_assign(s, NULL);
 	ss_flow_remove(s);
-	ss_session_restore_callbacks(s);
+	ss_session_restore_callbacks(s->sk);
 	s->proto->reclaim(s);
 	s->proto->import(s);
 	ss_session_count_recall(s);
@@ -264,8 +264,10 @@ void ss_session_service(struct ss_session *s)
 	if (ss_session_is_live(s))
 		s->proto->service(s);
 	unlock_sock_fast(s->sk, slow);
-	if (READ_ONCE(s->state) == SS_FROZEN)
+	if (READ_ONCE(s->state) == SS_FROZEN) {
+		lock_sock(s->sk);
 		ss_session_import(s);
+	}
 }
 
 /* Reading from a ring tells the module nothing, so look before reporting its counters. */

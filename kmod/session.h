@@ -86,6 +86,7 @@ struct ss_session {
 	struct ss_pairing pairing;
 
 	u32 bell;			/* see batch.c */
+	bool doorbell_owed;		/* under the socket's spinlock */
 	int fd;				/* by which it last migrated */
 	u32 spin_max_ns;
 	u32 spin_ns;
@@ -181,6 +182,7 @@ static inline u32 ss_session_unread(const struct ss_session *s)
 struct ss_session *ss_session_create(struct sock *sk);
 void ss_session_end(struct ss_session *s);
 void ss_session_take_callbacks(struct ss_session *s);
+void ss_session_restore_callbacks(struct sock *sk);
 void ss_session_freeze(struct ss_session *s, enum splitstack_reason reason);
 void ss_session_freeze_sock(const struct sock *sk, enum splitstack_reason reason);
 void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reason);

@@ -16,12 +16,33 @@ static inline bool ss_sock_has_error(const struct sock *sk)
 #define SS_SOCK_KERNEL_FLAGS	(BIT(SOCK_RCVMARK) | BIT(SOCK_WIFI_STATUS) | BIT(SOCK_NOFCS) | \
 				 BIT(SOCK_TXTIME) | BIT(SOCK_LOCALROUTE))
 
+/* A sockmap, a tunnel or a storage driver takes a socket without passing the traps. */
+static inline bool ss_sock_is_taken(const struct sock *sk)
+{
+	return READ_ONCE(sk->sk_user_data);
+}
+
 /* SOL_SOCKET options pass the traps, so each packet tests for those that matter. */
 static inline bool ss_sock_wants_kernel(const struct sock *sk)
 {
 	return READ_ONCE(sk->sk_tsflags) || READ_ONCE(sk->sk_peek_off) >= 0 ||
 	       (READ_ONCE(sk->sk_flags) & (SS_SOCK_KERNEL_FLAGS | BIT(SOCK_TIMESTAMP) |
 					   BIT(SOCK_RCVTSTAMP) | BIT(SOCK_RXQ_OVFL)));
+}
+
+/* lock_sock(), for a worker: the owner may be waiting for a page that never comes. */
+static inline bool ss_sock_trylock(struct sock *sk)
+{
+	bool vacant;
+
+	spin_lock_bh(&sk->sk_lock.slock);
+	vacant = !sock_owned_by_user_nocheck(sk);
+	if (vacant)
+		sk->sk_lock.owned = 1;
+	spin_unlock_bh(&sk->sk_lock.slock);
+	if (vacant)
+		mutex_acquire(&sk->sk_lock.dep_map, 0, 1, _RET_IP_);
+	return vacant;
 }
 
 static inline u64 ss_sock_cookie(struct sock *sk)

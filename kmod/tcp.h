@@ -29,10 +29,13 @@ extern const struct ss_proto ss_tcp_proto;
 /* What may have come up since the migration. */
 enum splitstack_reason ss_tcp_obstacle(const struct sock *sk);
 
-static inline bool ss_tcp_has_socket_option(const struct sock *sk)
+/* That part of it which comes with no trap or callback. */
+static inline enum splitstack_reason ss_tcp_silent_obstacle(const struct sock *sk)
 {
-	return unlikely(ss_sock_wants_kernel(sk) || rcu_access_pointer(sk->sk_filter) ||
-			READ_ONCE(sk->sk_max_pacing_rate) != ~0UL || ss_sock_has_psp(sk));
+	if (unlikely(ss_sock_wants_kernel(sk) || rcu_access_pointer(sk->sk_filter) ||
+		     READ_ONCE(sk->sk_max_pacing_rate) != ~0UL || ss_sock_has_psp(sk)))
+		return SPLITSTACK_REASON_OPTION;
+	return unlikely(ss_sock_is_taken(sk)) ? SPLITSTACK_REASON_POLICY : SPLITSTACK_REASON_NONE;
 }
 
 /*
@@ -46,8 +49,7 @@ static __always_inline enum splitstack_reason ss_tcp_new_obstacle(struct ss_sess
 	enum splitstack_reason reason;
 
 	if (likely(tp->segs_in == s->tcp.segs_in && tp->write_seq == s->tcp.tx_base + slot->sent))
-		return ss_tcp_has_socket_option(s->sk) ? SPLITSTACK_REASON_OPTION :
-							 SPLITSTACK_REASON_NONE;
+		return ss_tcp_silent_obstacle(s->sk);
 	reason = ss_tcp_obstacle(s->sk);
 	if (!reason)
 		s->tcp.segs_in = tp->segs_in;
@@ -164,7 +166,8 @@ void ss_tcp_reclaim(struct ss_session *s);
 void ss_tcp_output(struct ss_session *s, int flags);
 void ss_tcp_send_committed(struct ss_session *s);
 void ss_tcp_doorbell(struct sock *sk, int flags);
-bool ss_tcp_try_doorbell(struct sock *sk);
+void ss_tcp_doorbell_soon(struct ss_session *s);
+void ss_tcp_answer_owed_doorbell(struct ss_session *s);
 void ss_tcp_send_ack(struct ss_session *s);
 void ss_tcp_ack_if_news(struct ss_session *s, struct ss_slot *slot);
 

@@ -18,7 +18,7 @@ static enum splitstack_reason ss_tcp_off_main_path(const struct sock *sk)
 		return SPLITSTACK_REASON_CONGESTION;
 	if (tp->urg_data)
 		return SPLITSTACK_REASON_SEGMENT;
-	return ss_tcp_has_socket_option(sk) ? SPLITSTACK_REASON_OPTION : SPLITSTACK_REASON_NONE;
+	return ss_tcp_silent_obstacle(sk);
 }
 
 enum splitstack_reason ss_tcp_obstacle(const struct sock *sk)
@@ -178,6 +178,6 @@ void ss_tcp_export(struct ss_session *s)
 		inet_csk(sk)->icsk_ack.ato = TCP_ATO_MIN;
 		inet_csk(sk)->icsk_ack.quick = TCP_MAX_QUICKACKS;
 	}
-	sk->sk_backlog_rcv = ss_tcp_backlog_rcv;
+	WRITE_ONCE(sk->sk_backlog_rcv, ss_tcp_backlog_rcv);
 	atomic_inc(&s->net->filtered);
 }

@@ -218,7 +218,7 @@ void ss_tcp_import(struct ss_session *s)
 {
 	struct sock *sk = s->sk;
 
-	sk->sk_backlog_rcv = sk->sk_prot->backlog_rcv;
+	WRITE_ONCE(sk->sk_backlog_rcv, sk->sk_prot->backlog_rcv);
 	atomic_dec(&s->net->filtered);
 	ss_charge_set(s, 0);
 	/* It may have been closed behind the traps: see stray.c. */

@@ -265,44 +265,50 @@ bool ss_tcp_arrive(struct ss_session *s, struct sk_buff *skb, const struct ss_se
 }
 
 /*
- * Given a second urgent pointer, TCP skips the first urgent byte if the reader
- * seems to have reached it, as it does until the ring has been imported. Have
- * the peer repeat such a segment rather than lose that byte.
+ * TCP takes its reader to have read all, until the ring has been imported. Given a second
+ * urgent pointer it then skips the first urgent byte, and it lets a sockmap have new data
+ * before the ring's. Have the peer repeat such a segment instead.
  */
 bool ss_tcp_must_drop(const struct ss_session *s, const struct tcphdr *th)
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
 
-	return th->urg && tp->urg_data && tp->urg_seq == tp->copied_seq && ss_session_unread(s);
+	return ((th->urg && tp->urg_data && tp->urg_seq == tp->copied_seq) ||
+		ss_sock_is_taken(s->sk)) && ss_session_unread(s);
+}
+
+/* False if the segment is for the kernel. */
+static bool ss_tcp_take_backlog(struct ss_session *s, struct sk_buff *skb)
+{
+	enum splitstack_reason reason;
+	struct ss_segment seg;
+
+	reason = ss_segment_parse(&seg, tcp_hdr(skb), skb->len, tcp_sk(s->sk)->rx_opt.tstamp_ok);
+	seg.ack = TCP_SKB_CB(skb)->ack_seq;	/* merging segments updates only this */
+	reason = reason ?: ss_tcp_judge(s, &seg, TCP_SKB_CB(skb)->ip_dsfield);
+	if (reason)
+		ss_session_freeze(s, reason);
+	if (reason || !ss_tcp_copy(s, skb, &seg))
+		return false;
+	local_bh_disable();
+	ss_tcp_input(s, skb, &seg);
+	local_bh_enable();
+	return true;
 }
 
 /* Segments that came while the socket was owned. TCP has checked and counted them. */
 int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb)
 {
 	struct ss_session *s = ss_table_find(sk);
-	enum splitstack_reason reason;
-	struct ss_segment seg;
 
 	if (unlikely(tcp_hdr(skb)->ece))
 		ss_tcp_heed_echo(sk, tcp_hdr(skb), skb->len);
-	if (!ss_session_is_live(s)) {
-		if (!ss_tcp_must_drop(s, tcp_hdr(skb)))
-			return sk->sk_prot->backlog_rcv(sk, skb);
+	if (ss_session_is_live(s) && ss_tcp_take_backlog(s, skb))
+		consume_skb(skb);
+	else if (ss_tcp_must_drop(s, tcp_hdr(skb)))
 		kfree_skb(skb);
-		return 0;
-	}
-
-	reason = ss_segment_parse(&seg, tcp_hdr(skb), skb->len, tcp_sk(sk)->rx_opt.tstamp_ok);
-	seg.ack = TCP_SKB_CB(skb)->ack_seq;	/* merging segments updates only this */
-	reason = reason ?: ss_tcp_judge(s, &seg, TCP_SKB_CB(skb)->ip_dsfield);
-	if (reason)
-		ss_session_freeze(s, reason);
-	if (reason || !ss_tcp_copy(s, skb, &seg))
+	else
 		return sk->sk_prot->backlog_rcv(sk, skb);
-	local_bh_disable();
-	ss_tcp_input(s, skb, &seg);
-	local_bh_enable();
-	consume_skb(skb);
 	return 0;
 }
 

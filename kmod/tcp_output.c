@@ -359,32 +359,35 @@ static noinline void ss_tcp_doorbell_slowly(struct sock *sk, int flags)
 	release_sock(sk);
 }
 
-static __always_inline bool ss_tcp_answer_if_vacant(struct sock *sk, int flags)
+/* With bottom halves off. Leaves it to the watchdog if a thread has the socket locked. */
+void ss_tcp_doorbell_soon(struct ss_session *s)
 {
-	bool vacant;
-
-	bh_lock_sock(sk);
-	vacant = !sock_owned_by_user(sk);
-	if (likely(vacant))
-		ss_tcp_answer_doorbell(sk, flags);
-	bh_unlock_sock(sk);
-	return vacant;
+	bh_lock_sock(s->sk);
+	if (likely(!sock_owned_by_user(s->sk))) {
+		ss_tcp_answer_doorbell(s->sk, 0);
+	} else if (ss_session_is_lent(s)) {
+		s->doorbell_owed = true;
+		ss_watchdog_arm(s, jiffies);
+	}
+	bh_unlock_sock(s->sk);
 }
 
-/* With bottom halves off. False if a thread has the socket locked. */
-bool ss_tcp_try_doorbell(struct sock *sk)
+void ss_tcp_answer_owed_doorbell(struct ss_session *s)
 {
-	return ss_tcp_answer_if_vacant(sk, 0);
+	s->doorbell_owed = false;
+	ss_tcp_answer_doorbell(s->sk, 0);
 }
 
 /* Takes the socket's lock. */
 void ss_tcp_doorbell(struct sock *sk, int flags)
 {
-	bool answered;
+	bool vacant;
 
-	local_bh_disable();
-	answered = ss_tcp_answer_if_vacant(sk, flags);
-	local_bh_enable();
-	if (unlikely(!answered))
+	spin_lock_bh(&sk->sk_lock.slock);
+	vacant = !sock_owned_by_user(sk);
+	if (likely(vacant))
+		ss_tcp_answer_doorbell(sk, flags);
+	spin_unlock_bh(&sk->sk_lock.slock);
+	if (unlikely(!vacant))
 		ss_tcp_doorbell_slowly(sk, flags);
 }

@@ -48,9 +48,12 @@ static enum splitstack_reason ss_tcp_expire_lane(struct ss_session *s, struct ss
 
 void ss_tcp_expire(struct ss_session *s)
 {
-	enum splitstack_reason reason = ss_tcp_obstacle(s->sk);
+	enum splitstack_reason reason;
 	int flags = MSG_MORE;
 
+	if (s->doorbell_owed)
+		ss_tcp_answer_owed_doorbell(s);
+	reason = ss_tcp_obstacle(s->sk);
 	if (!reason) {
 		ss_tcp_reclaim(s);
 		reason = ss_tcp_expire_sending(s, ss_session_slot(s));

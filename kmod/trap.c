@@ -5,8 +5,8 @@
  * session is in the kernel, since callers load the table without a lock.
  *
  * A trap may find no session, and then passes the call through: see stray.c.
- * The operations for in-kernel readers (read_sock and the like) are not trapped,
- * as their users must first claim sk_user_data, which a migrated session holds.
+ * The operations for in-kernel readers (read_sock and the like) are not trapped.
+ * Their users set sk_user_data first, which sends the session back to the kernel.
  */
 #include <linux/bpf.h>
 #include <linux/module.h>
@@ -77,21 +77,27 @@ int ss_trap_ioctl(struct ss_session *s, struct socket *sock, unsigned int cmd, u
 static int ss_trap_release(struct socket *sock)
 {
 	const struct proto_ops *base;
+	struct sock *sk = sock->sk;
 	struct ss_session *s;
+	int ret;
 
 	/* An accept that fails early leaves a child with nothing but its parent's operations. */
-	if (!sock->sk)
+	if (!sk)
 		return 0;
-	s = ss_table_find(sock->sk);
+	s = ss_table_find(sk);
 	base = ss_trap_base(sock);
 	/* A stray caller had kTLS copy the traps, for all time. */
-	if (sock->ops != &ss_kind(sock->sk)->traps)
+	if (sock->ops != &ss_kind(sk)->traps)
 		__module_get(THIS_MODULE);
-	if (s) {
-		ss_session_end(s);
-		module_put(base->owner);	/* IPv6, which this module holds too */
-	}
-	return base->release(sock);
+	if (!s)
+		return base->release(sock);
+	sock_hold(sk);
+	ss_session_end(s);
+	ret = base->release(sock);
+	ss_session_restore_callbacks(sk);
+	sock_put(sk);
+	module_put(base->owner);
+	return ret;
 }
 
 static int ss_trap_connect(struct socket *sock, struct sockaddr_unsized *addr, int len, int flags)

@@ -76,7 +76,7 @@ static __always_inline enum splitstack_reason ss_udp_obstacle(const struct sock 
 	/* These programs rewrite the sender's address as it is read. */
 	if (cgroup_bpf_enabled(CGROUP_UDP4_RECVMSG) || cgroup_bpf_enabled(CGROUP_UDP6_RECVMSG))
 		return SPLITSTACK_REASON_POLICY;
-	return SPLITSTACK_REASON_NONE;
+	return unlikely(ss_sock_is_taken(sk)) ? SPLITSTACK_REASON_POLICY : SPLITSTACK_REASON_NONE;
 }
 
 static inline void ss_udp_count(struct sock *sk, bool ipv4, int item, u32 count)

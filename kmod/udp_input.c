@@ -396,6 +396,7 @@ void ss_udp_data_ready(struct sock *sk)
 {
 	struct ss_session *s;
 
+	local_bh_disable();	/* a sockmap calls this from a worker */
 	rcu_read_lock();
 	s = __ss_table_find(sk);
 	if (likely(s)) {
@@ -407,4 +408,5 @@ void ss_udp_data_ready(struct sock *sk)
 		ss_kind(sk)->data_ready(sk);
 	}
 	rcu_read_unlock();
+	local_bh_enable();
 }
