@@ -2,12 +2,12 @@
 obj-m := splitstack.o
 
 splitstack-y := $(addprefix kmod/, \
-	admin.o batch.o charge.o descriptor.o device.o direct.o filter.o flow.o ingress.o journal.o \
-	kind.o lane.o lane_timer.o main.o migrate.o net.o outboard.o page.o pairing.o path.o \
-	patrol.o port.o quota.o ring.o session.o shortcut.o slot.o spin.o stray.o table.o tally.o \
-	tcp_charge.o tcp_congestion.o tcp_export.o tcp_import.o tcp_input.o tcp_output.o \
-	tcp_packet.o tcp_publish.o tcp_socket.o tcp_timer.o trace.o trap.o udp_import.o udp_input.o \
-	udp_output.o udp_socket.o view.o wait.o watchdog.o)
+	admin.o batch.o charge.o descriptor.o device.o direct.o filter.o flow.o handle.o \
+	ingress.o journal.o kind.o lane.o lane_timer.o main.o migrate.o net.o outboard.o page.o \
+	pairing.o path.o patrol.o port.o quota.o ring.o session.o shortcut.o shrinker.o slot.o \
+	spin.o stray.o table.o tally.o tcp_charge.o tcp_congestion.o tcp_export.o tcp_import.o \
+	tcp_input.o tcp_output.o tcp_packet.o tcp_publish.o tcp_socket.o tcp_timer.o trace.o \
+	trap.o udp_import.o udp_input.o udp_output.o udp_socket.o view.o wait.o watchdog.o)
 
 # Signatures change within a stable series, so ask the headers, not the version.
 # $(call probe,MACRO,text,header)
@@ -22,11 +22,14 @@ ccflags-y := -I$(src) \
 	$(call probe,HAVE_INET_FLAGS,inet_cmsg_flags,net/inet_sock.h) \
 	$(call probe,HAVE_INET6_FLAGS,inet6_test_bit,linux/ipv6.h) \
 	$(call probe,HAVE_LOOKUP_HASHINFO,struct inet_hashinfo *hashinfo,net/inet6_hashtables.h) \
+	$(call probe,HAVE_LRU_ADD_OBJ,list_lru_add_obj,linux/list_lru.h) \
+	$(call probe,HAVE_LRU_WALK_LOCK,spinlock_t *lock,linux/list_lru.h) \
 	$(call probe,HAVE_OUTREQUESTS,IPSTATS_MIB_OUTREQUESTS,uapi/linux/snmp.h) \
 	$(call probe,HAVE_PROTO_ACCEPT_ARG,struct proto_accept_arg,net/sock.h) \
 	$(call probe,HAVE_RCV_MWND_SEQ,tcp_update_max_rcv_wnd_seq,net/tcp.h) \
 	$(call probe,HAVE_RPS_H,sock_rps_record_flow,net/rps.h) \
 	$(call probe,HAVE_SENDPAGE,sendpage_locked,linux/net.h) \
+	$(call probe,HAVE_SHRINKER_ALLOC,shrinker_alloc,linux/shrinker.h) \
 	$(call probe,HAVE_SK_DROPS_INC,sk_drops_inc,net/sock.h) \
 	$(call probe,HAVE_SOCKADDR_UNSIZED,sockaddr_unsized,linux/net.h) \
 	$(call probe,HAVE_TCX,tcx_egress,linux/netdevice.h) \

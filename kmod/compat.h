@@ -4,6 +4,7 @@
 #define SS_COMPAT_H
 
 #include <linux/fs.h>
+#include <linux/list_lru.h>
 #include <linux/mm.h>
 #include <net/tcp.h>
 #ifdef HAVE_FILELOCK_H
@@ -69,6 +70,19 @@
 #define ss_lookup(lookup, ns, ...)	lookup(ns, __VA_ARGS__)
 #endif
 
+#ifndef HAVE_LRU_ADD_OBJ
+#define list_lru_add_obj	list_lru_add
+#define list_lru_del_obj	list_lru_del
+#endif
+
+#ifdef HAVE_LRU_WALK_LOCK
+#define SS_LRU_WALK_PARAMETERS(item, list, arg) \
+	struct list_head *item, struct list_lru_one *list, spinlock_t *lock, void *arg
+#else
+#define SS_LRU_WALK_PARAMETERS(item, list, arg) \
+	struct list_head *item, struct list_lru_one *list, void *arg
+#endif
+
 #ifdef HAVE_PROTO_ACCEPT_ARG
 static inline int ss_trap_accept(struct socket *sock, struct socket *child,
 				 struct proto_accept_arg *arg)
@@ -100,6 +114,44 @@ static inline ssize_t ss_trap_sendpage(struct socket *sock, struct page *page, i
 #define ss_trap_set_sendpage(traps)	((traps)->sendpage = ss_trap_sendpage)
 #else
 #define ss_trap_set_sendpage(traps)	((void)(traps))
+#endif
+
+#ifdef HAVE_SHRINKER_ALLOC
+static inline int ss_shrinker_register(struct shrinker *shrinker, struct list_lru *lru)
+{
+	int err = list_lru_init_memcg(lru, shrinker);
+
+	if (!err)
+		shrinker_register(shrinker);
+	return err;
+}
+#else
+static inline struct shrinker *shrinker_alloc(unsigned int flags, const char *name)
+{
+	struct shrinker *shrinker = kzalloc(sizeof(*shrinker), GFP_KERNEL);
+
+	if (shrinker)
+		*shrinker = (struct shrinker) { .flags = flags, .seeks = DEFAULT_SEEKS };
+	return shrinker;
+}
+
+static inline void shrinker_free(struct shrinker *shrinker)
+{
+	unregister_shrinker(shrinker);
+	kfree(shrinker);
+}
+
+/* The shrinker gets its number only as it starts to run, by when it needs its list. */
+static inline int ss_shrinker_register(struct shrinker *shrinker, struct list_lru *lru)
+{
+	int err = list_lru_init_memcg(lru, NULL) ?: register_shrinker(shrinker, KBUILD_MODNAME);
+
+#ifdef CONFIG_MEMCG_KMEM
+	if (shrinker->flags & SHRINKER_MEMCG_AWARE)
+		lru->shrinker_id = shrinker->id;
+#endif
+	return err;
+}
 #endif
 
 #ifndef HAVE_SK_DROPS_INC

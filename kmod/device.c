@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /* /dev/splitstack: copies the ioctls' arguments and hands them on. */
+#include <linux/fdtable.h>
 #include <linux/file.h>
 #include <linux/miscdevice.h>
+#include <linux/mman.h>
 #include <linux/module.h>
 #include <linux/nsproxy.h>
 
 #include "admin.h"
 #include "batch.h"
 #include "device.h"
+#include "handle.h"
 #include "journal.h"
 #include "migrate.h"
 #include "shortcut.h"
@@ -16,28 +19,33 @@
 #include "tally.h"
 
 /* Every feature up to the newest. */
-#define SS_FEATURES	(2 * SPLITSTACK_FEATURE_SHORTCUT - 1)
+#define SS_FEATURES	(2 * SPLITSTACK_FEATURE_CALL - 1)
 #define SS_MIGRATE_ACK	(SPLITSTACK_MIGRATE_ACK_NOW | SPLITSTACK_MIGRATE_ACK_LATE)
 #define SS_MIGRATE_FLAGS	(SPLITSTACK_MIGRATE_QUEUED | SPLITSTACK_MIGRATE_INDIRECT | \
 				 SS_MIGRATE_ACK | SPLITSTACK_MIGRATE_OUTBOARD | \
 				 SPLITSTACK_MIGRATE_SHORTCUT | SPLITSTACK_MIGRATE_CAPTURE)
 #define SS_LIST_SIZE_MAX	4096
 
-union ss_argument {
-	struct splitstack_layout layout;
-	struct splitstack_migrate migrate;
-	struct splitstack_return ret;
-	struct splitstack_query query;
-	struct splitstack_list list;
-	struct splitstack_recall recall;
-	struct splitstack_host host;
-	struct splitstack_spin spin;
-	struct splitstack_attach attach;
-	struct splitstack_enrol enrol;
-	struct splitstack_ring ring;
-	struct splitstack_arm arm;
-	struct splitstack_join join;
-	struct splitstack_watch watch;
+struct ss_argument {
+	union {
+		struct splitstack_layout layout;
+		struct splitstack_migrate migrate;
+		struct splitstack_return ret;
+		struct splitstack_query query;
+		struct splitstack_list list;
+		struct splitstack_recall recall;
+		struct splitstack_host host;
+		struct splitstack_spin spin;
+		struct splitstack_attach attach;
+		struct splitstack_enrol enrol;
+		struct splitstack_ring ring;
+		struct splitstack_arm arm;
+		struct splitstack_join join;
+		struct splitstack_watch watch;
+		struct splitstack_map map;
+	};
+	struct file *device;
+	const struct sock *via;		/* the socket by which the call came, or NULL */
 };
 
 /* @cookie is the socket's, or 0. Release with sockfd_put(). */
@@ -59,15 +67,21 @@ static struct socket *ss_device_socket(int fd, u64 cookie)
 	return ERR_PTR(err);
 }
 
-static int ss_device_layout(union ss_argument *arg)
+/* Our own reference to the socket's file, and the one that fdget() takes in a shared table. */
+static int ss_device_references(const struct ss_argument *arg, const struct socket *sock)
 {
-	if (arg->layout.flags || arg->layout.reserved)
+	return 1 + (arg->via == sock->sk && atomic_read(&current->files->count) > 1);
+}
+
+static int ss_device_layout(struct ss_argument *arg)
+{
+	if ((arg->layout.flags & ~SPLITSTACK_LAYOUT_OPTIONAL) || arg->layout.reserved)
 		return -EINVAL;
 	arg->layout.features = SS_FEATURES;
 	return ss_slot_layout(&arg->layout);
 }
 
-static int ss_device_migrate(union ss_argument *arg)
+static int ss_device_migrate(struct ss_argument *arg)
 {
 	struct splitstack_migrate *request = &arg->migrate;
 	struct socket *sock;
@@ -79,12 +93,12 @@ static int ss_device_migrate(union ss_argument *arg)
 	sock = ss_device_socket(request->fd, request->cookie);
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
-	err = ss_migrate(sock, request);
+	err = ss_migrate(sock, request, ss_device_references(arg, sock));
 	sockfd_put(sock);
 	return err;
 }
 
-static int ss_device_return(union ss_argument *arg)
+static int ss_device_return(struct ss_argument *arg)
 {
 	struct ss_session *s;
 	struct socket *sock;
@@ -102,7 +116,7 @@ static int ss_device_return(union ss_argument *arg)
 	return 0;
 }
 
-static int ss_device_query(union ss_argument *arg)
+static int ss_device_query(struct ss_argument *arg)
 {
 	struct splitstack_query *query = &arg->query;
 	struct ss_session *s;
@@ -155,7 +169,7 @@ static int ss_device_stats(void __user *to, size_t size)
 	return err;
 }
 
-static int ss_device_list(union ss_argument *arg)
+static int ss_device_list(struct ss_argument *arg)
 {
 	struct splitstack_list *list = &arg->list;
 	void __user *to = u64_to_user_ptr(list->sessions);
@@ -177,14 +191,14 @@ static int ss_device_list(union ss_argument *arg)
 	return err;
 }
 
-static int ss_device_recall(union ss_argument *arg)
+static int ss_device_recall(struct ss_argument *arg)
 {
 	if ((arg->recall.flags & ~SPLITSTACK_RECALL_KEEP) || arg->recall.reserved)
 		return -EINVAL;
 	return ss_admin_recall(&arg->recall);
 }
 
-static int ss_device_host(union ss_argument *arg)
+static int ss_device_host(struct ss_argument *arg)
 {
 	struct splitstack_host *host = &arg->host;
 
@@ -199,12 +213,12 @@ static int ss_device_host(union ss_argument *arg)
 	return 0;
 }
 
-static int ss_device_spin(union ss_argument *arg)
+static int ss_device_spin(struct ss_argument *arg)
 {
 	return ss_spin(&arg->spin);
 }
 
-static int ss_device_attach(union ss_argument *arg)
+static int ss_device_attach(struct ss_argument *arg)
 {
 	return ss_journal_attach(&arg->attach);
 }
@@ -216,7 +230,7 @@ static int ss_device_tally(struct file *file, void __user *to, size_t size)
 	return ss_tally_read(file, &sum) ?: ss_device_copy_out(to, size, &sum, sizeof(sum));
 }
 
-static int ss_device_enrol(union ss_argument *arg)
+static int ss_device_enrol(struct ss_argument *arg)
 {
 	u32 reason = arg->enrol.reason;
 	struct socket *sock;
@@ -227,22 +241,22 @@ static int ss_device_enrol(union ss_argument *arg)
 	sock = ss_device_socket(arg->enrol.fd, 0);
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
-	err = ss_migrate_enrol(sock, &arg->enrol);
+	err = ss_migrate_enrol(sock, &arg->enrol, ss_device_references(arg, sock));
 	sockfd_put(sock);
 	return err;
 }
 
-static int ss_device_ring(union ss_argument *arg)
+static int ss_device_ring(struct ss_argument *arg)
 {
 	return ss_batch_ring(&arg->ring);
 }
 
-static int ss_device_arm(union ss_argument *arg)
+static int ss_device_arm(struct ss_argument *arg)
 {
 	return ss_batch_arm(&arg->arm);
 }
 
-static int ss_device_join(union ss_argument *arg)
+static int ss_device_join(struct ss_argument *arg)
 {
 	struct socket *sock;
 	int err;
@@ -257,15 +271,28 @@ static int ss_device_join(union ss_argument *arg)
 	return err;
 }
 
-static int ss_device_watch(union ss_argument *arg)
+static int ss_device_watch(struct ss_argument *arg)
 {
 	return ss_spin_watch(&arg->watch);
+}
+
+static int ss_device_map(struct ss_argument *arg)
+{
+	struct splitstack_map *map = &arg->map;
+	unsigned long address;
+
+	if (map->length > ULONG_MAX || map->offset > ULONG_MAX)
+		return -EINVAL;
+	address = vm_mmap(arg->device, 0, map->length, PROT_READ | PROT_WRITE, MAP_SHARED,
+			  map->offset);
+	map->address = address;
+	return IS_ERR_VALUE(address) ? address : 0;
 }
 
 struct ss_command {
 	unsigned int cmd;
 	size_t min_size;	/* of the structure when it was first released */
-	int (*run)(union ss_argument *arg);
+	int (*run)(struct ss_argument *arg);
 };
 
 static const struct ss_command ss_commands[] = {
@@ -288,27 +315,28 @@ static const struct ss_command ss_commands[] = {
 	{ SPLITSTACK_IOC_HOST, offsetofend(struct splitstack_host, rx_detours), ss_device_host },
 	{ SPLITSTACK_IOC_ENROL, offsetofend(struct splitstack_enrol, reason), ss_device_enrol },
 	{ SPLITSTACK_IOC_JOIN, offsetofend(struct splitstack_join, tx_offset), ss_device_join },
+	{ SPLITSTACK_IOC_MAP, offsetofend(struct splitstack_map, address), ss_device_map },
 };
 
-static int ss_device_run(const struct ss_command *command, void __user *user, size_t size)
+static int ss_device_run(const struct ss_command *command, struct ss_argument *arg,
+			 void __user *user, size_t size)
 {
 	bool replies = _IOC_DIR(command->cmd) & _IOC_READ;
 	size_t known = _IOC_SIZE(command->cmd);
-	union ss_argument arg;
 	int err;
 
 	if (size < command->min_size)
 		return -EINVAL;
-	err = copy_struct_from_user(&arg, known, user, size);
+	err = copy_struct_from_user(arg, known, user, size);
 	/* Find out that the reply cannot be written before anything has changed. */
 	if (!err && replies)
-		err = ss_device_copy_out(user, size, &arg, known);
+		err = ss_device_copy_out(user, size, arg, known);
 	if (err)
 		return err;
 
-	err = command->run(&arg);
+	err = command->run(arg);
 	if (replies && (!err || err == -EAGAIN))
-		err = ss_device_copy_out(user, size, &arg, known) ?: err;
+		err = ss_device_copy_out(user, size, arg, known) ?: err;
 	return err;
 }
 
@@ -317,14 +345,17 @@ static bool ss_device_is_command(unsigned int cmd, unsigned int known)
 	return !((cmd ^ known) & ~IOCSIZE_MASK);
 }
 
-static long ss_device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+static int ss_device_dispatch(struct file *file, const struct sock *via, unsigned int cmd,
+			      void __user *user)
 {
-	void __user *user = (void __user *)arg;
+	struct ss_argument arg;
 	int i;
 
+	arg.device = file;
+	arg.via = via;
 	for (i = 0; i < ARRAY_SIZE(ss_commands); i++)
 		if (ss_device_is_command(cmd, ss_commands[i].cmd))
-			return ss_device_run(&ss_commands[i], user, _IOC_SIZE(cmd));
+			return ss_device_run(&ss_commands[i], &arg, user, _IOC_SIZE(cmd));
 	if (ss_device_is_command(cmd, SPLITSTACK_IOC_STATS))
 		return ss_device_stats(user, _IOC_SIZE(cmd));
 	if (ss_device_is_command(cmd, SPLITSTACK_IOC_TALLY))
@@ -332,13 +363,51 @@ static long ss_device_ioctl(struct file *file, unsigned int cmd, unsigned long a
 	return -ENOTTY;
 }
 
+static long ss_device_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	return ss_device_dispatch(file, NULL, cmd, (void __user *)arg);
+}
+
+/* SPLITSTACK_SO_CALL. Anyone can get here, and needs a handle to get further. */
+int ss_device_call(struct sock *sk, int name, void __user *value, int *len)
+{
+	struct splitstack_call call;
+	struct file *file;
+	int err;
+
+	if (*len < (int)offsetofend(struct splitstack_call, flags) || *len > PAGE_SIZE)
+		return -EINVAL;
+	err = copy_struct_from_user(&call, sizeof(call), value, *len);
+	if (err || call.flags)
+		return err ?: -EINVAL;
+	file = ss_handle_get(call.handle);
+	if (!file)
+		return -ENODEV;
+	err = ss_device_dispatch(file, sk, call.request, u64_to_user_ptr(call.argument));
+	fput(file);
+	return err;
+}
+
+static struct nf_sockopt_ops ss_device_sockopt = {
+	.pf = PF_INET,
+	.get_optmin = SPLITSTACK_SO_CALL,
+	.get_optmax = SPLITSTACK_SO_CALL + 1,
+	.get = ss_device_call,
+	.owner = THIS_MODULE,
+};
+
 static int ss_device_mmap(struct file *file, struct vm_area_struct *vma)
 {
-	if (vma->vm_pgoff == SPLITSTACK_JOURNAL_OFFSET >> PAGE_SHIFT)
+	switch (vma->vm_pgoff) {
+	case SPLITSTACK_JOURNAL_OFFSET >> PAGE_SHIFT:
 		return ss_journal_mmap(vma);
-	if (vma->vm_pgoff == SPLITSTACK_BATCH_OFFSET >> PAGE_SHIFT)
+	case SPLITSTACK_BATCH_OFFSET >> PAGE_SHIFT:
 		return ss_batch_mmap(vma);
-	return ss_slot_mmap(vma);
+	case SPLITSTACK_HANDLE_OFFSET >> PAGE_SHIFT:
+		return ss_handle_mmap(vma);
+	default:
+		return ss_slot_mmap(vma);
+	}
 }
 
 static int ss_device_open(struct inode *inode, struct file *file)
@@ -372,10 +441,18 @@ static struct miscdevice ss_device = {
 
 int __init ss_device_init(void)
 {
-	return misc_register(&ss_device);
+	int err = nf_register_sockopt(&ss_device_sockopt);
+
+	if (err)
+		return err;
+	err = misc_register(&ss_device);
+	if (err)
+		nf_unregister_sockopt(&ss_device_sockopt);
+	return err;
 }
 
 void ss_device_exit(void)
 {
 	misc_deregister(&ss_device);
+	nf_unregister_sockopt(&ss_device_sockopt);
 }

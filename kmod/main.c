@@ -11,6 +11,7 @@
 #include "outboard.h"
 #include "patrol.h"
 #include "port.h"
+#include "shrinker.h"
 #include "stray.h"
 #include "table.h"
 
@@ -29,9 +30,12 @@ static int __init ss_init(void)
 	err = ss_session_init();
 	if (err)
 		goto destroy_workqueue;
-	err = ss_table_init();
+	err = ss_slot_init();
 	if (err)
 		goto exit_session;
+	err = ss_table_init();
+	if (err)
+		goto exit_slot;
 	err = ss_flow_init();
 	if (err)
 		goto exit_table;
@@ -44,11 +48,16 @@ static int __init ss_init(void)
 	err = ss_patrol_init();
 	if (err)
 		goto exit_port;
-	err = ss_device_init();
+	err = ss_shrinker_init();
 	if (err)
 		goto exit_patrol;
+	err = ss_device_init();
+	if (err)
+		goto exit_shrinker;
 	return 0;
 
+exit_shrinker:
+	ss_shrinker_exit();
 exit_patrol:
 	ss_patrol_exit();
 exit_port:
@@ -59,6 +68,8 @@ exit_flow:
 	ss_flow_exit();
 exit_table:
 	ss_table_exit();
+exit_slot:
+	ss_slot_exit();
 exit_session:
 	ss_session_exit();
 destroy_workqueue:
@@ -71,6 +82,7 @@ static void __exit ss_exit(void)
 	int stage;
 
 	ss_device_exit();
+	ss_shrinker_exit();
 	ss_stray_exit();
 	ss_outboard_exit();
 	ss_patrol_exit();
@@ -86,6 +98,7 @@ static void __exit ss_exit(void)
 	destroy_workqueue(ss_workqueue);
 	ss_flow_exit();
 	ss_table_exit();
+	ss_slot_exit();
 	ss_session_exit();
 }
 

@@ -15,13 +15,13 @@
 #include "udp.h"
 #include "watchdog.h"
 
-/* One descriptor and the ioctl's own reference: no other call can be under way. */
-static bool ss_migrate_file_is_private(const struct socket *sock)
+/* With one descriptor and the caller's @held references, no other call can be under way. */
+static bool ss_migrate_file_is_private(const struct socket *sock, int held)
 {
-	return file_count(sock->file) <= 2;
+	return file_count(sock->file) <= 1 + held;
 }
 
-static struct ss_session *ss_migrate_set_traps(struct socket *sock)
+static struct ss_session *ss_migrate_set_traps(struct socket *sock, int held)
 {
 	struct ss_session *s = ss_session_create(sock->sk);
 
@@ -31,7 +31,7 @@ static struct ss_session *ss_migrate_set_traps(struct socket *sock)
 	smp_store_release(&sock->ops, &ss_kind(sock->sk)->traps);
 	/* A thread that takes the file after we have counted finds the traps. */
 	smp_mb();
-	if (!ss_migrate_file_is_private(sock))
+	if (!ss_migrate_file_is_private(sock, held))
 		ss_stray_begin_grace(s);
 	return s;
 }
@@ -61,6 +61,7 @@ static bool ss_migrate_begin(struct ss_session *s)
 static void ss_migrate_set_slot(struct ss_session *s, struct ss_slot *slot)
 {
 	ss_slot_open(slot);
+	WRITE_ONCE(slot->sk, s->sk);
 	spin_lock_bh(&s->lock);
 	rcu_assign_pointer(s->slot, slot);
 	spin_unlock_bh(&s->lock);
@@ -123,13 +124,13 @@ static enum splitstack_reason ss_migrate_last_objection(struct ss_session *s)
 }
 
 static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket *sock,
-					     struct ss_slot *slot)
+					     struct ss_slot *slot, int held)
 {
 	enum splitstack_reason last = s->reason, reason;
 
 	if (s->retired)
 		return SPLITSTACK_REASON_POLICY;
-	if (!ss_migrate_file_is_private(sock) && !ss_stray_grace_is_over(s))
+	if (!ss_migrate_file_is_private(sock, held) && !ss_stray_grace_is_over(s))
 		return SPLITSTACK_REASON_SHARED;
 
 	ss_migrate_begin(s);
@@ -178,7 +179,7 @@ static void ss_migrate_note_caller(struct ss_session *s)
 }
 
 /* Makes sure that the socket has a session, or says why it cannot. */
-static enum splitstack_reason ss_migrate_adopt(struct socket *sock, struct ss_session **s)
+static enum splitstack_reason ss_migrate_adopt(struct socket *sock, struct ss_session **s, int held)
 {
 	if (!ss_migrate_is_session(sock->sk))
 		return SPLITSTACK_REASON_STATE;
@@ -188,7 +189,7 @@ static enum splitstack_reason ss_migrate_adopt(struct socket *sock, struct ss_se
 	/* A session would hold the module, which its administrator may want to unload. */
 	if (!*s && !ss_admin_is_enabled())
 		return SPLITSTACK_REASON_ADMIN;
-	*s = *s ?: ss_migrate_set_traps(sock);
+	*s = *s ?: ss_migrate_set_traps(sock, held);
 	if (!*s)
 		return SPLITSTACK_REASON_MEMORY;
 	ss_migrate_note_caller(*s);
@@ -203,7 +204,7 @@ static void ss_migrate_note_attempt(struct ss_session *s, const struct splitstac
 }
 
 static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_slot *slot,
-						struct splitstack_migrate *request)
+						struct splitstack_migrate *request, int held)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
 	enum splitstack_reason reason;
@@ -216,11 +217,11 @@ static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_s
 		ss_tally_update(s);
 		ss_session_restore_callbacks(s->sk);
 	}
-	reason = ss_migrate_adopt(sock, &s);
+	reason = ss_migrate_adopt(sock, &s, held);
 	if (reason)
 		return reason;
 	ss_migrate_note_attempt(s, request);
-	return s->proto->refusal(s, slot, request) ?: ss_migrate_out(s, sock, slot);
+	return s->proto->refusal(s, slot, request) ?: ss_migrate_out(s, sock, slot, held);
 }
 
 static struct ss_outboard *ss_migrate_find_outboard(const struct sock *sk,
@@ -235,7 +236,8 @@ static struct ss_outboard *ss_migrate_find_outboard(const struct sock *sk,
 	return IS_ERR(outboard) ? NULL : outboard;
 }
 
-int ss_migrate(struct socket *sock, struct splitstack_migrate *request)
+/* @held is how many references the calling thread has to the socket's file. */
+int ss_migrate(struct socket *sock, struct splitstack_migrate *request, int held)
 {
 	struct ss_outboard *outboard;
 	struct sock *sk = sock->sk;
@@ -255,7 +257,7 @@ int ss_migrate(struct socket *sock, struct splitstack_migrate *request)
 	outboard = ss_migrate_find_outboard(sk, request);
 	lock_sock(sk);
 	request->queued = 0;
-	request->reason = ss_migrate_locked(sock, slot, request);
+	request->reason = ss_migrate_locked(sock, slot, request, held);
 	s = ss_table_find(sk);
 	if (!request->reason) {
 		request->generation = slot->generation;
@@ -282,14 +284,14 @@ int ss_migrate(struct socket *sock, struct splitstack_migrate *request)
 	return err;
 }
 
-int ss_migrate_enrol(struct socket *sock, const struct splitstack_enrol *request)
+int ss_migrate_enrol(struct socket *sock, const struct splitstack_enrol *request, int held)
 {
 	struct ss_session *s;
 	int err = -EAGAIN;
 
 	lock_sock(sock->sk);
 	s = ss_table_find(sock->sk);
-	if (s || !ss_migrate_adopt(sock, &s))
+	if (s || !ss_migrate_adopt(sock, &s, held))
 		err = ss_tally_enrol(s, request->key);
 	if (!err && request->reason && !ss_session_slot(s)) {
 		ss_tally_update(s);

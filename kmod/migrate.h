@@ -6,7 +6,7 @@
 
 #include "uapi/splitstack.h"
 
-int ss_migrate(struct socket *sock, struct splitstack_migrate *request);
-int ss_migrate_enrol(struct socket *sock, const struct splitstack_enrol *request);
+int ss_migrate(struct socket *sock, struct splitstack_migrate *request, int held);
+int ss_migrate_enrol(struct socket *sock, const struct splitstack_enrol *request, int held);
 
 #endif

@@ -51,7 +51,7 @@ int ss_page_mmap(struct vm_area_struct *vma, const struct ss_page_type *type)
 
 	if (vma_pages(vma) != 1 || !(vma->vm_flags & VM_SHARED))
 		return -EINVAL;
-	page = kzalloc(type->size, GFP_KERNEL_ACCOUNT);
+	page = kzalloc(type->size, SS_GFP_SPARE);
 	if (!page)
 		return -ENOMEM;
 	err = ss_quota_charge(&page->quota, PAGE_SIZE);
@@ -65,7 +65,7 @@ int ss_page_mmap(struct vm_area_struct *vma, const struct ss_page_type *type)
 	if (type->init)
 		type->init(page);
 
-	page->shared = (void *)get_zeroed_page(GFP_KERNEL_ACCOUNT);
+	page->shared = (void *)get_zeroed_page(SS_GFP_SPARE);
 	vm_flags_set(vma, VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP | VM_MIXEDMAP);
 	err = page->shared ? vm_insert_page(vma, vma->vm_start, virt_to_page(page->shared)) :
 			     -ENOMEM;

@@ -39,7 +39,7 @@ static void ss_session_import_work(struct work_struct *work)
 /* The socket is locked. */
 struct ss_session *ss_session_create(struct sock *sk)
 {
-	struct ss_session *s = kmem_cache_zalloc(ss_session_cache, GFP_KERNEL);
+	struct ss_session *s = kmem_cache_zalloc(ss_session_cache, SS_GFP_SPARE);
 
 	if (!s)
 		return NULL;

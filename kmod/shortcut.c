@@ -169,7 +169,7 @@ static enum splitstack_pairing ss_shortcut_find(struct ss_session *s, struct ss_
 			*lane = theirs->back;
 		return SPLITSTACK_PAIRING_CHANGE;
 	}
-	shortcut = kzalloc(sizeof(*shortcut), GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN);
+	shortcut = kzalloc(sizeof(*shortcut), SS_GFP_SPARE);
 	if (!shortcut)
 		return SPLITSTACK_PAIRING_LIMIT;
 	shortcut->path = path;

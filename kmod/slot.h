@@ -3,6 +3,7 @@
 #define SS_SLOT_H
 
 #include <linux/kref.h>
+#include <linux/list_lru.h>
 #include <linux/workqueue.h>
 
 #include "quota.h"
@@ -24,14 +25,33 @@ struct ss_slot {
 	bool lane_open;		/* and so the TX ring seems empty to TCP */
 	struct ss_lane *lane;	/* the one that it writes; lasts a grace period past the session */
 	u32 generation;
-	atomic_t busy;
+	const struct sock *sk;	/* of its session, to find that by; not held */
+	atomic_t busy;		/* 0, 1 or SPLITSTACK_SLOT_EMPTIED */
 	refcount_t users;	/* while busy: the session, and its shortcut */
 	struct kref ref;
-	struct ss_quota quota;
-	struct page **pages;	/* as mapped, so each page of a ring is here twice */
-	unsigned long nr_pages;
 	struct rcu_work free_work;
+
+	/* Taken under a mapping's mmap_lock, and before its i_mmap_rwsem. Reclaim only tries it. */
+	struct mutex lock;
+	struct ss_quota quota;
+	struct page **pages;	/* of the rings as mapped, so each is here twice */
+	unsigned long nr_pages;
+	struct page *scratch;	/* stands for them all once they have gone */
+	struct address_space *mapping;	/* while it is mapped */
+	unsigned int mappings;
+	pgoff_t pgoff;
+
+	bool optional;
+	/*
+	 * From its first use until it is emptied, it is in ss_optional_slots or with the shrinker.
+	 * Before that, mmap may still be setting up what an emptying has to unmap.
+	 */
+	int listed;
+	struct list_head lru;
+	struct delayed_work unused_work;
 };
+
+extern struct list_lru ss_optional_slots;
 
 int ss_slot_layout(struct splitstack_layout *layout);
 int ss_slot_mmap(struct vm_area_struct *vma);
@@ -39,6 +59,16 @@ struct ss_slot *ss_slot_claim(u64 address);
 void ss_slot_open(struct ss_slot *slot);
 void ss_slot_freeze(struct ss_slot *slot, enum splitstack_reason reason);
 void ss_slot_release(struct ss_slot *slot);
+void ss_slot_put(struct ss_slot *slot);
+bool ss_slot_empty(struct ss_slot *slot);
+int ss_slot_init(void);
+void ss_slot_exit(void);
+
+/* Page @index of its mapping, while it has its rings. */
+static inline struct page *ss_slot_page(const struct ss_slot *slot, unsigned long index)
+{
+	return index ? slot->pages[index - 1] : virt_to_page(slot->control);
+}
 
 /* Takes in what the program has sent. False if the commit word is corrupt. */
 static inline bool ss_slot_read_produced(struct ss_slot *slot)
@@ -51,6 +81,17 @@ static inline bool ss_slot_read_produced(struct ss_slot *slot)
 	return true;
 }
 
+/* Acquire: the program has done with whatever this no longer covers. */
+static inline u64 ss_slot_read_loans(const struct ss_slot *slot)
+{
+	return atomic64_read_acquire((const atomic64_t *)&slot->control->rx.loans);
+}
+
+static inline u32 ss_slot_loans(u64 word)
+{
+	return word >> SPLITSTACK_LOANS_SHIFT & SPLITSTACK_LOANS_MASK;
+}
+
 /* Releases what the program has read. False if the commit word is corrupt. */
 static inline bool ss_slot_read_consumed(struct ss_slot *slot)
 {
@@ -61,9 +102,8 @@ static inline bool ss_slot_read_consumed(struct ss_slot *slot)
 		return false;
 	slot->rx.tail = consumed;
 	slot->rx_lent = 0;
-	/* Acquire: the program has done with whatever this no longer covers. */
-	loans = atomic64_read_acquire((const atomic64_t *)&slot->control->rx.loans);
-	if (unlikely(loans >> SPLITSTACK_LOANS_SHIFT & SPLITSTACK_LOANS_MASK))
+	loans = ss_slot_read_loans(slot);
+	if (unlikely(ss_slot_loans(loans)))
 		slot->rx_lent = clamp_t(s32, consumed - (u32)loans, 0, ss_ring_room(&slot->rx));
 	return true;
 }

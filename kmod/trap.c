@@ -12,6 +12,7 @@
 #include <linux/module.h>
 
 #include "compat.h"
+#include "device.h"
 #include "stray.h"
 #include "table.h"
 #include "tcp.h"
@@ -249,8 +250,11 @@ static int ss_trap_getsockopt(struct socket *sock, int level, int name, char __u
 			      int __user *len)
 {
 	struct ss_session *s = NULL;
-	int ret;
+	int ret, size;
 
+	/* Netfilter would bring it there too, but under the socket's lock and a global one. */
+	if (level == SOL_IP && name == SPLITSTACK_SO_CALL)
+		return get_user(size, len) ?: ss_device_call(sock->sk, name, value, &size);
 	if (level == SOL_TCP && name == TCP_INFO && sk_is_tcp(sock->sk))
 		return ss_tcp_get_info(sock, (struct tcp_info __user *)value, len);
 	if (level == SOL_TCP && name == TCP_ZEROCOPY_RECEIVE)

@@ -38,7 +38,7 @@ static int ss_view_mmap(struct file *file, struct vm_area_struct *vma)
 	vma->vm_ops = &ss_view_vm_ops;
 	for (i = 0; i < vma_pages(vma); i++)
 		if (vmf_insert_pfn(vma, vma->vm_start + i * PAGE_SIZE,
-				   page_to_pfn(slot->pages[i])) != VM_FAULT_NOPAGE)
+				   page_to_pfn(ss_slot_page(slot, i))) != VM_FAULT_NOPAGE)
 			return -ENOMEM;
 	return 0;
 }
@@ -86,7 +86,7 @@ struct file *ss_view_map(const struct ss_slot *slot, struct splitstack_join *req
 	request->generation = slot->generation;
 	request->tx_size = slot->tx.size;
 	request->control_offset = 0;
-	request->tx_offset = slot->tx.data - (void *)slot->control;
+	request->tx_offset = PAGE_SIZE;
 	request->length = request->tx_offset + 2 * slot->tx.size;
 	address = vm_mmap(file, 0, request->length, PROT_READ, MAP_SHARED, 0);
 	if (IS_ERR_VALUE(address)) {

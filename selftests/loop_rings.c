@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Readiness calls that the library answers from the rings, and those that it must not. */
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <gnu/lib-names.h>
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/epoll.h>
@@ -60,17 +62,21 @@ static void renew(int fd, int peer, const char *text)
 }
 
 /*
- * After a chance recall, epoll leaves a member to the kernel until its next arrival.
- * If that has taken many calls, it rests for some thousands more.
+ * epoll leaves a member to the kernel until it has been read, and after a chance recall
+ * until its next arrival. If that has taken many calls, it rests for some thousands more.
  */
 static bool is_answered_afresh(long expected)
 {
-	renew(tcp, tcp_peer, "t");
-	if (expected & UDP)
-		renew(udp, udp_peer, "u");
 	for (int i = 0; i < 4 * MANY; i++)
 		loop_wait(&loop, 0);
-	return is_answered_now(expected);
+	for (int i = 0; i < 3; i++) {
+		renew(tcp, tcp_peer, "t");
+		if (expected & UDP)
+			renew(udp, udp_peer, "u");
+		if (is_answered_now(expected))
+			return true;
+	}
+	return false;
 }
 
 static bool is_answered(long expected)
@@ -285,6 +291,28 @@ TEST_F(epoll, follows_changes_by_any_name)
 }
 
 /* The member is still on the kernel's ready list, so the change wakes nobody. */
+/* As a plug-in that was opened with RTLD_DEEPBIND does. */
+static int remove_unseen(int fd)
+{
+	int (*real)(int epoll, int operation, int fd, void *event) =
+		dlsym(dlopen(LIBC_SO, RTLD_LAZY), "epoll_ctl");
+
+	return real(loop.epoll, EPOLL_CTL_DEL, fd, NULL);
+}
+
+TEST_F(epoll, forgets_a_member_that_is_removed_behind_the_hooks)
+{
+	ASSERT_EQ(0, remove_unseen(tcp));
+	for (int i = 0; i < MANY; i++)
+		ASSERT_EQ(0, loop_wait(&loop, 0));
+	for (int i = 0; i < MANY; i++) {
+		renew(tcp, tcp_peer, "t");
+		ASSERT_EQ(0, loop_wait(&loop, 0));
+	}
+	ASSERT_TRUE(leaves_unread(udp, udp_peer, "u"));
+	EXPECT_TRUE(is_answered(UDP));
+}
+
 TEST_F(epoll, follows_a_change_to_a_drained_member)
 {
 	struct epoll_event event;

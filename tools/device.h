@@ -2,6 +2,8 @@
 #ifndef TOOLS_DEVICE_H
 #define TOOLS_DEVICE_H
 
+#include <stdbool.h>
+
 #include "uapi/splitstack.h"
 
 /* Opens the module's device, close-on-exec. Gives the descriptor, or -errno. */
@@ -18,5 +20,8 @@ void device_ask(int device, unsigned long request, void *argument, const char *w
 
 /* How the host stands, after any change in @flags. */
 struct splitstack_host device_host(int device, __u32 flags);
+
+#define DEVICE_TOO_OLD	"the loaded module is older than the library"
+bool device_suits_library(int device);
 
 #endif

@@ -75,7 +75,7 @@ static bool check_module(void)
 		return false;
 	}
 	report(strcmp(version, COMMAND_VERSION) ? SLOW : GOOD,
-	       "they use the features that both have; install one version, and reload the module",
+	       "install one version, and reload the module",
 	       "the module is version %s, and the command " COMMAND_VERSION, version);
 	return true;
 }
@@ -131,6 +131,8 @@ static void check_device(void)
 		return;
 	}
 	report(GOOD, NULL, "this user may open " SPLITSTACK_DEVICE);
+	if (!device_suits_library(device))
+		report(BAD, "as root, reload the module", DEVICE_TOO_OLD);
 	host = device_host(device, 0);
 	if (!host.enabled)
 		report(BAD, advice_for_reason(SPLITSTACK_REASON_ADMIN), "splitstack is disabled");

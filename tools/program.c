@@ -179,8 +179,8 @@ struct finding program_examine(const char *path)
 	return (struct finding) { NULL, NULL };
 }
 
-/* 1 or 0, or -errno. */
-static int process_has_library(uint32_t pid)
+/* Whether it maps a file with @name in its path: 1 or 0, or -errno. */
+static int process_maps(uint32_t pid, const char *name)
 {
 	char *path = xasprintf("/proc/%u/maps", pid), *line = NULL;
 	FILE *maps = fopen(path, "re");
@@ -188,7 +188,7 @@ static int process_has_library(uint32_t pid)
 	size_t size;
 
 	while (maps && !found && getline(&line, &size, maps) > 0)
-		found = !!strstr(line, "/libsplitstack.so");
+		found = !!strstr(line, name);
 	if (maps)
 		fclose(maps);
 	free(line);
@@ -196,14 +196,15 @@ static int process_has_library(uint32_t pid)
 	return found;
 }
 
+/* The library keeps a mapping of it. That of an earlier release keeps a descriptor. */
 static bool process_has_device(uint32_t pid)
 {
 	char *pattern = xasprintf("/proc/%u/fd/*", pid);
+	bool found = process_maps(pid, SPLITSTACK_DEVICE) > 0;
 	struct stat device, st;
 	glob_t files = {};
-	bool found = false;
 
-	if (!stat(SPLITSTACK_DEVICE, &device))
+	if (!found && !stat(SPLITSTACK_DEVICE, &device))
 		glob(pattern, GLOB_NOSORT, NULL, &files);
 	for (size_t i = 0; i < files.gl_pathc && !found; i++)
 		found = !stat(files.gl_pathv[i], &st) && S_ISCHR(st.st_mode) &&
@@ -217,7 +218,7 @@ struct finding process_examine(uint32_t pid)
 {
 	char *executable = xasprintf("/proc/%u/exe", pid);
 	struct finding finding = program_examine(executable);
-	int loaded = process_has_library(pid);
+	int loaded = process_maps(pid, "/libsplitstack.so");
 
 	free(executable);
 	if (loaded == -ENOENT)

@@ -33,6 +33,8 @@ static void run_check_device(const char *program)
 	/* This summary covers nested launchers too. */
 	unsetenv(setting_table[SETTING_SUMMARY].variable);
 	if (fd >= 0) {
+		if (!device_suits_library(fd))
+			say(DEVICE_TOO_OLD "; reload it. Running on kernel sockets.");
 		if (settings.summary)
 			summary_start(fd, program);
 		close(fd);

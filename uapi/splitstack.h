@@ -36,6 +36,8 @@
 #define SPLITSTACK_FEATURE_CONTROLS	(1ULL << 12)	/* rx.controls */
 #define SPLITSTACK_FEATURE_CAPTURE	(1ULL << 13)	/* SPLITSTACK_MIGRATE_CAPTURE */
 #define SPLITSTACK_FEATURE_SHORTCUT	(1ULL << 14)	/* the shortcut, JOIN and WATCH */
+#define SPLITSTACK_FEATURE_OPTIONAL	(1ULL << 15)	/* SPLITSTACK_LAYOUT_OPTIONAL */
+#define SPLITSTACK_FEATURE_CALL		(1ULL << 16)	/* handles, SPLITSTACK_SO_CALL and MAP */
 
 /* Why a session was refused or left the library. See splitstack_reasons.h. */
 enum splitstack_reason {
@@ -164,7 +166,8 @@ enum splitstack_pairing {
 struct splitstack_tx {
 	/* Written by the program. */
 	__aligned_u64 produced;	/* commit word: end of the accepted bytes */
-	__u32 reserved0[14];
+	__u32 lent;		/* nonzero keeps an optional slot's rings in place */
+	__u32 reserved0[13];
 
 	/* Written by the module. */
 	__u32 acked;		/* the ring is free from here back */
@@ -225,6 +228,9 @@ struct splitstack_rx {
 	__u32 wake;		/* shortcut: nonzero if a reader may be waiting */
 	__u32 reserved1[8];
 };
+
+/* In busy, for good: the module has taken the rings of this optional slot. */
+#define SPLITSTACK_SLOT_EMPTIED		2
 
 struct splitstack_control {
 	/* Written by the module. */
@@ -341,6 +347,18 @@ struct splitstack_datagram {
  */
 
 /*
+ * The program can do without the slot. Mapping it then reclaims no memory, and fails with
+ * ENOMEM if such slots would have over a tenth of the host's memory or of the cgroup's, or
+ * more than is left of either, or if it would be in the last tenth of RLIMIT_AS.
+ *
+ * The module empties the slot once it has been without a session for a second, or when
+ * memory is wanted, for which it recalls the session. The control block stays, but the
+ * rings become scratch memory. It spares a slot whose rx.loans has a count, or whose
+ * tx.lent was set before a full barrier and a load of tx.produced that was not gone.
+ */
+#define SPLITSTACK_LAYOUT_OPTIONAL	(1U << 0)
+
+/*
  * SPLITSTACK_IOC_LAYOUT describes a slot with the given ring sizes, which are
  * powers of two (EINVAL). mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED,
  * device, mmap_offset) then makes one, or fails with EDQUOT past the
@@ -349,7 +367,7 @@ struct splitstack_datagram {
 struct splitstack_layout {
 	__u32 tx_size;			/* in */
 	__u32 rx_size;			/* in */
-	__u32 flags;			/* in: none yet */
+	__u32 flags;			/* in: SPLITSTACK_LAYOUT_* */
 	__u32 reserved;
 	__aligned_u64 features;		/* out: SPLITSTACK_FEATURE_* */
 	__aligned_u64 mmap_offset;	/* out */
@@ -385,7 +403,11 @@ struct splitstack_layout {
 #define SPLITSTACK_MIGRATE_OUTBOARD	(1U << 4)
 /* TCP: look for the other end on this host. Not with INDIRECT or OUTBOARD, which win. */
 #define SPLITSTACK_MIGRATE_SHORTCUT	(1U << 5)
-/* UDP: fill the whole RX ring whatever SO_RCVBUF is, and never recall for being idle. */
+/*
+ * UDP: fill the whole RX ring whatever SO_RCVBUF is, and never recall for being idle. A
+ * recall leaves what exceeds SO_RCVBUF in the slot, which is busy until real calls have
+ * read that, or the session has moved to another slot whose RX ring is no smaller.
+ */
 #define SPLITSTACK_MIGRATE_CAPTURE	(1U << 10)
 
 #define SPLITSTACK_OUTBOARD_SESSIONS	64
@@ -397,7 +419,7 @@ struct splitstack_layout {
  * descriptors of the socket makes the session gone before close returns.
  *
  * EAGAIN	refused; the reason says why, and the socket works as before
- * EBUSY	the slot holds a session
+ * EBUSY	the slot holds a session, or has been emptied
  * EINVAL	no slot starts at that address, or a field is out of range
  * ENOLCK	a POSIX lock on the socket hides its closes; it is back in the kernel
  * ESTALE	the socket's cookie is not the one given
@@ -735,6 +757,35 @@ struct splitstack_watch {
 	__u32 reserved;
 };
 
+/*
+ * Calls without a descriptor
+ * --------------------------
+ *
+ * A library cannot hide a descriptor from its program. So mmap(NULL, a page, PROT_NONE,
+ * MAP_SHARED, device, SPLITSTACK_HANDLE_OFFSET) makes a handle, which stands for the open
+ * device as a descriptor does, and which a child inherits. Then, on any TCP or UDP socket,
+ *
+ *	getsockopt(socket, SOL_IP, SPLITSTACK_SO_CALL, &call, &(socklen_t){ sizeof(call) })
+ *
+ * makes the ioctl and returns its result. It fails with ENODEV if there is no such handle.
+ */
+#define SPLITSTACK_HANDLE_OFFSET	0x60000000
+#define SPLITSTACK_SO_CALL		0xE580
+
+struct splitstack_call {
+	__aligned_u64 handle;		/* address of the mapping */
+	__aligned_u64 argument;		/* address of the ioctl's structure */
+	__u32 request;			/* SPLITSTACK_IOC_* */
+	__u32 flags;			/* none yet */
+};
+
+/* SPLITSTACK_IOC_MAP is mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, device, offset). */
+struct splitstack_map {
+	__aligned_u64 offset;		/* in */
+	__aligned_u64 length;		/* in */
+	__aligned_u64 address;		/* out */
+};
+
 #define SPLITSTACK_IOC_TYPE	0xE5
 #define SPLITSTACK_IOC_LAYOUT	_IOWR(SPLITSTACK_IOC_TYPE, 0x80, struct splitstack_layout)
 #define SPLITSTACK_IOC_MIGRATE	_IOWR(SPLITSTACK_IOC_TYPE, 0x81, struct splitstack_migrate)
@@ -752,5 +803,6 @@ struct splitstack_watch {
 #define SPLITSTACK_IOC_ARM	_IOW(SPLITSTACK_IOC_TYPE, 0x93, struct splitstack_arm)
 #define SPLITSTACK_IOC_JOIN	_IOWR(SPLITSTACK_IOC_TYPE, 0x94, struct splitstack_join)
 #define SPLITSTACK_IOC_WATCH	_IOW(SPLITSTACK_IOC_TYPE, 0x95, struct splitstack_watch)
+#define SPLITSTACK_IOC_MAP	_IOWR(SPLITSTACK_IOC_TYPE, 0x96, struct splitstack_map)
 
 #endif /* _UAPI_SPLITSTACK_H */

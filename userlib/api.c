@@ -79,7 +79,7 @@ PUBLIC int splitstack_query(int fd, struct splitstack_info *info, size_t size)
 {
 	struct splitstack_query query = { .fd = fd };
 	struct splitstack_info known;
-	int err = info ? device_ioctl(SPLITSTACK_IOC_QUERY, &query) : -EFAULT;
+	int err = info ? device_ioctl(fd, SPLITSTACK_IOC_QUERY, &query) : -EFAULT;
 
 	if (err)
 		return api_result(err);

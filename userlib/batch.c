@@ -41,13 +41,13 @@ static struct batch *batch_enter(void)
 	return lock_try(&batch->lock) ? batch : NULL;
 }
 
-static COLD bool batch_open(struct batch *batch)
+static COLD bool batch_open(struct batch *batch, int fd)
 {
 	int saved = errno;
 	void *shared;
 
-	if (process_is_current() && (device_features() & SPLITSTACK_FEATURE_BATCH) &&
-	    !device_map(sizeof(*batch->shared), SPLITSTACK_BATCH_OFFSET, &shared))
+	if (process_is_current() &&
+	    !device_map(fd, sizeof(*batch->shared), SPLITSTACK_BATCH_OFFSET, &shared))
 		batch->shared = shared;
 	else
 		batch_back_off();
@@ -64,7 +64,7 @@ static void batch_ring_locked(struct batch *batch)
 	bool paid = false;
 
 	/* If the device is out of reach, they stay for the timer to find. */
-	if (!device_ioctl(SPLITSTACK_IOC_RING, &request)) {
+	if (!device_ioctl(batch->fd, SPLITSTACK_IOC_RING, &request)) {
 		store_relaxed(&shared->count, 0);
 		paid = !load_relaxed(&shared->late) &&
 		       now - batch->began_ns <= HELD_PER_RINGING * (clock_now_ns() - now);
@@ -96,7 +96,8 @@ static COLD bool batch_arm(const struct batch *batch)
 {
 	struct splitstack_arm request = { .batch = (uintptr_t)batch->shared };
 	int saved = errno;
-	bool armed = batch->shared->count == 1 && !device_ioctl(SPLITSTACK_IOC_ARM, &request);
+	bool armed = batch->shared->count == 1 &&
+		     !device_ioctl(batch->fd, SPLITSTACK_IOC_ARM, &request);
 
 	errno = saved;
 	return armed;
@@ -141,7 +142,8 @@ bool batch_add(int fd, uint32_t bell)
 	batch = batch_enter();
 	if (!batch)
 		return false;
-	added = (batch->shared || batch_open(batch)) && batch_list(batch, bell);
+	batch->fd = fd;
+	added = (batch->shared || batch_open(batch, fd)) && batch_list(batch, bell);
 	lock_drop(&batch->lock);
 	return added;
 }

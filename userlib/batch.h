@@ -35,7 +35,7 @@ static inline uint32_t batch_bell(const struct session *s, size_t len, int flags
 	return load_relaxed(&s->slot.control->tx.bell);
 }
 
-/* Before a call that may block, or that finds nothing to read. */
+/* Before a call that may block, that finds nothing to read, or that closes. */
 static inline void batch_flush(void)
 {
 	if (unlikely(batcher.owes))

@@ -114,7 +114,8 @@ PUBLIC FLATTEN ssize_t splitstack_borrow(int fd, struct splitstack_buffer *buffe
 	loan_of(buffer)->kind = LOAN_NONE;
 	if (unlikely((flags & ~MSG_DONTWAIT) || !len || (from && !from_len)))
 		return loan_fail(EINVAL);
-	call_test_cancel();
+	if (likely(load_relaxed(&this_process)))
+		call_test_cancel();
 	while ((s = descriptor_enter(fd, HALF_RX))) {
 		enum outcome outcome = borrow_from_ring(&b, s);
 		ssize_t ret;

@@ -111,10 +111,14 @@ bool call_wait(struct call *call, bool is_tcp, struct session **s, ssize_t *resu
 	return false;
 }
 
-/* A security module has said no. Let the next call hear it from the kernel. */
+/*
+ * A security module has said no. Let the next call hear it from the kernel. If the module
+ * is out of reach too, closing a copy of the descriptor has it recall the session.
+ */
 static COLD void call_give_up(int fd)
 {
-	device_ioctl(SPLITSTACK_IOC_RETURN, &(struct splitstack_return) { .fd = fd });
+	if (device_ioctl(fd, SPLITSTACK_IOC_RETURN, &(struct splitstack_return) { .fd = fd }))
+		LIBC(syscall)(SYS_close, LIBC(dup)(fd));
 }
 
 /* The bytes are committed, so this is no cancellation point and cannot fail the call. */

@@ -51,7 +51,7 @@ static void descriptor_set_session(struct process *process, struct descriptor *d
 static int descriptor_identify(struct process *process, struct descriptor *d, int fd)
 {
 	struct splitstack_query query = { .fd = fd };
-	int err = device_ioctl(SPLITSTACK_IOC_QUERY, &query);
+	int err = device_ioctl(fd, SPLITSTACK_IOC_QUERY, &query);
 	struct session *s = err ? NULL : session_get(process, &query);
 
 	descriptor_set_session(process, d, s);
@@ -182,7 +182,7 @@ COLD void descriptor_join(struct session *s)
 	struct process *process = process_lock();
 
 	if (process) {
-		session_join(s);
+		session_join(process, s);
 		lock_drop(&process->lock);
 	}
 	errno = saved;
@@ -258,7 +258,7 @@ static int descriptor_return_now(struct process *process, struct descriptor *d, 
 	if (err)
 		return err;
 	store_relaxed(&d->session->returned, true);
-	err = device_ioctl(SPLITSTACK_IOC_RETURN, &request);
+	err = device_ioctl(fd, SPLITSTACK_IOC_RETURN, &request);
 	session_note_recall(process, d->session);
 	return err;
 }

@@ -18,6 +18,7 @@ struct membership {
 	uint32_t events;
 	uint32_t epoll;		/* the instance's serial number; 0 if it is in none */
 	uint32_t pass;		/* of the instance's mirror, when that last looked here */
+	uint32_t reported;	/* its session's count of reads, when that last found it ready */
 	bool disputed;		/* two calls overlapped, so either may have been the last */
 };
 

@@ -7,15 +7,11 @@
 bool device_open(void);
 void device_close(void);
 
-/* The descriptor if it lies in this range and is still the device, or -1. */
-int device_within(unsigned int first, unsigned int last);
-void device_move(void);
-
-/* Return 0 or -errno; -ENODEV if the device is out of reach. They may change errno. */
-int device_ioctl(unsigned long request, void *arg);
-int device_map(size_t length, uint64_t offset, void **address);
-
-/* SPLITSTACK_FEATURE_*, or none if the device is out of reach. It may change errno. */
-uint64_t device_features(void);
+/*
+ * These reach the module through @socket, which is TCP or UDP. They return 0 or -errno, and
+ * -ENODEV if the device is out of reach. They may change errno.
+ */
+int device_ioctl(int socket, unsigned long request, void *arg);
+int device_map(int socket, size_t length, uint64_t offset, void **address);
 
 #endif

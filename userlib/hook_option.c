@@ -26,7 +26,7 @@ static int hook_option_set(int fd, int level, int name, int ret)
 	if (!ret && level == SOL_SOCKET &&
 	    ((d && load_relaxed(&d->session)) ||
 	     (load_relaxed(&this_process) && hook_option_affects_unread(name))))
-		device_ioctl(SPLITSTACK_IOC_QUERY, &(struct splitstack_query) { .fd = fd });
+		device_ioctl(fd, SPLITSTACK_IOC_QUERY, &(struct splitstack_query) { .fd = fd });
 	errno = saved;
 	return ret;
 }

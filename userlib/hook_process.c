@@ -71,6 +71,8 @@ PUBLIC long syscall(long number, ...)
 	if (number == SYS_epoll_ctl)
 		return member_control((int)arg[0], (int)arg[1], (int)arg[2],
 				      (void *)arg[3]);
+	if (number == SYS_bpf)
+		hook_bpf((int)arg[0], (void *)arg[1]);
 	if (number == SYS_close)
 		member_forget((int)arg[0]);
 	if (number == SYS_setsockopt)

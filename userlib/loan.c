@@ -66,6 +66,12 @@ static void loan_end_rx(const struct loan *loan)
 		call_doorbell_after_read(loan->rx.fd);
 }
 
+static void loan_end_tx(struct session *s)
+{
+	store_release(&s->slot.control->tx.lent, 0);
+	descriptor_leave(s, HALF_TX);
+}
+
 PUBLIC FLATTEN void splitstack_release(struct splitstack_buffer *buffer)
 {
 	struct loan *loan = loan_of(buffer);
@@ -76,7 +82,7 @@ PUBLIC FLATTEN void splitstack_release(struct splitstack_buffer *buffer)
 	else if (loan->kind == LOAN_RX && loan->pid == loan_pid())
 		loan_end_rx(loan);
 	else if (loan->kind == LOAN_TX && loan->pid == loan_pid())
-		descriptor_leave(loan->tx.session, HALF_TX);
+		loan_end_tx(loan->tx.session);
 	loan->kind = LOAN_NONE;
 	buffer->data = NULL;
 	buffer->len = 0;

@@ -30,6 +30,7 @@ struct mirror {
 	uint32_t settled;	/* it can answer while this equals doubts */
 	uint32_t answers;	/* since the last real call */
 	bool saw_silence;	/* in that time */
+	bool repeats;		/* a ready member has not been read since the last look */
 	int credit;		/* an answer earns one, and a real call costs two */
 	uint32_t rest;
 	int listed;		/* members that are ready or silent */
@@ -61,14 +62,12 @@ static int mirror_attach_journal(struct mirror *m, int epoll)
 	void *journal;
 	int err;
 
-	if (!(device_features() & SPLITSTACK_FEATURE_JOURNAL))
-		return -EOPNOTSUPP;
-	err = device_map(sizeof(*m->journal), SPLITSTACK_JOURNAL_OFFSET, &journal);
+	err = device_map(spinner.fd, sizeof(*m->journal), SPLITSTACK_JOURNAL_OFFSET, &journal);
 	if (err)
 		return err;
 	m->journal = journal;
 	request.journal = (uintptr_t)journal;
-	return device_ioctl(SPLITSTACK_IOC_ATTACH, &request);
+	return device_ioctl(spinner.fd, SPLITSTACK_IOC_ATTACH, &request);
 }
 
 static COLD void mirror_open(struct mirror *m, int epoll, uint32_t serial)
@@ -137,7 +136,7 @@ static __always_inline bool mirror_consider(struct mirror *m, struct splitstack_
 {
 	struct descriptor *d = descriptor_find(woken.fd);
 	const struct session *s = d ? load_relaxed(&d->session) : NULL;
-	uint32_t silent = watch->count;
+	uint32_t silent = watch->count, reads;
 	struct epoll_event event;
 	int found;
 
@@ -152,8 +151,13 @@ static __always_inline bool mirror_consider(struct mirror *m, struct splitstack_
 	store_relaxed(&d->member.pass, m->pass);
 	if (found || watch->count != silent)
 		m->list[m->listed++] = woken;
-	if (found)
-		m->events[m->count++] = event;
+	if (!found)
+		return true;
+	m->events[m->count++] = event;
+	/* A member that is left unread may be one that the program has removed behind the hooks. */
+	reads = load_relaxed(&s->half[HALF_RX].calls);
+	m->repeats |= load_relaxed(&d->member.reported) == reads;
+	store_relaxed(&d->member.reported, reads);
 	return true;
 }
 
@@ -170,6 +174,7 @@ static FLATTEN void mirror_refresh(struct mirror *m, struct watch *watch)
 	m->pass = m->pass % UINT32_MAX + 1;
 	m->listed = 0;
 	m->count = 0;
+	m->repeats = false;
 	watch->count = 0;
 	for (int i = 0; i < listed; i++)
 		sure &= mirror_consider(m, m->list[i], watch);
@@ -204,7 +209,7 @@ int mirror_answer(int epoll, struct epoll_event *events, int room,
 	mirror_refresh(m, watch);
 	m->saw_silence |= watch->count > 0;
 	/* The kernel takes turns among more members than there is room for. */
-	if (m->settled == m->doubts && m->count <= room &&
+	if (m->settled == m->doubts && m->count <= room && !m->repeats &&
 	    m->answers++ < (m->saw_silence ? ANSWERS_IN_SILENCE : ANSWERS_PER_CHECK)) {
 		count = m->count;
 		memcpy(events, m->events, count * sizeof(*events));
@@ -239,20 +244,52 @@ static bool mirror_explains(struct mirror *m, const struct epoll_event *events, 
 	return true;
 }
 
+static bool mirror_was_reported(const struct mirror *m, int fd, const struct epoll_event *events,
+				int count, int *at)
+{
+	const struct descriptor *d = descriptor_find(fd);
+	struct epoll_event event;
+
+	if (!d || !member_is_plain(d, m->serial, &event))
+		return false;
+	for (int left = count; left; left--, *at = *at + 1 < count ? *at + 1 : 0)
+		if (events[*at].data.u64 == event.data.u64)
+			return true;
+	return false;
+}
+
+/*
+ * The kernel has looked at each listed member that it still has. Those that it did not
+ * report have left its list, and will be in the journal before they can be ready again.
+ */
+static void mirror_keep_reported(struct mirror *m, const struct epoll_event *events, int count)
+{
+	int listed = m->listed, at = 0;
+
+	m->listed = 0;
+	for (int i = 0; i < listed; i++)
+		if (mirror_was_reported(m, m->list[i].fd, events, count, &at))
+			m->list[m->listed++] = m->list[i];
+}
+
 void mirror_compare(const struct mirror_question *question, const struct epoll_event *events,
 		    int count, int room)
 {
 	struct mirror *m = question->mirror;
 	struct watch unused;
+	bool is_whole;
 
 	if (!lock_try(&m->lock))
 		return;
 	m->credit -= 2;
-	if (m->journal && question->is_open && count >= 0 && count < room) {
-		if (count)
-			mirror_refresh(m, &unused);
-		if (m->doubts == question->doubts && mirror_explains(m, events, count))
-			m->settled = m->doubts;
-	}
+	is_whole = m->journal && question->is_open && m->doubts == question->doubts &&
+		   count >= 0 && count < room;
+	if (is_whole)
+		mirror_keep_reported(m, events, count);
+	/* This also notes the members that the kernel has reported. */
+	if (m->journal && count > 0)
+		mirror_refresh(m, &unused);
+	if (is_whole && m->doubts == question->doubts && mirror_explains(m, events, count))
+		m->settled = m->doubts;
 	lock_drop(&m->lock);
 }

@@ -9,6 +9,9 @@
  * A shortcut's writer wakes the instance once, and then stays silent until the kernel
  * has polled the member again. Until then the mirror keeps it listed, ready or not.
  *
+ * Nothing tells of an epoll_ctl that no hook saw. So the kernel is asked about a member that
+ * has not been read since it was last reported, and the list keeps only what it confirms.
+ *
  * All of these keep errno.
  */
 #ifndef USERLIB_MIRROR_H

@@ -8,6 +8,7 @@
 #include "libc.h"
 #include "process.h"
 #include "settings.h"
+#include "slot.h"
 #include "spin.h"
 #include "summary.h"
 
@@ -96,6 +97,7 @@ static void process_activate(void)
 		process_forked();
 		pthread_atfork(process_forking, process_forking, process_forked);
 		spin_init();
+		slot_init();
 	}
 }
 

@@ -24,6 +24,7 @@ struct batch {
 	struct lock lock;
 	struct splitstack_batch *shared;
 	int64_t began_ns;
+	int fd;			/* of the last, by which to reach the module */
 } __attribute__((aligned(64)));
 
 LIST_HEAD(session_list, session);
@@ -45,6 +46,8 @@ struct process {
 	struct session_queue migrated;
 	struct slot spare[SPARE_SLOTS];	/* the oldest first */
 	int spares;
+	uint32_t mappings;	/* of slots and views */
+	size_t mapped;
 };
 
 /* NULL while the library only passes calls on. The memory is never freed. */

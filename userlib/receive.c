@@ -63,22 +63,24 @@ static enum outcome receive_stream(struct call *call, struct session *s)
 	struct span span;
 	enum outcome outcome = ring_peek(&s->slot, &span);
 	enum tcp_commit commit = TCP_QUIET;
+	bool ring;
 
 	store_relaxed(&s->long_reads, call->buffer.left > BULK_READ_BYTES);
 	if (outcome == RING_READY)
 		commit = receive_span(call, &s->slot, &span);
-	/* Both ends may have something to learn from a doorbell here. */
+	ring = commit == TCP_RING;
 	while (outcome == RING_READY && commit != TCP_LOST && call->buffer.left &&
-	       !(call->flags & MSG_PEEK) && ring_has_seam(&s->slot, &span) &&
-	       ring_peek(&s->slot, &span) == RING_READY &&
-	       receive_span(call, &s->slot, &span) != TCP_LOST)
-		commit = TCP_RING;
+	       !(call->flags & MSG_PEEK) && ring_has_seam(&s->slot, &span)) {
+		outcome = ring_peek(&s->slot, &span);
+		if (outcome != RING_READY)
+			break;
+		commit = receive_span(call, &s->slot, &span);
+		ring = true;	/* both ends may have something to learn here */
+	}
 	receive_leave(call->fd, s);
-	if (unlikely(commit == TCP_LOST))
-		return RING_GONE;
-	if (commit == TCP_RING)
+	if (ring)
 		call_doorbell_after_read(call->fd);
-	return outcome;
+	return unlikely(commit == TCP_LOST) ? RING_GONE : outcome;
 }
 
 /* Takes one datagram, and unlocks the session. */
@@ -133,7 +135,10 @@ static ssize_t receive_tcp(struct call *call, struct session *s)
 
 	do {
 		outcome = receive_stream(call, s);
-		if (call->buffer.done && (!all || !call->buffer.left))
+		/* A short read says that nothing is left, and what a recall took brings no edge. */
+		if (unlikely(outcome == RING_GONE) && call->buffer.done && !all)
+			call->flags |= MSG_DONTWAIT;
+		else if (call->buffer.done && (!all || !call->buffer.left))
 			return (ssize_t)call->buffer.done;
 		/* To wait for more than a peek has seen is to wait with data in the ring. */
 		if (unlikely(call->buffer.done && (call->flags & MSG_PEEK)))

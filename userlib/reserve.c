@@ -21,10 +21,13 @@ static struct session *reserve_in_ring(int fd, size_t len, struct span *span)
 	if (!s)
 		return NULL;
 	session_choose(s);
+	/* The bytes have to outlast a recall, until they are committed or released. */
+	__atomic_store_n(&s->slot.control->tx.lent, 1, __ATOMIC_SEQ_CST);
 	/* A shortcut's peer would see what has not been committed. */
 	outcome = s->is_tcp && !s->slot.exposed ? tcp_reserve(&s->slot, len, span) : RING_BLOCKED;
 	if (likely(outcome == RING_READY && span->len == len))
 		return s;
+	store_relaxed(&s->slot.control->tx.lent, 0);
 	lock_drop(&s->half[HALF_TX].lock);
 	if (outcome == RING_CRAMPED && descriptor_grow(fd, HALF_TX, span->len))
 		return reserve_in_ring(fd, len, span);

@@ -25,7 +25,7 @@ struct slot {
 	struct ring tx;
 	struct ring rx;
 	uint32_t generation;
-	bool may_join;		/* the module has shortcuts */
+	bool optional;		/* the module may take its rings back */
 	bool exposed;		/* the other end may see the TX ring */
 	struct view peer;
 	void *base;

@@ -234,7 +234,7 @@ static void session_inspect(struct process *process, struct session *s)
 	if ((session_is_migrated(s) && !session_is_bulk(s)) || !process_is_self(process))
 		return;
 	if (session_is_migrated(s))
-		device_ioctl(SPLITSTACK_IOC_RETURN, &request);
+		device_ioctl(s->fd, SPLITSTACK_IOC_RETURN, &request);
 	session_note_recall(process, s);
 }
 
@@ -255,14 +255,22 @@ bool session_sweep(struct process *process, const struct session *except)
 	return found;
 }
 
-static int session_find_slot(struct process *process, const struct session *s, struct slot *slot)
+/* The program can do without rings, unless it has asked for them by size. */
+static int session_find_slot(struct process *process, const struct session *s, int fd,
+			     struct slot *slot)
 {
-	if (slot_take_spare(process, s->tx_size, s->rx_size, slot))
+	struct splitstack_layout layout = {
+		.tx_size = s->tx_size,
+		.rx_size = s->rx_size,
+		.flags = s->tuning.tx_size || s->tuning.rx_size ? 0 : SPLITSTACK_LAYOUT_OPTIONAL,
+	};
+
+	if (slot_take_spare(process, &layout, slot))
 		return 0;
 	session_sweep(process, s);
-	if (slot_take_spare(process, s->tx_size, s->rx_size, slot))
+	if (slot_take_spare(process, &layout, slot))
 		return 0;
-	return slot_create(s->tx_size, s->rx_size, slot);
+	return slot_create(process, fd, &layout, slot);
 }
 
 static void session_set_slot(struct process *process, struct session *s, const struct slot *slot)
@@ -301,7 +309,7 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	struct slot slot;
 	int err;
 
-	err = session_find_slot(process, s, &slot);
+	err = session_find_slot(process, s, fd, &slot);
 	*reason = err == -ENOMEM ? SPLITSTACK_REASON_MEMORY : SPLITSTACK_REASON_LIMIT;
 	store_relaxed(&s->slotless, err ? *reason : SPLITSTACK_REASON_NONE);
 	if (err)
@@ -313,10 +321,8 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	}
 
 	request.slot = (uintptr_t)slot.base;
-	if (!slot.may_join)
-		request.flags &= ~SPLITSTACK_MIGRATE_SHORTCUT;
-	err = device_ioctl(SPLITSTACK_IOC_MIGRATE, &request);
-	/* A slot says that it is free an instant before it is. */
+	err = device_ioctl(fd, SPLITSTACK_IOC_MIGRATE, &request);
+	/* A slot says that it is free an instant before it is, and may be emptied since. */
 	if (err == -EBUSY)
 		err = -EAGAIN;
 	else
@@ -379,7 +385,7 @@ COLD bool session_should_join(const struct session *s, enum half half)
 }
 
 /* Takes up the module's offer, which comes again if this leads nowhere. */
-void session_join(struct session *s)
+void session_join(struct process *process, struct session *s)
 {
 	uint32_t pairing;
 
@@ -388,7 +394,7 @@ void session_join(struct session *s)
 	store_relaxed(&s->slot.control->offer, 0);
 	if (s->slot.peer.control || !session_lock_halves(s))
 		return;
-	pairing = slot_join(&s->slot, s->fd, s->cookie);
+	pairing = slot_join(process, &s->slot, s->fd, s->cookie);
 	if (s->slot.exposed) {
 		/* The RX ring is about to fall out of use. */
 		store_relaxed(&s->stunted, true);

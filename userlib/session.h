@@ -70,7 +70,7 @@ bool session_is_due(struct session *s, int fd);
 int session_migrate(struct process *process, struct session *s, int fd);
 int session_grow(struct process *process, struct session *s, int fd, enum half half,
 		 uint32_t size);
-void session_join(struct session *s);
+void session_join(struct process *process, struct session *s);
 bool session_is_migrated(const struct session *s);
 bool session_sweep(struct process *process, const struct session *except);
 void session_note_recall(struct process *process, struct session *s);

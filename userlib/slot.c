@@ -3,11 +3,47 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "device.h"
 #include "slot.h"
+#include "sysctl.h"
 
 #define SPARE_BYTES_MAX	(16U << 20)
+
+/* The module bounds the memory of slots. Their addresses have one part in this many, too. */
+#define ADDRESS_SHARE	10
+#define MAP_COUNT_USUAL	65530
+
+static uint32_t slot_mappings_max;
+
+void slot_init(void)
+{
+	slot_mappings_max = sysctl_read("/proc/sys/vm/max_map_count", MAP_COUNT_USUAL) /
+			    ADDRESS_SHARE;
+}
+
+/* Whether the program can spare one more mapping, of @length. */
+static bool slot_may_map(struct process *process, size_t length)
+{
+	struct rlimit64 limit;
+
+	return process->mappings < slot_mappings_max &&
+	       !getrlimit64(RLIMIT_AS, &limit) &&
+	       process->mapped + length <= limit.rlim_cur / ADDRESS_SHARE;
+}
+
+static void slot_count_mapping(struct process *process, int count, size_t length)
+{
+	process->mappings += count;
+	process->mapped += count * length;
+}
+
+static void slot_unmap(struct process *process, void *base, size_t length)
+{
+	munmap(base, length);
+	slot_count_mapping(process, -1, length);
+}
 
 static void slot_remove_spare(struct process *process, int index)
 {
@@ -16,12 +52,23 @@ static void slot_remove_spare(struct process *process, int index)
 		(process->spares - index) * sizeof(struct slot));
 }
 
-bool slot_take_spare(struct process *process, uint32_t tx_size, uint32_t rx_size,
+static void slot_drop_spare(struct process *process, int index)
+{
+	slot_unmap(process, process->spare[index].base, process->spare[index].length);
+	slot_remove_spare(process, index);
+}
+
+bool slot_take_spare(struct process *process, const struct splitstack_layout *wanted,
 		     struct slot *slot)
 {
 	for (int i = process->spares - 1; i >= 0; i--) {
+		uint32_t busy = load_acquire(&process->spare[i].control->busy);
+
 		*slot = process->spare[i];
-		if (slot->tx.size == tx_size && slot->rx.size == rx_size && !slot_is_busy(slot)) {
+		if (busy == SPLITSTACK_SLOT_EMPTIED) {
+			slot_drop_spare(process, i);
+		} else if (!busy && slot->tx.size == wanted->tx_size &&
+			   slot->rx.size == wanted->rx_size && slot->optional == !!wanted->flags) {
 			slot_remove_spare(process, i);
 			return true;
 		}
@@ -29,24 +76,28 @@ bool slot_take_spare(struct process *process, uint32_t tx_size, uint32_t rx_size
 	return false;
 }
 
-int slot_create(uint32_t tx_size, uint32_t rx_size, struct slot *slot)
+int slot_create(struct process *process, int fd, struct splitstack_layout *layout,
+		struct slot *slot)
 {
-	struct splitstack_layout layout = { .tx_size = tx_size, .rx_size = rx_size };
 	void *base = NULL;
 	int err;
 
-	err = device_ioctl(SPLITSTACK_IOC_LAYOUT, &layout);
-	if (!err)
-		err = device_map(layout.length, layout.mmap_offset, &base);
+	err = device_ioctl(fd, SPLITSTACK_IOC_LAYOUT, layout);
 	if (err)
 		return err;
+	if (layout->flags && !slot_may_map(process, layout->length))
+		return -ENOMEM;
+	err = device_map(fd, layout->length, layout->mmap_offset, &base);
+	if (err)
+		return err;
+	slot_count_mapping(process, 1, layout->length);
 	*slot = (struct slot) {
-		.control = (struct splitstack_control *)((char *)base + layout.control_offset),
-		.tx = { (char *)base + layout.tx_offset, tx_size },
-		.rx = { (char *)base + layout.rx_offset, rx_size },
-		.may_join = layout.features & SPLITSTACK_FEATURE_SHORTCUT,
+		.control = (struct splitstack_control *)((char *)base + layout->control_offset),
+		.tx = { (char *)base + layout->tx_offset, layout->tx_size },
+		.rx = { (char *)base + layout->rx_offset, layout->rx_size },
+		.optional = layout->flags,
 		.base = base,
-		.length = layout.length,
+		.length = layout->length,
 	};
 	return 0;
 }
@@ -55,15 +106,20 @@ int slot_create(uint32_t tx_size, uint32_t rx_size, struct slot *slot)
  * Agrees to a shortcut for the slot's session, and takes the view if the peer has too.
  * Returns how the pairing stands.
  */
-uint32_t slot_join(struct slot *slot, int fd, uint64_t cookie)
+uint32_t slot_join(struct process *process, struct slot *slot, int fd, uint64_t cookie)
 {
 	struct splitstack_join request = { .fd = fd, .cookie = cookie };
-	int err = device_ioctl(SPLITSTACK_IOC_JOIN, &request);
-	char *base = (char *)(uintptr_t)request.address;
+	char *base;
+	int err;
 
+	if (!slot->exposed && !slot_may_map(process, 0))
+		return SPLITSTACK_PAIRING_LIMIT;
+	err = device_ioctl(fd, SPLITSTACK_IOC_JOIN, &request);
 	slot->exposed |= err != -EAGAIN;
 	if (err)
 		return request.pairing;
+	slot_count_mapping(process, 1, request.length);
+	base = (char *)(uintptr_t)request.address;
 	slot->peer = (struct view) {
 		.control = (struct splitstack_control *)(base + request.control_offset),
 		.tx = { base + request.tx_offset, request.tx_size },
@@ -98,14 +154,14 @@ static bool slot_abandon(const struct slot *slot)
 void slot_put(struct process *process, struct slot *slot)
 {
 	if (slot->peer.control)
-		munmap(slot->peer.base, slot->peer.length);
+		slot_unmap(process, slot->peer.base, slot->peer.length);
 	slot->peer.control = NULL;
 	slot->exposed = false;
-	if (slot_abandon(slot))
+	if (slot_abandon(slot)) {
+		slot_count_mapping(process, -1, slot->length);
 		return;
-	process->spare[process->spares++] = *slot;
-	while (process->spares == SPARE_SLOTS || slot_spare_bytes(process) > SPARE_BYTES_MAX) {
-		munmap(process->spare[0].base, process->spare[0].length);
-		slot_remove_spare(process, 0);
 	}
+	process->spare[process->spares++] = *slot;
+	while (process->spares == SPARE_SLOTS || slot_spare_bytes(process) > SPARE_BYTES_MAX)
+		slot_drop_spare(process, 0);
 }

@@ -12,17 +12,14 @@ static inline uint32_t slot_loans(uint64_t word)
 	return word >> SPLITSTACK_LOANS_SHIFT & SPLITSTACK_LOANS_MASK;
 }
 
-/* The process is locked for all of these. */
-bool slot_take_spare(struct process *process, uint32_t tx_size, uint32_t rx_size,
-		     struct slot *slot);
-int slot_create(uint32_t tx_size, uint32_t rx_size, struct slot *slot);
-uint32_t slot_join(struct slot *slot, int fd, uint64_t cookie);
-void slot_put(struct process *process, struct slot *slot);
+void slot_init(void);
 
-/* Does the module still have a session in it? */
-static inline bool slot_is_busy(const struct slot *slot)
-{
-	return load_acquire(&slot->control->busy);
-}
+/* The process is locked for all of these. */
+bool slot_take_spare(struct process *process, const struct splitstack_layout *wanted,
+		     struct slot *slot);
+int slot_create(struct process *process, int fd, struct splitstack_layout *layout,
+		struct slot *slot);
+uint32_t slot_join(struct process *process, struct slot *slot, int fd, uint64_t cookie);
+void slot_put(struct process *process, struct slot *slot);
 
 #endif

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 
 #include "clock.h"
 #include "device.h"
-#include "libc.h"
 #include "settings.h"
 #include "spin.h"
+#include "sysctl.h"
 
 #define SPIN_SKIPS_MAX	256
 
@@ -18,14 +17,7 @@ static bool spin_is_kernels;
 
 void spin_init(void)
 {
-	long fd = LIBC(syscall)(SYS_openat, AT_FDCWD, "/proc/sys/net/core/busy_poll",
-				O_RDONLY | O_CLOEXEC);
-	char digit;
-
-	if (fd < 0)
-		return;
-	spin_is_kernels = LIBC(syscall)(SYS_read, fd, &digit, 1UL) == 1 && digit != '0';
-	LIBC(syscall)(SYS_close, fd);
+	spin_is_kernels = sysctl_read("/proc/sys/net/core/busy_poll", 0);
 }
 
 /* A spin runs under the thread's own mask. */
@@ -64,12 +56,12 @@ static int spin_in_module(const struct pollfd *set, size_t count, const struct w
 			  uint32_t spin_us)
 {
 	if (watch->count && watch->count <= SPLITSTACK_WATCH_WORDS)
-		return device_ioctl(SPLITSTACK_IOC_WATCH, &(struct splitstack_watch) {
+		return device_ioctl(spinner.fd, SPLITSTACK_IOC_WATCH, &(struct splitstack_watch) {
 			.words = (uintptr_t)watch->words,
 			.count = watch->count,
 			.spin_us = spin_us,
 		});
-	return device_ioctl(SPLITSTACK_IOC_SPIN, &(struct splitstack_spin) {
+	return device_ioctl(spinner.fd, SPLITSTACK_IOC_SPIN, &(struct splitstack_spin) {
 		.fds = (uintptr_t)set,
 		.count = count,
 		.spin_us = spin_us,

@@ -21,7 +21,7 @@ void summary_enrol(int fd, uint32_t reason)
 	struct splitstack_enrol request = { .key = summary_key, .fd = fd, .reason = reason };
 
 	if (summary_key)
-		device_ioctl(SPLITSTACK_IOC_ENROL, &request);
+		device_ioctl(fd, SPLITSTACK_IOC_ENROL, &request);
 }
 
 /*
