@@ -6,6 +6,8 @@
 #include "kselftest_harness.h"
 #include "support/observe.h"
 
+REQUIRE_SETTING(SHORTCUT, 0);	/* A shortcut has no acknowledgments. */
+
 /* fd[0] is migrated and delays its acknowledgments; fd[1] stays in the kernel. */
 FIXTURE(owed) {
 	struct network net;

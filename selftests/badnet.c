@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Streams stay exact over a bad path, and the library carries some of each.
- * Sessions migrate by themselves here; badnet.sh repeats some cases in eager mode.
+ * Streams stay exact over a bad path, and the library carries a share of them.
+ * Sessions migrate by themselves here; full/badnet_long.sh has them do so eagerly.
  * A router lies between the ends, so that neither hears of a loss from its own queue.
  */
 #include <err.h>
@@ -31,9 +31,11 @@ FIXTURE(path) {
 };
 
 FIXTURE_VARIANT(path) {
+	unsigned int carried_percent;	/* at least: a third or so of what is usual */
 	const char *netem;		/* in both directions */
 	const char *router_event;	/* commands that run in mid-stream */
 	const char *end_event;
+	bool needs_packets;		/* a shortcut would not feel it */
 	bool (*felt)(const struct tcp_info *info);	/* traffic goes on until some end has */
 };
 
@@ -63,49 +65,59 @@ static bool has_least_mtu(const struct tcp_info *info)
 }
 
 FIXTURE_VARIANT_ADD(path, loss_1_in_1000) {
+	.carried_percent = 10,
 	.netem = "loss 0.1%",
 	.felt = retransmitted,
 };
 
 FIXTURE_VARIANT_ADD(path, loss_1_in_100) {
+	.carried_percent = 10,
 	.netem = "loss 1% delay 1ms",
 	.felt = retransmitted,
 };
 
 FIXTURE_VARIANT_ADD(path, loss_1_in_10) {
+	.carried_percent = 3,
 	.netem = "loss 10%",
 	.felt = retransmitted,
 };
 
 FIXTURE_VARIANT_ADD(path, reordering) {
+	.carried_percent = 5,
 	.netem = "delay 3ms reorder 90%",
 	.felt = got_out_of_order,
 };
 
 FIXTURE_VARIANT_ADD(path, duplication) {
+	.carried_percent = 5,
 	.netem = "duplicate 3%",
 	.felt = sent_twice,
 };
 
 FIXTURE_VARIANT_ADD(path, corruption) {
+	.carried_percent = 5,
 	.netem = "corrupt 2%",
 	.felt = retransmitted,
 };
 
 FIXTURE_VARIANT_ADD(path, delay_1_ms) {
+	.carried_percent = 15,
 	.netem = "delay 500us",
 };
 
 FIXTURE_VARIANT_ADD(path, delay_100_ms) {
+	.carried_percent = 15,
 	.netem = "delay 50ms",
 };
 
 FIXTURE_VARIANT_ADD(path, ecn_marks) {
+	.carried_percent = 5,
 	.netem = "loss 3% ecn",
 	.felt = was_marked,
 };
 
 FIXTURE_VARIANT_ADD(path, everything) {
+	.carried_percent = 3,
 	.netem = "delay 5ms 2ms loss 1% duplicate 1% corrupt 1%",
 	.felt = retransmitted,
 };
@@ -125,30 +137,36 @@ FIXTURE_VARIANT_ADD(path, everything) {
 
 /* A router reports what is too big for the way out, here in two steps. */
 FIXTURE_VARIANT_ADD(path, shrinking_mtu) {
+	.carried_percent = 20,
 	.router_event = "for mtu in 1400 1280; do for host in 1 2; do\n"
 			IP("route replace 10.0.0.$host dev port$host mtu lock $mtu\n"
 			   "route replace fd00::$host dev port$host mtu lock $mtu\n")
 			"done; done",
+	.needs_packets = true,
 	.felt = has_least_mtu,
 };
 
 FIXTURE_VARIANT_ADD(path, own_mtu_shrinks) {
+	.carried_percent = 20,
 	.end_event = IP("route replace default via 10.0.0.99 dev veth0 onlink mtu 1280\n"
 			"route replace default via fe80::99 dev veth0 mtu 1280\n"),
 	.felt = has_least_mtu,
 };
 
 FIXTURE_VARIANT_ADD(path, carrier_flaps) {
+	.carried_percent = 20,
 	.router_event = "host=1; for flap in 1 2; do ip link set port1 down\n"
 			IP("link set port1 up\n" PORT_ADDRESSES) "done",
 };
 
 FIXTURE_VARIANT_ADD(path, own_link_flaps) {
+	.carried_percent = 20,
 	.end_event = "host=1; for flap in 1 2; do ip link set veth0 down\n"
 		     IP("link set veth0 up\n" END_ADDRESSES) "done",
 };
 
 FIXTURE_VARIANT_ADD(path, neighbour_changes) {
+	.carried_percent = 20,
 	.router_event = "ip link set port1 address 02:00:00:00:00:99",
 };
 
@@ -193,6 +211,8 @@ FIXTURE_SETUP(path)
 	for (int i = 0; i < FLOWS; i++) {
 		flow_open(&path->flows[i], &path->net, i & 1 ? AF_INET6 : AF_INET, SOCK_STREAM);
 		flow_choose_algorithm(&path->flows[i], i & 2 ? "bbr" : "cubic");
+		if (variant->needs_packets)
+			socket_keep_to_packets(path->flows[i].fd[0]);
 	}
 	if (!variant->netem)
 		return;
@@ -225,11 +245,26 @@ static void converse(struct path *path)
 	flows_pump(path->flows, FLOWS);
 }
 
-static bool was_carried(const struct flow *flow)
+static bool has_begun_to_carry(const struct flow *flow)
 {
 	struct splitstack_info one = socket_info(flow->fd[0]), other = socket_info(flow->fd[1]);
 
 	return one.tx_bytes + other.tx_bytes && one.rx_bytes + other.rx_bytes;
+}
+
+/* Of all that the flows have written and read. */
+static unsigned int carried_percent(const struct path *path)
+{
+	uint64_t carried = 0, all = 0;
+
+	for (int i = 0; i < 2 * FLOWS; i++) {
+		const struct flow *flow = &path->flows[i / 2];
+		struct splitstack_info info = socket_info(flow->fd[i % 2]);
+
+		carried += info.tx_bytes + info.rx_bytes;
+		all += flow->sent[i % 2] + flow->received[i % 2];
+	}
+	return 100 * carried / all;
 }
 
 static bool was_felt(const struct flow *flow, bool (*felt)(const struct tcp_info *info))
@@ -246,10 +281,15 @@ static bool was_felt(const struct flow *flow, bool (*felt)(const struct tcp_info
 	return false;
 }
 
+static int rounds_wanted(void)
+{
+	return atoi(getenv("SPLITSTACK_TEST_ROUNDS") ?: "0") ?: ROUNDS;
+}
+
 /* Each flow has some more rounds, is carried, and then feels the path. */
 static void converse_enough(struct path *path, bool (*felt)(const struct tcp_info *info))
 {
-	int rounds = atoi(getenv("SPLITSTACK_TEST_ROUNDS") ?: "0") ?: ROUNDS;
+	int rounds = rounds_wanted();
 	uint64_t start = flow_clock_ns();
 
 	for (int i = 0; i < FLOWS; i++)
@@ -257,18 +297,22 @@ static void converse_enough(struct path *path, bool (*felt)(const struct tcp_inf
 	for (int i = 0; i < FLOWS; i++) {
 		const struct flow *flow = &path->flows[i];
 
-		while (path->rounds[i] < rounds || !was_carried(flow) ||
+		while (path->rounds[i] < rounds || !has_begun_to_carry(flow) ||
 		       (felt && !was_felt(flow, felt))) {
 			if (flow_clock_ns() - start > (SECONDS - 30) * 1000000000ULL)
 				errx(1, "flow %d after %d rounds: carried %d, last reason: %s", i,
-				     path->rounds[i], was_carried(flow),
+				     path->rounds[i], has_begun_to_carry(flow),
 				     splitstack_reason_text(socket_info(flow->fd[0]).reason));
 			converse(path);
 		}
 	}
-	/* Both ends at once, so that sessions move with data queued each way. */
+}
+
+/* Both ends at once, so that sessions move with data queued each way. */
+static void converse_duplex(struct path *path)
+{
 	for (int i = 0; i < 2 * FLOWS; i++)
-		path->flows[i / 2].goal[i % 2] += rounds * DUPLEX_PER_ROUND;
+		path->flows[i / 2].goal[i % 2] += rounds_wanted() * DUPLEX_PER_ROUND;
 	flows_deliver(path->flows, FLOWS);
 }
 
@@ -304,6 +348,9 @@ TEST_F_TIMEOUT(path, is_exact, SECONDS)
 	if (variant->end_event)
 		converse_during(path, &path->net, variant->end_event);
 	converse_enough(path, variant->felt);
+	TH_LOG("the library carried %u%%", carried_percent(path));
+	EXPECT_GE(carried_percent(path), variant->carried_percent);
+	converse_duplex(path);
 
 	/* Nothing follows the last byte but the end of the stream. */
 	if (variant->netem)

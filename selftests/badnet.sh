@@ -1,9 +1,18 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Some cases of badnet.c in eager mode, which the library chooses as it starts.
-# full/badnet_long.sh runs them all.
-# shellcheck source=scripts/netns.sh
-. "$(dirname "$0")/../scripts/netns.sh"
+# Some cases of badnet.c. full/badnet_long.sh runs them all in eager mode.
 
-exec "$splitstack" run --eager -- "$build/selftests/badnet" -v loss_1_in_10 -v reordering \
-	-v ecn_marks -v everything -v shrinking_mtu -v own_link_flaps
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+# survives PATH [OPTION...], of "splitstack run"
+survives()
+{
+	"$splitstack" run "${@:2}" -- "$build/selftests/badnet" -v "$1" 2>&1 |
+		grep -vE '^(TAP|1\.\.|ok|# +(Starting|RUN|OK|PASSED|Totals))'
+}
+
+# By default a session soon backs off from a lossy path, and few recalls would be tried.
+run_cases \
+	"survives "{reordering,ecn_marks,shrinking_mtu,own_link_flaps} \
+	"survives "{loss_1_in_10,everything,own_link_flaps}" --eager --no-shortcut"

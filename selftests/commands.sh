@@ -167,8 +167,8 @@ recall_under_traffic()
 
 	restore_at_exit
 	ends_create both veth4
-	export SPLITSTACK_EAGER=1
-	serve tcp 7 socat -u TCP-LISTEN:7 "CREATE:$tmp/received"
+	# Short reads, since the wait for each new migration is counted in calls.
+	serve tcp 7 socat -b 50 -u TCP-LISTEN:7 "CREATE:$tmp/received"
 	feed | tee "$tmp/sent" | as_client socat -u - "TCP:$host:7" &
 	sender=$!
 	wait_for 60 is_in library

@@ -139,7 +139,7 @@ TEST_F(any_pair, copies_share_one_stream)
 	EXPECT_TRUE(hears(self->peer, "abcde"));
 	for (size_t i = 0; i < ARRAY_SIZE(copies); i++)
 		EXPECT_TRUE(hears(copies[ARRAY_SIZE(copies) - 1 - i], words[i]));
-	EXPECT_TRUE(never_recalled());
+	EXPECT_TRUE(!compat_is_eager() || never_recalled());
 }
 
 TEST_F(tcp_pair, eof_comes_with_the_last_close)
@@ -300,6 +300,6 @@ TEST_F(tcp_pair, fclose_frees_the_number)
 
 int main(int argc, char **argv)
 {
-	compat_start(argv);
+	compat_start();
 	return test_harness_run(argc, argv);
 }

@@ -226,6 +226,6 @@ TEST_F_TIMEOUT(slow_pair, icmp_error_is_reported_at_the_timeout, 90)
 
 int main(int argc, char **argv)
 {
-	compat_start(argv);
+	compat_start();
 	return test_harness_run(argc, argv);
 }

@@ -330,6 +330,6 @@ TEST_F(any_pair, snmp_counts_what_was_carried)
 
 int main(int argc, char **argv)
 {
-	compat_start(argv);
+	compat_start();
 	return test_harness_run(argc, argv);
 }

@@ -158,12 +158,12 @@ static bool echoes_to_the_end(pid_t child, int peer, const char *first)
 }
 
 /* The program replaces the process that migrated the socket, with data in both rings. */
-static bool exec_echoes(const char *program, int s, int peer)
+static pid_t exec_start(const char *program, int s, int peer)
 {
 	pid_t child;
 
 	if (dup2(s, STDIN_FILENO) || close(s))
-		return false;
+		return -1;
 	child = fork();
 	if (!child) {
 		if (leaves_unread(0, peer, "unread") && leaves_unsent(0, "unsent ") &&
@@ -171,7 +171,12 @@ static bool exec_echoes(const char *program, int s, int peer)
 			execl(program, program, NULL);
 		_exit(1);
 	}
-	return echoes_to_the_end(child, peer, "unsent unread");
+	return child;
+}
+
+static bool exec_echoes(const char *program, int s, int peer)
+{
+	return echoes_to_the_end(exec_start(program, s, peer), peer, "unsent unread");
 }
 
 /* The program gets the socket from a parent that keeps its session. */
@@ -197,9 +202,17 @@ TEST_F(tcp_pair, exec_without_the_library)
 
 TEST_F(tcp_pair, exec_with_the_library)
 {
+	const size_t rounds = 200;
+	pid_t child;
+
 	ASSERT_EQ(0, setenv("LD_PRELOAD", built("../libsplitstack.so"), 1));
-	EXPECT_TRUE(exec_echoes(CAT, self->s, self->peer));
-	EXPECT_TRUE(has_carried(STDIN_FILENO, 0, strlen("more")));
+	child = exec_start(CAT, self->s, self->peer);
+	ASSERT_TRUE(hears(self->peer, "unsent unread"));
+	ASSERT_EQ(0, option_set(STDIN_FILENO, SOL_TCP, TCP_CORK, 0));
+	for (size_t i = 0; i < rounds; i++)
+		ASSERT_TRUE(says(self->peer, "more") && hears(self->peer, "more"));
+	EXPECT_TRUE(echoes_to_the_end(child, self->peer, ""));
+	EXPECT_TRUE(has_carried(STDIN_FILENO, 2 * rounds, 2 * rounds));
 }
 
 TEST_F(tcp_pair, exec_of_a_static_program)
@@ -434,6 +447,6 @@ TEST_F(any_pair, seccomp_strict_mode)
 
 int main(int argc, char **argv)
 {
-	compat_start(argv);
+	compat_start();
 	return test_harness_run(argc, argv);
 }

@@ -312,6 +312,6 @@ TEST_F(tcp_pair, io_uring_keeps_order)
 
 int main(int argc, char **argv)
 {
-	compat_start(argv);
+	compat_start();
 	return test_harness_run(argc, argv);
 }

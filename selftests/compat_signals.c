@@ -376,6 +376,6 @@ TEST_F(any_pair, allocator_that_reads_and_closes)
 int main(int argc, char **argv)
 {
 	setenv("SPLITSTACK_SPIN", "50000", 1);
-	compat_start(argv);
+	compat_start();
 	return test_harness_run(argc, argv);
 }

@@ -3,10 +3,14 @@
  * Runs random sequences of socket calls on kernel sockets and under the library,
  * and compares all that a program can see.
  *
- * usage: differential [-p | -j] [-k KIND] [-s SEED] [-n CALLS] [-f FAILURES]
+ * usage: differential [-p | -e | -j] [-k KIND] [-s SEED] [-n CALLS] [-f FAILURES]
+ *
+ * The library has its default settings, but for these:
  *
  * -p	compare the kernel with itself throughout, to test the tester
- * -j	let TCP's two ends join in a shortcut
+ * -e	migrate eagerly, and keep to packets
+ * -j	migrate eagerly, and have TCP's two ends join in a shortcut
+ *
  * -k	only the kinds whose names start so, such as "udp" or "tcp6-veth"
  * -s	the first seed; each further sequence takes the next
  * -n	the least number of calls for each kind; 1 runs a single sequence
@@ -24,11 +28,8 @@
 #include "support/sequence.h"
 #include "uapi/splitstack.h"
 
-#define MIGRATED_PERCENT_MIN	50
 /* Fewer calls than this say little about the share. */
 #define SHARE_CALLS_MIN		2000
-#define CALLS_PER_LANE_MAX	100
-#define SELF_CHECK_CALLS	1000
 #define PROGRESS_SEEDS		100
 
 static const struct named_kind {
@@ -45,9 +46,20 @@ static const struct named_kind {
 	{ "udp6-veth", { SOCK_DGRAM, AF_INET6, LINK_VETH } },
 };
 
+static const struct {
+	const char *name, *option;
+	unsigned int calls;		/* for each kind, in a run without arguments */
+	unsigned int migrated_percent;	/* of the watched calls, at least */
+	unsigned int calls_per_lane;	/* of TCP, at most; 0 asks for no shortcut */
+} modes[] = {
+	[MODE_DEFAULT] = { "default", "", 4000, 10, 200 },
+	[MODE_PLAIN] = { "plain", " -p", 1000 },
+	[MODE_PACKETS] = { "eager", " -e", 7000, 50 },
+	[MODE_SHORTCUT] = { "shortcut", " -j", 8000, 50, 100 },
+};
+
 struct plan {
-	bool plain;
-	bool shortcut;
+	enum sequence_mode mode;
 	const char *prefix;
 	uint64_t seed;
 	uint64_t calls;
@@ -60,7 +72,7 @@ static struct sequence_runner runners[2];
 static bool is_chosen(const struct plan *plan, const struct named_kind *named)
 {
 	return !strncmp(named->name, plan->prefix, strlen(plan->prefix)) &&
-	       (!plan->shortcut || named->kind.type == SOCK_STREAM);
+	       (plan->mode != MODE_SHORTCUT || named->kind.type == SOCK_STREAM);
 }
 
 static unsigned int count_chosen(const struct plan *plan)
@@ -96,8 +108,7 @@ static struct splitstack_stats count(int side)
 static void report_failure(const struct plan *plan, const char *name, struct sequence_trial *trial)
 {
 	ksft_print_msg("step %u differs; replay with: differential%s -k %s -s %" PRIu64 " -n 1\n",
-		       trial->agreed + 1, plan->plain ? " -p" : plan->shortcut ? " -j" : "", name,
-		       trial->seq.seed);
+		       trial->agreed + 1, modes[plan->mode].option, name, trial->seq.seed);
 	sequence_shrink(runners, trial);
 	sequence_print(trial);
 }
@@ -111,6 +122,8 @@ static bool run_sequences(const struct plan *plan, const struct named_kind *name
 
 	for (uint64_t seed = plan->seed; tally->calls < plan->calls && failures < plan->failures;) {
 		sequence_generate(&trial.seq, &named->kind, seed++);
+		/* A quarter start cold, and migrate in mid-sequence. */
+		trial.seq.warm = plan->mode == MODE_DEFAULT && trial.seq.seed / 2 % 4 != 3;
 		if (!sequence_compare(runners, &trial)) {
 			report_failure(plan, named->name, &trial);
 			failures++;
@@ -126,7 +139,7 @@ static bool run_sequences(const struct plan *plan, const struct named_kind *name
 }
 
 /* Calls that the kernel carried on both sides would agree, and show nothing. */
-static bool library_took_part(const struct sequence_tally *tally,
+static bool library_took_part(const struct plan *plan, const struct sequence_tally *tally,
 			      const struct splitstack_stats *before)
 {
 	uint64_t percent = tally->watched ? 100 * tally->migrated / tally->watched : 0;
@@ -139,11 +152,11 @@ static bool library_took_part(const struct sequence_tally *tally,
 		       after.rx_bytes - before->rx_bytes);
 	if (tally->calls < SHARE_CALLS_MIN)
 		return after.migrations > before->migrations;
-	return percent >= MIGRATED_PERCENT_MIN && after.tx_bytes > before->tx_bytes &&
-	       after.rx_bytes > before->rx_bytes;
+	return percent >= modes[plan->mode].migrated_percent &&
+	       after.tx_bytes > before->tx_bytes && after.rx_bytes > before->rx_bytes;
 }
 
-static bool shortcut_took_part(const struct sequence_tally *tally,
+static bool shortcut_took_part(const struct plan *plan, const struct sequence_tally *tally,
 			       const struct splitstack_stats *before)
 {
 	struct splitstack_stats after = count(1);
@@ -151,7 +164,8 @@ static bool shortcut_took_part(const struct sequence_tally *tally,
 	ksft_print_msg("%llu lanes opened, and %llu bytes were read from them\n",
 		       after.shortcuts - before->shortcuts,
 		       after.rx_shortcut - before->rx_shortcut);
-	return after.shortcuts - before->shortcuts >= tally->calls / CALLS_PER_LANE_MAX &&
+	return after.shortcuts - before->shortcuts >=
+	       tally->calls / modes[plan->mode].calls_per_lane &&
 	       (tally->calls < SHARE_CALLS_MIN || after.rx_shortcut > before->rx_shortcut);
 }
 
@@ -164,23 +178,22 @@ static void test_kind(const struct plan *plan, const struct named_kind *named)
 
 	ksft_print_msg("%" PRIu64 " calls agreed in %ld s\n", tally.calls,
 		       (long)(time(NULL) - start));
-	if (plan->plain ? count(1).migrations != before.migrations :
-			  !library_took_part(&tally, &before))
+	if (plan->mode == MODE_PLAIN ? count(1).migrations != before.migrations :
+				       !library_took_part(plan, &tally, &before))
 		ok = false;
-	if (plan->shortcut && !shortcut_took_part(&tally, &before))
+	if (named->kind.type == SOCK_STREAM && modes[plan->mode].calls_per_lane &&
+	    !shortcut_took_part(plan, &tally, &before))
 		ok = false;
 	if (count(0).migrations) {
 		ksft_print_msg("the oracle migrated a session\n");
 		ok = false;
 	}
-	ksft_test_result(ok, "%s %s\n", named->name,
-			 plan->plain ? "plain" : plan->shortcut ? "shortcut" : "eager");
+	ksft_test_result(ok, "%s %s\n", named->name, modes[plan->mode].name);
 }
 
 static void test_kinds(const struct plan *plan)
 {
-	setenv("SPLITSTACK_SHORTCUT", plan->shortcut ? "1" : "0", 1);
-	sequence_runner_start(&runners[1], nets[1], 1, !plan->plain);
+	sequence_runner_start(&runners[1], nets[1], 1, plan->mode);
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
 		if (is_chosen(plan, &kinds[i]))
 			test_kind(plan, &kinds[i]);
@@ -201,11 +214,13 @@ static void parse_arguments(struct plan *plan, int argc, char **argv)
 {
 	int option;
 
-	while ((option = getopt(argc, argv, "pjk:s:n:f:")) != -1) {
+	while ((option = getopt(argc, argv, "pejk:s:n:f:")) != -1) {
 		if (option == 'p')
-			plan->plain = true;
+			plan->mode = MODE_PLAIN;
+		else if (option == 'e')
+			plan->mode = MODE_PACKETS;
 		else if (option == 'j')
-			plan->shortcut = true;
+			plan->mode = MODE_SHORTCUT;
 		else if (option == 'k')
 			plan->prefix = optarg;
 		else if (option == 's')
@@ -215,35 +230,38 @@ static void parse_arguments(struct plan *plan, int argc, char **argv)
 		else if (option == 'f')
 			plan->failures = parse_number(optarg);
 		else
-			errx(2, "options: [-p | -j] [-k KIND] [-s SEED] [-n CALLS] [-f FAILURES]");
+			errx(2, "options: [-p|-e|-j] [-k KIND] [-s SEED] [-n CALLS] [-f FAILURES]");
 	}
 }
 
 int main(int argc, char **argv)
 {
 	struct plan plan = { .prefix = "", .seed = 1, .calls = 10000, .failures = 1 };
-	struct plan self_check = plan, joined = plan;
+	size_t plan_count = argc == 1 ? ARRAY_SIZE(modes) : 1;
+	struct plan plans[ARRAY_SIZE(modes)];
+	unsigned int cases = 0;
 
 	sequence_runner_serve();
 	parse_arguments(&plan, argc, argv);
-	if (!count_chosen(&plan) || !plan.calls || !plan.failures || (plan.plain && plan.shortcut))
+	if (!count_chosen(&plan) || !plan.calls || !plan.failures)
 		errx(2, "nothing to run");
-	self_check.plain = true;
-	self_check.calls = SELF_CHECK_CALLS;
-	joined.shortcut = true;
+	for (size_t i = 0; i < plan_count; i++) {
+		plans[i] = plan;
+		if (argc == 1) {
+			plans[i].mode = i;
+			plans[i].calls = modes[i].calls;
+		}
+		cases += count_chosen(&plans[i]);
+	}
 	setlinebuf(stdout);
 	ksft_print_header();
-	ksft_set_plan(count_chosen(&plan) +
-		      (argc == 1 ? count_chosen(&self_check) + count_chosen(&joined) : 0));
+	ksft_set_plan(cases);
 
 	sequence_networks_create(nets[0]);
 	sequence_networks_create(nets[1]);
-	sequence_runner_start(&runners[0], nets[0], 0, false);
-	if (argc == 1) {
-		test_kinds(&self_check);
-		test_kinds(&joined);
-	}
-	test_kinds(&plan);
+	sequence_runner_start(&runners[0], nets[0], 0, MODE_PLAIN);
+	for (size_t i = 0; i < plan_count; i++)
+		test_kinds(&plans[i]);
 	sequence_runner_stop(&runners[0]);
 	ksft_finished();
 }

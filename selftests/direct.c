@@ -17,6 +17,8 @@
 #include "support/observe.h"
 #include "support/policy_cgroup.h"
 
+REQUIRE_SETTING(SHORTCUT, 0);	/* A shortcut has no packets. */
+
 #define FLOWS		4
 #define MESSAGE		200
 #define SECONDS		240

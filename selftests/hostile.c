@@ -18,6 +18,8 @@
 #include "support/hostile_client.h"
 #include "support/local.h"
 
+REQUIRE_SETTING(SHORTCUT, 0);	/* Packets are audited. The local peers ask for a shortcut. */
+
 #define SECONDS		5
 #define ROUNDS_MIN	4
 #define ROUNDS_TO_COVER	200	/* in which the client must have reached the paths below */

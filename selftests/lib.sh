@@ -12,9 +12,6 @@ kselftest=${XDG_CACHE_HOME:-$HOME/.cache}/splitstack/linux-source-6.12/tools/tes
 	exit 1
 }
 
-# Most tests are about packets, and both of their ends are on this host.
-export SPLITSTACK_SHORTCUT=${SPLITSTACK_SHORTCUT-0}
-
 # shellcheck disable=SC2034 # for the tests
 fixtures=$checkout/selftests/fixtures
 
@@ -84,6 +81,13 @@ ends_create()
 {
 	netns_create
 	ends_choose "$@"
+}
+
+# as_packets COMMAND...: for a case, or the rest of one, that must not take a shortcut.
+as_packets()
+{
+	export SPLITSTACK_SHORTCUT=0
+	"$@"
 }
 
 # Keep the rest of the case on one CPU. A busy host stalls a guest's CPUs one at a
@@ -161,27 +165,34 @@ expect_carried()
 	fi
 }
 
-# Print the TCP payload that has crossed the veth pair, for programs that keep no
-# count of it. A large segment counts as one packet, with one set of headers.
+# shortcut_bytes: print what has been read from shortcuts, at both ends.
+shortcut_bytes()
+{
+	echo $(($(counter "$client" rx_shortcut) + $(counter "$server" rx_shortcut)))
+}
+
+# Print the TCP payload that has crossed the veth pair or a shortcut past it, for programs
+# that keep no count of it. A large segment counts as one packet, with one set of headers.
 link_payload()
 {
 	local headers=$((14 + (family == 4 ? 20 : 40) + 32))
 
 	inside "$server" cat /sys/class/net/veth0/statistics/{r,t}x_{bytes,packets} |
-		awk -v headers=$headers '{ sum += NR % 2 ? $1 : -headers * $1 } END { print sum }'
+		awk -v headers=$headers -v sum="$(shortcut_bytes)" \
+			'{ sum += NR % 2 ? $1 : -headers * $1 } END { print sum }'
 }
 
-# expect_steady NAMESPACE CONNECTIONS: no more recalls than connections, each of
-# which has to end. Those that a host causes by stalling the guest do not count.
+# expect_steady NAMESPACE CONNECTIONS [ENDED]: no recalls but for the connections that
+# have ended, by default all. A host that stalls the guest makes an acknowledgment
+# overdue on each connection at once, so one such recall each is allowed.
 expect_steady()
 {
-	local recalls reason
+	local recalls overdue
 
 	recalls=$(counter "$1" recalls)
-	for reason in overdue loss; do
-		recalls=$((recalls - $(counter "$1" $reason)))
-	done
-	expect_at_most "the number of recalls" "$recalls" "$2"
+	overdue=$(counter "$1" overdue)
+	expect_at_most "the number of recalls for overdue acknowledgments" "$overdue" "$2"
+	expect_at_most "the number of other recalls" $((recalls - overdue)) "${3-$2}"
 }
 
 # wait_for_jobs PID...: all must succeed.

@@ -26,10 +26,10 @@ carried()
 # Endless traffic through an echo server, with both ends migrated.
 start_traffic()
 {
-	spawn "$server" "$splitstack" run --eager -- socat TCP4-LISTEN:7,reuseaddr PIPE 2>/dev/null
+	spawn "$server" "$splitstack" run -- socat TCP4-LISTEN:7,reuseaddr PIPE 2>/dev/null
 	traffic=($!)
 	wait_for_port "$server" tcp 7
-	spawn "$client" "$splitstack" run --eager -- \
+	spawn "$client" "$splitstack" run -- \
 		socat -b 1000 /dev/zero!!/dev/null "TCP4:$server_ip4:7,linger=0" 2>/dev/null
 	traffic+=($!)
 	wait_for 60 carried "$client"

@@ -1,11 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
-# Workloads whose two ends may take a shortcut. Source this last: lib.sh turns it off.
+# Workloads whose two ends must take a shortcut.
 
 # shellcheck source=selftests/workloads.sh
 . "$(dirname "${BASH_SOURCE[0]}")/workloads.sh"
-
-unset SPLITSTACK_SHORTCUT
 
 # local_ends_create LINK
 local_ends_create()
@@ -17,12 +15,6 @@ local_ends_create()
 	for namespace in "$client" "$server"; do
 		ip -n "$namespace" -6 address flush scope link
 	done
-}
-
-# shortcut_bytes: print what has been read from shortcuts, at both ends.
-shortcut_bytes()
-{
-	echo $(($(counter "$client" rx_shortcut) + $(counter "$server" rx_shortcut)))
 }
 
 # expect_shortcut PERCENT BYTES

@@ -256,6 +256,6 @@ TEST_F(bell, is_rung_by_the_timer)
 
 int main(int argc, char **argv)
 {
-	compat_start(argv);
+	compat_start();
 	return test_harness_run(argc, argv);
 }

@@ -428,6 +428,6 @@ TEST_F(epoll, ends_when_it_is_closed)
 
 int main(int argc, char **argv)
 {
-	compat_start(argv);
+	compat_start();
 	return test_harness_run(argc, argv);
 }

@@ -16,6 +16,8 @@
 #include "support/loop.h"
 #include "uapi/splitstack.h"
 
+REQUIRE_SETTING(SPIN, 1000000);
+
 enum { SOCKET = 1, PIPE = 2 };
 enum { MAIN_CPU, WAITER_CPU };
 
@@ -304,7 +306,6 @@ TEST(the_device_checks_a_journal_and_names_sessions_in_it)
 
 int main(int argc, char **argv)
 {
-	setenv("SPLITSTACK_SPIN", "1000000", 1);
-	compat_start(argv);
+	compat_start();
 	return test_harness_run(argc, argv);
 }

@@ -45,11 +45,11 @@ has_session()
 hold_session()
 {
 	netns_create
-	spawn "$server" "$splitstack" run --eager -- socat TCP-LISTEN:7 PIPE
+	spawn "$server" "$splitstack" run -- socat TCP-LISTEN:7 PIPE
 	holder=$!
 	wait_for_port "$server" tcp 7
 	spawn "$client" bash -c "exec 3<>/dev/tcp/$server_ip4/7
-		while echo hello >&3 && read -r <&3; do sleep 0.2; done" 2>/dev/null
+		while echo hello >&3 && read -r <&3; do sleep 0.05; done" 2>/dev/null
 	peer=$!
 	wait_for 30 has_session "$server"
 }
@@ -89,9 +89,9 @@ run_without_the_module()
 	expect_complaint "No such device"
 
 	netns_create
-	spawn "$server" "$splitstack" run --eager -- socat TCP-LISTEN:7 PIPE 2>/dev/null
+	spawn "$server" "$splitstack" run -- socat TCP-LISTEN:7 PIPE 2>/dev/null
 	wait_for_port "$server" tcp 7
-	expect_status 0 inside "$client" "$splitstack" run --eager -- \
+	expect_status 0 inside "$client" "$splitstack" run -- \
 		socat -t 30 - "TCP:$server_ip4:7" <<<hello
 	expect_equal "the reply" "$(<"$tmp/out")" hello
 }

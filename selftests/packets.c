@@ -13,6 +13,8 @@
 #include "support/observe.h"
 #include "support/packets_wire.h"
 
+REQUIRE_SETTING(SHORTCUT, 0);	/* A shortcut has no packets. */
+
 #define SECONDS		600
 #define ATTEMPTS	20
 #define RANDOM_PACKETS	100

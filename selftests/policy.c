@@ -17,6 +17,8 @@
 #include "support/badnet_flow.h"
 #include "support/policy_cgroup.h"
 
+REQUIRE_SETTING(SHORTCUT, 0);	/* shortcut_path.c has policy and shortcuts. */
+
 #define KINDS		4
 #define FLOWS		(2 * KINDS)
 #define MESSAGE		200

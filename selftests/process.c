@@ -32,7 +32,7 @@ FIXTURE(process) {
 	uint64_t random;
 	uint64_t received;
 	pid_t child;
-	bool shortcut;
+	bool shortcut, packets;	/* with neither, a case takes the path that comes */
 	bool inherits;		/* the test keeps fd[0], to read what the child leaves */
 	int fd[2];
 };
@@ -134,6 +134,8 @@ static void child_start(struct __test_metadata *_metadata, struct _test_data_pro
 		close(self->fd[0]);
 	if (self->shortcut)
 		local_allow(self->fd[1]);
+	if (self->packets)
+		socket_keep_to_packets(self->fd[1]);
 	ASSERT_TRUE(EVENTUALLY(self->progress->ready));
 }
 
@@ -313,6 +315,7 @@ static void signal_at_random(struct __test_metadata *_metadata, struct _test_dat
 
 TEST_F_TIMEOUT(process, signals_at_random_moments, 3000)
 {
+	self->packets = true;
 	signal_at_random(_metadata, self);
 }
 
@@ -401,6 +404,7 @@ static void signal_reader_at_random(struct __test_metadata *_metadata,
 
 TEST_F_TIMEOUT(process, signals_to_a_reader, 3000)
 {
+	self->packets = true;
 	signal_reader_at_random(_metadata, self);
 }
 

@@ -23,12 +23,13 @@ iperf3_stream()
 	expect_carried 50 "$bytes"
 }
 
-# Its default calls, of 128 KiB, are faster in the kernel.
+# iperf3_long_calls MEGABYTES: its default calls, of 128 KiB, are faster in the kernel.
+# Where a shortcut may come, the other end first gets 256 calls to migrate.
 iperf3_long_calls()
 {
 	ends_create client veth4
 	share_one_cpu
-	iperf3_run 5201 $((32 << 20))
+	iperf3_run 5201 $(($1 << 20))
 	expect_equal "the number of recalls for long calls" "$(counter "$client" bulk)" 1
 	expect_at_most "the number of bytes carried" "$(carried "$client")" $((bytes / 2))
 }
@@ -65,19 +66,21 @@ run_cases \
 	"sockperf_ping_pong client lo4 tcp" \
 	"sockperf_ping_pong both veth4 udp" \
 	"iperf3_stream both veth4" \
-	iperf3_long_calls \
+	"as_packets iperf3_stream both veth4" \
+	"iperf3_long_calls 96" \
 	"socat_transfer server veth4 up" \
 	"redis_requests client veth4" \
 	--long \
-	"sockperf_ping_pong both veth4 tcp" \
+	"as_packets iperf3_long_calls 32" \
+	{,"as_packets "}"sockperf_ping_pong both veth4 tcp" \
 	"sockperf_ping_pong server veth4 tcp" \
 	"sockperf_ping_pong client veth4 udp" \
 	"sockperf_ping_pong server lo4 udp" \
 	"iperf3_stream client veth6 --reverse" \
 	"iperf3_stream server lo4 --parallel 2" \
 	"iperf3_datagrams both veth6" \
-	"socat_transfer both veth4 up" \
-	"socat_transfer both lo6 down" \
+	{,"as_packets "}"socat_transfer both veth4 up" \
+	{,"as_packets "}"socat_transfer both lo6 down" \
 	"socat_transfer client veth6 up" \
-	"redis_requests both lo4" \
+	{,"as_packets "}"redis_requests both lo4" \
 	"redis_requests server veth6"

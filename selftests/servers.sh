@@ -61,7 +61,7 @@ redis_forks()
 		wait_for 120 redis_has_saved
 		expect_equal "the save's status" "$(redis_info rdb_last_bgsave_status)" ok
 	done
-	expect_steady "$server" 0
+	expect_steady "$server" $connections 0
 	kill "${pids[@]}"
 	wait "${pids[@]}" || true
 
@@ -99,8 +99,10 @@ nginx_keep_alive()
 
 run_cases \
 	"redis_forks server veth4" \
-	"memcached_threads both veth6" \
+	"as_packets memcached_threads both veth6" \
 	"nginx_keep_alive both veth4 http" \
 	--long \
-	"redis_event_loop both veth4" \
-	"nginx_keep_alive both veth6 https"
+	"memcached_threads both veth6" \
+	"as_packets nginx_keep_alive both veth4 http" \
+	{,"as_packets "}"redis_event_loop both veth4" \
+	{,"as_packets "}"nginx_keep_alive both veth6 https"

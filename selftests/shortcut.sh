@@ -42,7 +42,7 @@ nginx_keep_alive()
 	local_ends_create "$1"
 	nginx_start
 	curl_fetch_small "http://$host" 2
-	expect_shortcut 75 $(($(shortcut_bytes) + $(link_payload)))
+	expect_shortcut 75 "$(link_payload)"
 }
 
 # memcached_threads LINK
@@ -51,7 +51,7 @@ memcached_threads()
 	local_ends_create "$1"
 	serve tcp 11211 memcached --user memcache --threads 4 --listen "$address"
 	as_client /usr/bin/python3 "$fixtures/memcached_client.py" "$address" 4
-	expect_shortcut 50 $(($(shortcut_bytes) + $(link_payload)))
+	expect_shortcut 50 "$(link_payload)"
 }
 
 # start_talking [OPTION...]: a client that counts for ever.

@@ -55,6 +55,7 @@ static void use_slots_for_secrets(const struct network *net)
 
 	memset(secret, SECRET, sizeof(secret));
 	pair_create(net, AF_INET, SOCK_STREAM, fd);
+	socket_keep_to_packets(fd[0]);	/* so that the secret passes through every ring */
 	if (!socket_migrate(fd[0]) || !socket_migrate(fd[1]))
 		errx(1, "cannot migrate");
 	for (int turn = 0; turn < 100; turn++)

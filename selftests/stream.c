@@ -17,6 +17,7 @@
 
 #define MIGRATIONS_LONG		20000
 #define MIGRATIONS_SHORT	1000
+#define SHORTCUT_ROUNDS		40
 #define UNREAD_MAX		(48U << 10)
 #define WRAP			(1ULL << 32)
 
@@ -235,6 +236,7 @@ static void churn_connect_before_wrap(struct churn *c, int family, uint32_t dist
 	for (int i = 0; i < 2; i++)
 		c->end[i].first_seq = WRAP - distance;
 	repair_connect(fd, WRAP - distance);
+	socket_keep_to_packets(fd[0]);	/* a shortcut's bytes take no sequence numbers */
 }
 
 static void churn_expect_wrapped(struct churn *c)
@@ -294,6 +296,25 @@ TEST_F_TIMEOUT(stream, survives_migrations, 120)
 	churn_finish(&self->churn);
 }
 
+/* Both ends stay for long enough to pair, so that most recalls find data in a lane. */
+TEST_F_TIMEOUT(stream, survives_shortcuts, 120)
+{
+	struct churn *c = &self->churn;
+
+	for (int round = 0; round < SHORTCUT_ROUNDS; round++) {
+		for (int i = 0; i < 2; i++)
+			churn_migrate(c, &c->end[i]);
+		for (int calls = 100 + checked_random(&c->random, 200); calls; calls--)
+			churn_call(c, &c->end[checked_random(&c->random, 2)],
+				   checked_random(&c->random, ROUTE_RAW));
+		churn_call(c, &c->end[checked_random(&c->random, 2)], ROUTE_RAW);
+	}
+	churn_finish(c);
+	TH_LOG("%llu of %llu bytes took a shortcut", observe_stats(&c->net, 0).rx_shortcut,
+	       (unsigned long long)c->end[0].received);
+	EXPECT_GT(observe_stats(&c->net, 0).rx_shortcut, c->end[0].received / 10);
+}
+
 TEST_F_TIMEOUT(stream, recall_with_the_wrap_in_both_rings, 120)
 {
 	struct churn *c = &self->churn;
@@ -314,16 +335,18 @@ TEST_F_TIMEOUT(stream, recall_with_the_wrap_in_both_rings, 120)
 }
 
 /* The writer runs ahead of the reader, so rings are replaced while they hold data. */
-TEST_F_TIMEOUT(stream, rings_grow_in_mid_stream, 120)
+static void churn_outgrow_rings(struct churn *c, int family, bool packets)
 {
-	struct churn *c = &self->churn;
+	struct __test_metadata *_metadata = c->metadata;
 	struct end *e = &c->end[0];
 	int fd[2];
 
 	network_run(&c->net, 0, "echo 4096 2000000 2000000 >/proc/sys/net/ipv4/tcp_wmem");
 	network_run(&c->net, 1, "echo 4096 2000000 2000000 >/proc/sys/net/ipv4/tcp_rmem");
-	pair_create(&c->net, variant->family, SOCK_STREAM, fd);
+	pair_create(&c->net, family, SOCK_STREAM, fd);
 	churn_adopt(c, fd);
+	if (packets)
+		socket_keep_to_packets(fd[0]);
 	for (int round = 0; round < 8; round++) {
 		churn_migrate(c, e->peer);
 		churn_migrate(c, e);
@@ -334,10 +357,22 @@ TEST_F_TIMEOUT(stream, rings_grow_in_mid_stream, 120)
 		}
 		churn_drain(c, e->peer);
 	}
-	EXPECT_GT(observe_stats(&c->net, 0).resizes, 0U);
-	EXPECT_GT(observe_stats(&c->net, 1).resizes, 0U);
 	EXPECT_GT(socket_info(e->fd).tx_bytes, e->sent / 10);
 	churn_finish(c);
+}
+
+TEST_F_TIMEOUT(stream, rings_grow_in_mid_stream, 120)
+{
+	churn_outgrow_rings(&self->churn, variant->family, true);
+	EXPECT_GT(observe_stats(&self->churn.net, 0).resizes, 0U);
+	EXPECT_GT(observe_stats(&self->churn.net, 1).resizes, 0U);
+}
+
+/* There a ring grows by a recall, which is not counted as a resize. */
+TEST_F_TIMEOUT(stream, rings_grow_on_a_shortcut, 120)
+{
+	churn_outgrow_rings(&self->churn, variant->family, false);
+	EXPECT_GT(observe_stats(&self->churn.net, 1).rx_shortcut, 0U);
 }
 
 FIXTURE(veth) {

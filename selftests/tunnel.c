@@ -6,6 +6,8 @@
 #include "support/badnet_flow.h"
 #include "support/observe.h"
 
+REQUIRE_SETTING(SHORTCUT, 0);	/* The checks are made on each packet. */
+
 #define MESSAGE	1000
 #define SECONDS	240
 

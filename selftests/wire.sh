@@ -98,4 +98,4 @@ capture_is_clean()
 	expect_no_packet "repeat data, or report a repeat" '$5 $6 $7 != ""'
 }
 
-run_cases capture_is_clean
+run_cases "as_packets capture_is_clean"

@@ -1,19 +1,21 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# A million random calls over the eight kinds of pair, and 200,000 on shortcuts.
+# A million random calls over the eight kinds of pair with default settings, as many
+# in eager mode as packets, and 200,000 in eager mode on shortcuts.
 # The seeds lie beyond the quick run's; SPLITSTACK_SEED picks others.
 
 # shellcheck source=selftests/lib.sh
 . "$(dirname "$0")/../lib.sh"
 
+# million_calls [OPTION]
 # A tester often waits for the slower of its two runners, so several share the CPUs.
 million_calls()
 {
 	local kind job testers=() status=0
 
 	for kind in tcp4 tcp6 udp4 udp6; do
-		"$build/selftests/differential" -k $kind -s "${SPLITSTACK_SEED:-1000}" -n 125000 \
-			-f 3 >"$tmp/$kind" 2>&1 &
+		"$build/selftests/differential" "$@" -k $kind -s "${SPLITSTACK_SEED:-1000}" \
+			-n 125000 -f 3 >"$tmp/$kind" 2>&1 &
 		testers+=($!)
 	done
 	for job in "${testers[@]}"; do
@@ -31,4 +33,4 @@ calls_on_shortcuts()
 	"$build/selftests/differential" -j -s "${SPLITSTACK_SEED:-1000}" -n 50000 -f 3
 }
 
-run_cases million_calls calls_on_shortcuts
+run_cases million_calls "million_calls -e" calls_on_shortcuts

@@ -66,7 +66,6 @@ ss_is_sensible()
 	trap "case_cleanup; echo $(<$idle) >$idle" EXIT
 	echo 600000 >$idle
 	ends_create both veth4
-	export SPLITSTACK_EAGER=1
 	serve tcp 7 socat TCP-LISTEN:7 PIPE
 	mkfifo "$tmp/in"
 	as_client socat - "TCP:$host:7" <"$tmp/in" >"$tmp/echo" &
@@ -120,4 +119,4 @@ service_is_carried()
 	expect_equal "the bytes carried" "$(counter "$server" tx_bytes)" $((96 * 5))
 }
 
-run_cases perf_records bpftrace_counts prometheus_parses ss_is_sensible service_is_carried
+run_cases perf_records bpftrace_counts prometheus_parses "as_packets ss_is_sensible" service_is_carried

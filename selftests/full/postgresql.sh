@@ -56,4 +56,4 @@ pgbench_balances()
 	expect_same_file "$tmp/copy" "$tmp/accounts"
 }
 
-run_cases "pgbench_balances both veth4"
+run_cases {,"as_packets "}"pgbench_balances both veth4"

@@ -17,33 +17,36 @@ suite_start()
 		"$3" "$tmp/$2.outcomes" >"$tmp/$2.log" 2>&1
 }
 
-# same_outcomes MODULE MIGRATIONS: the least that shows the library took part
+# same_outcomes MODULE MIGRATIONS [OPTION]: that many show that the library took part
 same_outcomes()
 {
 	local plain migrations
 
 	# Under these names, the namespaces are removed with the case.
 	client=plain-$BASHPID
-	server=eager-$BASHPID
+	server=library-$BASHPID
 	suite_start "$client" plain "$1"
 	plain=$!
-	suite_start "$server" eager "$1" "$splitstack" run --eager --
+	suite_start "$server" library "$1" "$splitstack" run "${@:3}" --
 	{ wait $plain && wait $!; } || fail "$(tail -n 30 "$tmp"/*.log)"
 
 	migrations=$(counter "$server" migrations)
 	awk -v migrations="$migrations" '{ count[$NF]++ }
 		END { for (kind in count) printf "%d %s, ", count[kind], kind
-		      print migrations, "migrations" }' "$tmp/eager.outcomes"
-	diff "$tmp"/{plain,eager}.outcomes || fail "$(tail -n 100 "$tmp"/*.log)"
-	grep -q ' passed$' "$tmp/eager.outcomes" || fail "$(<"$tmp/eager.log")"
+		      print migrations, "migrations" }' "$tmp/library.outcomes"
+	diff "$tmp"/{plain,library}.outcomes || fail "$(tail -n 100 "$tmp"/*.log)"
+	grep -q ' passed$' "$tmp/library.outcomes" || fail "$(<"$tmp/library.log")"
 	expect_at_least "the number of migrations" "$migrations" "$2"
 }
 
 # test_poll and test_selectors use only pipes and Unix sockets, which never migrate.
+# Few of the others' sockets make enough calls to migrate, unless they are eager.
 run_cases \
-	"same_outcomes test_epoll 1" \
 	"same_outcomes test_poll 0" \
 	"same_outcomes test_selectors 0" \
-	"same_outcomes test_socketserver 10" \
-	"same_outcomes test_socket 100" \
-	"same_outcomes test_ssl 100"
+	"same_outcomes test_socket 1" \
+	"same_outcomes test_ssl 1" \
+	"same_outcomes test_epoll 1 --eager" \
+	"same_outcomes test_socketserver 10 --eager" \
+	"same_outcomes test_socket 100 --eager" \
+	"same_outcomes test_ssl 100 --eager"

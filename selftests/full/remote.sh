@@ -131,7 +131,7 @@ x11_clients()
 }
 
 run_cases \
-	"ssh_echoes both veth4" \
+	{,"as_packets "}"ssh_echoes both veth4" \
 	"scp_copies both veth6" \
 	"telnet_session veth4" \
 	"ftp_copies veth4" \

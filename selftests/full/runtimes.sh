@@ -33,4 +33,4 @@ java_echoes()
 	echo_with java "${options[@]}" -cp "$tmp" Echo
 }
 
-run_cases "node_echoes both veth6" "java_echoes both veth4"
+run_cases {,"as_packets "}{"node_echoes both veth6","java_echoes both veth4"}

@@ -14,4 +14,4 @@ stream_stays_migrated()
 	expect_carried 50 "$bytes"
 }
 
-run_cases "stream_stays_migrated veth4" "stream_stays_migrated lo4"
+run_cases "as_packets stream_stays_migrated "{veth4,lo4}

@@ -92,9 +92,9 @@ haproxy_relays()
 }
 
 run_cases \
-	"nginx_reloads_under_wrk both veth4 http" \
+	{,"as_packets "}"nginx_reloads_under_wrk both veth4 http" \
 	"nginx_reloads_under_wrk both veth4 https" \
-	"nginx_large_file both veth6 http" \
+	{,"as_packets "}"nginx_large_file both veth6 http" \
 	"nginx_large_file both veth4 https" \
-	"haproxy_relays http" \
+	{,"as_packets "}"haproxy_relays http" \
 	"haproxy_relays tcp"

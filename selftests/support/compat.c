@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
@@ -46,14 +47,13 @@ long long compat_now_ms(void)
 	return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
 }
 
-void compat_start(char **argv)
+bool compat_is_eager(void)
 {
-	if (!getenv("COMPAT_STARTED")) {
-		setenv("COMPAT_STARTED", "1", 1);
-		setenv("SPLITSTACK_EAGER", "1", 1);
-		execv("/proc/self/exe", argv);
-		err(1, "execute %s again", argv[0]);
-	}
+	return !strcmp(getenv("SPLITSTACK_EAGER") ?: "", "1");
+}
+
+void compat_start(void)
+{
 	network_create(&compat_network, LINK_VETH);
 	network_enter(&compat_network, 0);
 }

@@ -37,8 +37,8 @@ static inline long outcome(long ret)
 /* Two namespaces that all cases share. Cases run at end 0. */
 extern struct network compat_network;
 
-/* Executes the program again in eager mode, and then makes the network. */
-void compat_start(char **argv);
+/* Makes the network. */
+void compat_start(void);
 /* Unless @migrated, puts the module out of reach of this process and its children. */
 void compat_begin(bool migrated);
 /* A connected pair: @s for the case, and @peer, which watches from the kernel. */
@@ -46,6 +46,8 @@ bool compat_connect(const struct network *net, int family, int type, int *s, int
 /* Counts those of end 0, in any process. */
 unsigned long long compat_migrations(void);
 long long compat_now_ms(void);
+/* Under compat_eager.sh. Otherwise a new descriptor's first calls are the kernel's, and recall. */
+bool compat_is_eager(void);
 
 /* Migrates @fd if need be. In a plain case, checks that it cannot migrate. */
 bool in_place(int fd);

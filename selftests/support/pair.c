@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,15 +15,12 @@
 #define MIGRATE_ATTEMPTS	5000
 #define MIGRATE_PAUSE_US	1000
 
-/*
- * Most tests are about packets, and both of their ends are on this host. Those that
- * want a shortcut ask for it. The library has read its settings by now.
- */
-static __attribute__((constructor)) void pair_keep_to_packets(int argc, char **argv)
+/* The library has read its settings by now, so a change takes a new start. */
+void setting_require(const char *variable, const char *value, char **argv)
 {
-	if (!argc || getenv("SPLITSTACK_SHORTCUT"))
+	if (!strcmp(getenv(variable) ?: "", value))
 		return;
-	setenv("SPLITSTACK_SHORTCUT", "0", 1);
+	setenv(variable, value, 1);
 	execv("/proc/self/exe", argv);
 	err(1, "start again");
 }
@@ -160,6 +158,12 @@ struct splitstack_info socket_info(int fd)
 	if (splitstack_query(fd, &info, sizeof(info)))
 		err(1, "splitstack_query");
 	return info;
+}
+
+void socket_keep_to_packets(int fd)
+{
+	if (splitstack_set(fd, SPLITSTACK_OPTION_SHORTCUT, 0))
+		err(1, "forbid a shortcut");
 }
 
 bool socket_migrate(int fd)

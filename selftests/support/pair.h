@@ -8,6 +8,20 @@
 
 #include "userlib/libsplitstack.h"
 
+/*
+ * Tests run with the default settings. One whose subject needs another says so at
+ * file scope, as in REQUIRE_SETTING(SHORTCUT, 0).
+ */
+#define REQUIRE_SETTING(name, value)							\
+	static __attribute__((constructor)) void require_##name(int argc, char **argv)	\
+	{										\
+		if (argc)								\
+			setting_require("SPLITSTACK_" #name, #value, argv);		\
+	}										\
+	struct setting_takes_semicolon
+
+void setting_require(const char *variable, const char *value, char **argv);
+
 enum link {
 	LINK_LOOPBACK,
 	LINK_VETH,
@@ -39,6 +53,9 @@ void pair_create(const struct network *net, int family, int type, int fd[2]);
 
 /* Migrates, waiting out a passing refusal. False, with a comment, if it will not. */
 bool socket_migrate(int fd);
+
+/* For a case that must not take a shortcut. One end is enough. */
+void socket_keep_to_packets(int fd);
 
 struct splitstack_info socket_info(int fd);
 

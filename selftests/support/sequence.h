@@ -86,6 +86,8 @@ struct sequence {
 	uint64_t seed;
 	/* Asking where a session is has the module look at it, so only some sequences ask. */
 	bool watched;
+	/* The ends first talk for long enough to migrate and pair with default settings. */
+	bool warm;
 	unsigned int count;
 	struct step steps[SEQUENCE_STEPS];
 };
@@ -145,6 +147,14 @@ void sequence_generate(struct sequence *seq, const struct sequence_kind *kind, u
 /* Two namespaces' worth of network for each enum link, tuned to answer at once. */
 void sequence_networks_create(struct network nets[2]);
 
+/* The settings with which a runner starts. */
+enum sequence_mode {
+	MODE_DEFAULT,
+	MODE_PLAIN,	/* the module is out of reach */
+	MODE_PACKETS,	/* --eager --no-shortcut */
+	MODE_SHORTCUT,	/* --eager */
+};
+
 /* A process that executes sequences. */
 struct sequence_runner {
 	pid_t pid;
@@ -153,7 +163,7 @@ struct sequence_runner {
 };
 
 void sequence_runner_start(struct sequence_runner *runner, const struct network nets[2], int cpu,
-			   bool eager);
+			   enum sequence_mode mode);
 void sequence_runner_stop(struct sequence_runner *runner);
 /* Call first in main(). In a runner it does not return. */
 void sequence_runner_serve(void);

@@ -92,14 +92,16 @@ static void execute_step(struct stage *stage, const struct step *step, bool watc
 		result->stalled = true;
 }
 
-void sequence_execute(struct stage *stage, const struct sequence *seq, bool eager,
+void sequence_execute(struct stage *stage, const struct sequence *seq, bool may_migrate,
 		      struct sequence_trace *trace)
 {
 	memset(trace, 0, sizeof(*trace));
 	execute_catch_signals();
+	if (seq->warm)
+		stage_warm_up(stage);
 	for (unsigned int i = 0; i < seq->count; i++) {
-		execute_step(stage, &seq->steps[i], eager && seq->watched, &trace->results[i],
-			     &trace->tally);
+		execute_step(stage, &seq->steps[i], may_migrate && seq->watched,
+			     &trace->results[i], &trace->tally);
 		if (trace->results[i].stalled)
 			break;
 	}

@@ -18,7 +18,7 @@
 /* Shared memory. A byte on the channel hands it to the other side. */
 struct sequence_desk {
 	struct network nets[2];
-	bool eager;
+	enum sequence_mode mode;
 	struct sequence seq;
 	struct sequence_trace trace;
 };
@@ -78,15 +78,18 @@ static void runner_exec(struct sequence_desk *desk, int memory, int channel)
 	memory = runner_keep(memory);
 	snprintf(text, sizeof(text), "%d %d", memory, runner_keep(channel));
 	setenv(RUNNER_VARIABLE, text, 1);
-	setenv("SPLITSTACK_EAGER", desk->eager ? "1" : "0", 1);
-	if (!desk->eager)
+	if (desk->mode == MODE_PACKETS || desk->mode == MODE_SHORTCUT)
+		setenv("SPLITSTACK_EAGER", "1", 1);
+	if (desk->mode == MODE_PACKETS)
+		setenv("SPLITSTACK_SHORTCUT", "0", 1);
+	if (desk->mode == MODE_PLAIN)
 		runner_hide_device();
 	execl("/proc/self/exe", program_invocation_name, NULL);
 	err(1, "start a runner");
 }
 
 void sequence_runner_start(struct sequence_runner *runner, const struct network nets[2], int cpu,
-			   bool eager)
+			   enum sequence_mode mode)
 {
 	int memory = memfd_create("desk", MFD_CLOEXEC), channel[2];
 
@@ -94,7 +97,7 @@ void sequence_runner_start(struct sequence_runner *runner, const struct network 
 	    socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel))
 		err(1, "prepare a runner");
 	runner->desk = runner_map(memory);
-	*runner->desk = (struct sequence_desk) { .nets = { nets[0], nets[1] }, .eager = eager };
+	*runner->desk = (struct sequence_desk) { .nets = { nets[0], nets[1] }, .mode = mode };
 	runner->channel = channel[0];
 	runner->pid = fork();
 	if (runner->pid < 0)
@@ -131,7 +134,7 @@ void sequence_runner_serve(void)
 	stage_init(&stage, desk->nets);
 	while (read(channel, &byte, 1) == 1) {
 		stage_open(&stage, &desk->nets[desk->seq.kind.link], &desk->seq.kind);
-		sequence_execute(&stage, &desk->seq, desk->eager, &desk->trace);
+		sequence_execute(&stage, &desk->seq, desk->mode != MODE_PLAIN, &desk->trace);
 		stage_close(&stage);
 		if (write(channel, &byte, 1) != 1)
 			err(1, "answer");

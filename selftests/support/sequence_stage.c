@@ -11,6 +11,7 @@
 #define FIRST_PORT	7000
 /* More than a sequence sends, so that no datagram's fate depends on accounting. */
 #define UDP_BUFFER	(8 << 20)
+#define WARM_UP_TURNS	64
 
 /*
  * No sequence may depend on those before it, through ICMP's rate limit or TCP's
@@ -168,6 +169,21 @@ void stage_open(struct stage *stage, const struct network *net, const struct seq
 		stage->ends[end] = (struct stage_end) { { fd[end] }, .aliases = 1, .lowat = 1 };
 	stage->level = stage_watch(fd, 0);
 	stage->edge = stage_watch(fd, EPOLLET);
+}
+
+void stage_warm_up(struct stage *stage)
+{
+	char byte = 0;
+
+	for (int turn = 0; turn < WARM_UP_TURNS; turn++) {
+		struct stage_end *from = &stage->ends[turn % 2], *to = &stage->ends[!(turn % 2)];
+
+		if (write(from->fds[0], &byte, 1) != 1 || read(to->fds[0], &byte, 1) != 1)
+			err(1, "warm up");
+		from->sent += stage->tcp;
+		from->arrived = from->sent;
+		from->consumed = from->sent;
+	}
 }
 
 static void stage_close_end(struct stage_end *end)

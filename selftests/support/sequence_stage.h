@@ -84,6 +84,7 @@ static inline bool stage_may_refuse(const struct stage *stage)
 
 void stage_init(struct stage *stage, const struct network nets[2]);
 void stage_open(struct stage *stage, const struct network *net, const struct sequence_kind *kind);
+void stage_warm_up(struct stage *stage);
 void stage_close(struct stage *stage);
 void stage_set(int fd, int level, int name, int value);
 
@@ -93,7 +94,7 @@ bool stage_settle(struct stage *stage);
 bool stage_settle_acks(struct stage *stage, int end);
 
 uint32_t sequence_hash(uint32_t hash, const void *data, size_t len);
-void sequence_execute(struct stage *stage, const struct sequence *seq, bool eager,
+void sequence_execute(struct stage *stage, const struct sequence *seq, bool may_migrate,
 		      struct sequence_trace *trace);
 
 void act_send(const struct act *act);
