@@ -30,7 +30,9 @@ static char *find_mapping(const char *name, struct local *l, int end, size_t *le
 	int count = 0;
 
 	while (fgets(line, sizeof(line), maps) && count < (int)ARRAY_SIZE(found)) {
-		if (!strstr(line, name) || sscanf(line, "%p-%p", &found[count].at, &last) != 2)
+		/* The library's handle cannot be read. */
+		if (!strstr(line, name) || strstr(line, " ---s ") ||
+		    sscanf(line, "%p-%p", &found[count].at, &last) != 2)
 			continue;
 		found[count].len = last - found[count].at;
 		found[count].word = ((struct splitstack_control *)found[count].at)->tx.produced;
