@@ -29,6 +29,12 @@ REQUIRE_SETTING(SHORTCUT, 0);	/* Packets are audited. The local peers ask for a 
 #define LOCAL_CALLS	20	/* enough for the library to join */
 #define CHUNK		8192
 
+/* Rounds take these in turn. A full cgroup would stop the client at its next page fault. */
+static const enum hostile_limit limits[] = {
+	HOSTILE_FAULTS, HOSTILE_NO_FILES, HOSTILE_NO_NETWORK, HOSTILE_NO_DESCRIPTORS,
+	HOSTILE_UNLIMITED, HOSTILE_UNLIMITED,
+};
+
 /* A well-behaved user of the library, in the same namespaces. */
 struct bystander {
 	int fd[2];
@@ -167,6 +173,7 @@ static void round_begin(struct scene *s)
 		if (i >= 4)
 			udp_keep_port(fd[0]);
 		s->flows[i] = watched ? audit_admit(&s->audit, fd) : NULL;
+		s->progress->is_audited[i] = watched;
 		own[i] = fd[0];
 		s->peers[i] = fd[1];
 		if (random() % 2)
@@ -221,11 +228,15 @@ static void round_serve(struct scene *s, unsigned long actions)
 	}
 }
 
-static void round_run(struct scene *s)
+static void round_run(struct scene *s, enum hostile_limit limit)
 {
 	unsigned long actions = s->progress->actions;
 	int status;
 
+	if (limit == HOSTILE_FAULTS && !hostile_fault_is_possible())
+		limit = HOSTILE_UNLIMITED;
+	s->progress->limit = limit;
+	hostile_limit_begin(limit);
 	round_begin(s);
 	round_pair(s, actions);
 	round_serve(s, random() % ACTIONS_MAX);
@@ -237,6 +248,7 @@ static void round_run(struct scene *s)
 	round_serve(s, random() % LAST_ACTIONS);
 
 	kill(s->client, SIGKILL);
+	hostile_limit_end(limit);
 	if (waitpid(s->client, &status, 0) < 0 || (status && WTERMSIG(status) != SIGKILL))
 		errx(1, "the client ended with status %#x", status);
 	for (int i = 0; i < HOSTILE_SOCKETS; i++)
@@ -265,6 +277,9 @@ static bool paths_are_covered(const struct scene *s)
 	struct splitstack_stats local = observe_stats(&s->local, 0);
 	uint64_t bystander = socket_info(s->bystander.fd[0]).tx_bytes;
 
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
+		if (hostile_limit_error(limits[i]) && !(s->progress->refused & 1U << limits[i]))
+			return false;
 	return bystander && socket_info(s->bystander.fd[1]).rx_bytes &&
 	       stats.tx_bytes > bystander && stats.rx_bytes && stats.resizes &&
 	       stats.recalled[SPLITSTACK_REASON_CORRUPT] &&
@@ -299,7 +314,7 @@ TEST_F_TIMEOUT(hostile, spoils_only_its_own_streams, INT_MAX)
 				    (rounds < ROUNDS_TO_COVER && !paths_are_covered(s)))) {
 		ASSERT_TRUE(socket_migrate(s->bystander.fd[0]));
 		ASSERT_TRUE(socket_migrate(s->bystander.fd[1]));
-		round_run(s);
+		round_run(s, limits[rounds % ARRAY_SIZE(limits)]);
 		rounds++;
 	}
 	audit_finish(&s->audit);

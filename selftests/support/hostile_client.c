@@ -25,6 +25,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "hostile_call.h"
 #include "hostile_client.h"
 #include "uapi/splitstack.h"
 
@@ -39,13 +40,15 @@
 #define INTERRUPT_US	10000
 #define JOIN_ATTEMPTS	20
 #define JOIN_PAUSE_US	1000
-#define NOBODY		65534
+#define FAULT_DEPTH	8
 
 #define COUNT(array)	(sizeof(array) / sizeof((array)[0]))
 #define ONE_OF(...)	({ const long all[] = { __VA_ARGS__ }; all[below(COUNT(all))]; })
 
 static struct hostile_progress *progress;
 static int sockets[HOSTILE_SOCKETS], epolls[EPOLLS], device;
+static struct hostile_socket named[HOSTILE_SOCKETS];
+static atomic_bool is_limited;
 static bool is_tcp[HOSTILE_SOCKETS], is_local[HOSTILE_SOCKETS];
 /* Each slot has its own place here, so a late access cannot hit anything else. */
 static char *arena;
@@ -230,7 +233,7 @@ static void list_sessions(const struct target *t)
 	if (ioctl(device, SPLITSTACK_IOC_LIST, &list) || list.sessions != (uintptr_t)buffer)
 		return;
 	for (uint32_t i = 0; i < list.count; i++)
-		if (((struct splitstack_session *)(buffer + i * list.size))->uid != NOBODY)
+		if (((struct splitstack_session *)(buffer + i * list.size))->uid != HOSTILE_USER)
 			abort();
 }
 
@@ -570,6 +573,27 @@ static void end_socket(const struct target *t)
 	}
 }
 
+static void any_call(const struct target *t)
+{
+	const struct hostile_call *call = &hostile_calls[below(hostile_call_count)];
+	unsigned int barred = HOSTILE_HOOKED | (progress->may_end ? 0 : HOSTILE_LASTS) |
+			      (progress->is_audited[t->index] ? HOSTILE_SENDS : 0);
+
+	if (!(call->traits & barred))
+		hostile_call_make(call, &named[t->index]);
+}
+
+static void meet_limit(const struct target *t)
+{
+	struct splitstack_query query = { .fd = t->fd };
+
+	if (is_limited && progress->limit == HOSTILE_FAULTS)
+		hostile_fault_arm(1 + below(FAULT_DEPTH));
+	if (!ioctl(device, SPLITSTACK_IOC_QUERY, &query) && query.migrations &&
+	    accept(t->fd, NULL, NULL) < 0 && errno == hostile_limit_error(progress->limit))
+		progress->refused |= 1U << progress->limit;
+}
+
 static void act(void);
 
 static void fork_and_act(const struct target *t __attribute__((unused)))
@@ -601,7 +625,7 @@ static const struct {
 	{ list_sessions, 15 }, { recall_sessions, 10 }, { switch_host, 5 }, { enrol, 15 },
 	{ spin, 15 }, { map_journal, 6 }, { use_epoll, 20 }, { send_vector, 20 }, { borrow, 25 },
 	{ ring_bells, 20 }, { arm_batch, 20 }, { fork_and_act, 2 }, { join, 150 },
-	{ use_shortcut, 100 }, { watch, 10 },
+	{ use_shortcut, 100 }, { watch, 10 }, { any_call, 100 }, { meet_limit, 30 },
 };
 
 static size_t choose_action(void)
@@ -654,8 +678,13 @@ static void pair_in_peace(int index)
 static void *act_for_ever(void *seed)
 {
 	/* A later thread's stack could land in a hole that this one made in the arena. */
-	pthread_barrier_wait(&started);
+	bool is_chosen = pthread_barrier_wait(&started) == PTHREAD_BARRIER_SERIAL_THREAD;
+
 	seed_thread((uintptr_t)seed, 1);
+	if (is_chosen) {
+		hostile_limit_enter(progress->limit);
+		is_limited = true;
+	}
 	for (;;)
 		act();
 	return NULL;
@@ -685,9 +714,10 @@ static void keep_sockets(const int fd[HOSTILE_SOCKETS])
 		len = sizeof(own);
 		getsockname(fd[i], &own, &len);
 		getpeername(fd[i], &peer, &len);
+		sockets[i] = fcntl(fd[i], F_DUPFD, 100);
+		named[i] = (struct hostile_socket) { sockets[i], peer, len };
 		peer.sin6_port = own.sin6_port;
 		is_local[i] = !memcmp(&own, &peer, len);
-		sockets[i] = fcntl(fd[i], F_DUPFD, 100);
 		first = first ?: sockets[i];
 	}
 	close_range(STDERR_FILENO + 1, first - 1, 0);
@@ -703,7 +733,12 @@ static void prepare(const int fd[HOSTILE_SOCKETS])
 	keep_sockets(fd);
 	device = open(SPLITSTACK_DEVICE, O_RDWR);
 	arena = reserve(NULL, SLOTS * SLOT_SPACE);
-	if (device < 0 || arena == MAP_FAILED || setuid(NOBODY) || prctl(PR_SET_PDEATHSIG, SIGKILL))
+	for (int i = 0; i < EPOLLS; i++)
+		epolls[i] = syscall(SYS_epoll_create1, 0);
+	hostile_call_prepare();
+	/* Only a process that is dumpable owns its files in /proc. */
+	if (device < 0 || arena == MAP_FAILED || setuid(HOSTILE_USER) ||
+	    prctl(PR_SET_PDEATHSIG, SIGKILL) || prctl(PR_SET_DUMPABLE, 1))
 		err(1, "set up the client");
 	sigaction(SIGSEGV, &action, NULL);
 	sigaction(SIGBUS, &action, NULL);
@@ -711,8 +746,6 @@ static void prepare(const int fd[HOSTILE_SOCKETS])
 	signal(SIGPIPE, SIG_IGN);
 	for (int i = 0; i < SLOTS; i++)
 		map_slot(i);
-	for (int i = 0; i < EPOLLS; i++)
-		epolls[i] = syscall(SYS_epoll_create1, 0);
 }
 
 /* Ends the calls that block. */

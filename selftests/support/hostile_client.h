@@ -7,12 +7,18 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "hostile_limit.h"
+
 #define HOSTILE_SOCKETS	6
 
 /* In memory that the client shares with its parent. */
 struct hostile_progress {
 	atomic_ulong actions;
 	atomic_bool may_end;	/* set by the parent: shutdown, close and exit are allowed */
+	/* Set by the parent before it starts a client. */
+	enum hostile_limit limit;	/* on one of the threads, at least */
+	bool is_audited[HOSTILE_SOCKETS];
+	atomic_uint refused;	/* a bit for each limit that has failed an accept on a session */
 };
 
 /*
