@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Any call here may fail, and any access to a slot may fault; the client aborts
+ * Any call here may fail, and any access to a slot may fault; the client gives up
  * only if it gets what is the administrator's. Data calls go through syscall(),
  * which the library does not carry.
  */
@@ -234,7 +234,7 @@ static void list_sessions(const struct target *t)
 		return;
 	for (uint32_t i = 0; i < list.count; i++)
 		if (((struct splitstack_session *)(buffer + i * list.size))->uid != HOSTILE_USER)
-			abort();
+			errx(1, "the client has listed another user's session");
 }
 
 static void recall_sessions(const struct target *t)
@@ -253,7 +253,7 @@ static void switch_host(const struct target *t __attribute__((unused)))
 	bool change = host.flags;
 
 	if (!ioctl(device, SPLITSTACK_IOC_HOST, &host) && (change || !host.enabled))
-		abort();
+		errx(1, "the client has switched the module");
 }
 
 static void enrol(const struct target *t)
@@ -694,8 +694,12 @@ static void on_signal(int number, siginfo_t *info, void *context __attribute__((
 {
 	if (number == SIGALRM)
 		return;
+	/* A signal for whose details the kernel found no memory comes without its address. */
+	if (progress->limit == HOSTILE_FAULTS && info->si_code == SI_USER)
+		siglongjmp(next_action, 1);
 	if ((size_t)((char *)info->si_addr - arena) >= SLOTS * SLOT_SPACE)
-		abort();
+		errx(1, "the client got signal %d, code %d, for %p, under limit %d", number,
+		     info->si_code, info->si_addr, progress->limit);
 	siglongjmp(next_action, 1);
 }
 
