@@ -52,6 +52,7 @@ static atomic_bool is_limited;
 static bool is_tcp[HOSTILE_SOCKETS], is_local[HOSTILE_SOCKETS];
 /* Each slot has its own place here, so a late access cannot hit anything else. */
 static char *arena;
+static void *handle;
 static pthread_barrier_t started;
 /* The threads race on these, which only adds to the disorder. */
 static struct splitstack_layout layouts[SLOTS];
@@ -110,6 +111,7 @@ static void map_slot(int slot)
 	struct splitstack_layout layout = {
 		.tx_size = PAGE << below(RING_ORDERS),
 		.rx_size = PAGE << below(RING_ORDERS),
+		.flags = ONE_OF(0, SPLITSTACK_LAYOUT_OPTIONAL),
 	};
 
 	ioctl(device, SPLITSTACK_IOC_LAYOUT, &layout);
@@ -166,6 +168,23 @@ static int some_of(const int *flags, size_t count, uint32_t rarity)
 	return chosen;
 }
 
+/* An ioctl, made on the device or through a socket: often the one that it is about. */
+static int ask(const struct target *t, unsigned long cmd, void *argument)
+{
+	struct splitstack_call call = {
+		.handle = (uintptr_t)(below(8) ? handle : slot_address(below(SLOTS))),
+		.argument = (uintptr_t)argument,
+		.request = cmd,
+		.flags = below(32) ? 0 : odd_number(),
+	};
+	socklen_t len = below(32) ? sizeof(call) : any_size(sizeof(call));
+
+	if (below(3))
+		return ioctl(device, cmd, argument);
+	return syscall(SYS_getsockopt, below(2) ? t->fd : sockets[below(HOSTILE_SOCKETS)], SOL_IP,
+		       SPLITSTACK_SO_CALL, &call, &len);
+}
+
 static void migrate(const struct target *t)
 {
 	static const int flags[] = {
@@ -183,7 +202,7 @@ static void migrate(const struct target *t)
 		.spin_us = any_size(1000),
 	};
 
-	if (!ioctl(device, SPLITSTACK_IOC_MIGRATE, &request))
+	if (!ask(t, SPLITSTACK_IOC_MIGRATE, &request))
 		slot_of[t->index] = slot;
 }
 
@@ -196,7 +215,7 @@ static void random_ioctl(const struct target *t)
 				   SPLITSTACK_IOC_TALLY, SPLITSTACK_IOC_ENROL,
 				   SPLITSTACK_IOC_SPIN, SPLITSTACK_IOC_ATTACH,
 				   SPLITSTACK_IOC_RING, SPLITSTACK_IOC_ARM,
-				   SPLITSTACK_IOC_JOIN, SPLITSTACK_IOC_WATCH);
+				   SPLITSTACK_IOC_JOIN, SPLITSTACK_IOC_WATCH, SPLITSTACK_IOC_MAP);
 	struct splitstack_migrate *request = memset(buffer, 0, _IOC_SIZEMASK);
 
 	request->fd = t->fd;
@@ -205,7 +224,7 @@ static void random_ioctl(const struct target *t)
 		((uint32_t *)buffer)[below(20)] = odd_number();
 	if (!below(3))
 		cmd ^= 1UL << ONE_OF(below(_IOC_NRBITS), _IOC_SIZESHIFT + below(16));
-	ioctl(device, cmd, ONE_OF((long)buffer, (long)buffer, (long)buffer, (long)t->control, 0));
+	ask(t, cmd, (void *)ONE_OF((long)buffer, (long)buffer, (long)buffer, (long)t->control, 0));
 }
 
 static struct splitstack_choice any_choice(const struct target *t)
@@ -244,7 +263,7 @@ static void recall_sessions(const struct target *t)
 		.flags = progress->may_end ? ONE_OF(0, SPLITSTACK_RECALL_KEEP) : 0,
 	};
 
-	ioctl(device, SPLITSTACK_IOC_RECALL, &recall);
+	ask(t, SPLITSTACK_IOC_RECALL, &recall);
 }
 
 static void switch_host(const struct target *t __attribute__((unused)))
@@ -264,7 +283,7 @@ static void enrol(const struct target *t)
 	ioctl(device, SPLITSTACK_IOC_TALLY, &tally);
 	request.key = below(4) ? tally.key : odd_number();
 	request.reason = ONE_OF(0, 0, SPLITSTACK_REASON_LIMIT, odd_number());
-	ioctl(device, SPLITSTACK_IOC_ENROL, &request);
+	ask(t, SPLITSTACK_IOC_ENROL, &request);
 }
 
 static int any_descriptor(void)
@@ -287,7 +306,7 @@ static void spin(const struct target *t)
 	ioctl(device, SPLITSTACK_IOC_SPIN, &request);
 }
 
-/* A journal or a batch takes a slot's place, and so meets the same abuse. */
+/* A journal, a batch or a handle takes a slot's place, and so meets the same abuse. */
 static void *map_page(off_t offset)
 {
 	char *place = slot_address(below(SLOTS));
@@ -297,6 +316,20 @@ static void *map_page(off_t offset)
 		mmap(place, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, device, offset);
 	}
 	return place;
+}
+
+static void map_by_call(const struct target *t)
+{
+	struct splitstack_map map = {
+		.offset = ONE_OF(t->layout.mmap_offset, SPLITSTACK_HANDLE_OFFSET,
+				 SPLITSTACK_JOURNAL_OFFSET, odd_number()),
+		.length = ONE_OF(t->layout.length, PAGE, odd_number()),
+	};
+
+	if (!ask(t, SPLITSTACK_IOC_MAP, &map))
+		munmap((void *)(uintptr_t)map.address, map.length);
+	if (!below(4))
+		map_page(SPLITSTACK_HANDLE_OFFSET);
 }
 
 /* Bells count up, so one near our own may well be somebody else's. */
@@ -430,6 +463,7 @@ static void borrow(const struct target *t)
 	uint64_t count = ONE_OF(0, 1, odd_number());
 
 	t->control->rx.loans = count << SPLITSTACK_LOANS_SHIFT | from;
+	t->control->tx.lent = !below(4);
 	consume(t);
 }
 
@@ -626,6 +660,7 @@ static const struct {
 	{ spin, 15 }, { map_journal, 6 }, { use_epoll, 20 }, { send_vector, 20 }, { borrow, 25 },
 	{ ring_bells, 20 }, { arm_batch, 20 }, { fork_and_act, 2 }, { join, 150 },
 	{ use_shortcut, 100 }, { watch, 10 }, { any_call, 100 }, { meet_limit, 30 },
+	{ map_by_call, 8 },
 };
 
 static size_t choose_action(void)
@@ -736,12 +771,13 @@ static void prepare(const int fd[HOSTILE_SOCKETS])
 
 	keep_sockets(fd);
 	device = open(SPLITSTACK_DEVICE, O_RDWR);
+	handle = mmap(NULL, PAGE, PROT_NONE, MAP_SHARED, device, SPLITSTACK_HANDLE_OFFSET);
 	arena = reserve(NULL, SLOTS * SLOT_SPACE);
 	for (int i = 0; i < EPOLLS; i++)
 		epolls[i] = syscall(SYS_epoll_create1, 0);
 	hostile_call_prepare();
 	/* Only a process that is dumpable owns its files in /proc. */
-	if (device < 0 || arena == MAP_FAILED || setuid(HOSTILE_USER) ||
+	if (handle == MAP_FAILED || arena == MAP_FAILED || setuid(HOSTILE_USER) ||
 	    prctl(PR_SET_PDEATHSIG, SIGKILL) || prctl(PR_SET_DUMPABLE, 1))
 		err(1, "set up the client");
 	sigaction(SIGSEGV, &action, NULL);
