@@ -1,0 +1,15 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# A few seeds of the endurance test; full/endurance_long.sh has a thousand.
+# vm/run: --icount
+
+# shellcheck source=selftests/endurance/seeds.sh
+. "$(dirname "$0")/endurance/seeds.sh"
+
+# Among them are seeds that have found each kind of fault. A change to plan.c gives
+# them other meanings, so choose again after one.
+#   a reset under tcp_mem pressure  11 56
+#   a stall after a pause           13 24 53
+#   a missing edge                  60
+#   a kill in a cgroup              7 8 57
+run_cases "seeds 1-20 24 53 56 57 60"
