@@ -141,6 +141,7 @@ static inline u32 ss_tcp_charge_needed(const struct ss_slot *slot)
 /* tcp_charge.c */
 bool ss_tcp_can_spare(const struct sock *sk, u32 bytes);
 bool ss_tcp_charge(struct ss_session *s, u32 arriving);
+void ss_tcp_keep_window(struct sock *sk, u32 end);
 
 /* tcp_congestion.c */
 void ss_tcp_flight_start(struct ss_session *s);

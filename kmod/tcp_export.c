@@ -153,6 +153,8 @@ void ss_tcp_export(struct ss_session *s)
 	struct sock *sk = s->sk;
 	struct tcp_sock *tp = tcp_sk(sk);
 
+	/* From here on TCP sees an empty buffer, but must not open the window for that. */
+	tp->rcv_ssthresh = tcp_receive_window(tp);
 	tcp_read_sock(sk, &unread, ss_tcp_export_unread);
 	if (tp->copied_seq != tp->rcv_nxt)	/* it is in a device's memory */
 		ss_session_freeze(s, SPLITSTACK_REASON_OPTION);
@@ -171,7 +173,6 @@ void ss_tcp_export(struct ss_session *s)
 	if (!between(tp->snd_sml, tp->snd_una, tp->snd_nxt))
 		tp->snd_sml = tp->snd_una;
 	tp->tlp_high_seq = 0;
-	tp->rcv_ssthresh = tcp_receive_window(tp);	/* see ss_tcp_transmit() */
 	inet_csk(sk)->icsk_ack.pending = 0;	/* the watchdog sends it instead */
 	/* TCP grants a connection's prompt acknowledgments only when its first data comes. */
 	if (!inet_csk(sk)->icsk_ack.ato) {

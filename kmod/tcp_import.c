@@ -11,33 +11,6 @@
 
 #define SS_IMPORT_CHUNK		SZ_32K
 
-/* The part of a buffer that its socket's sk_rmem_alloc leaves out. */
-#define ss_tcp_uncounted(skb)	((skb)->priority)
-
-static void ss_tcp_free_unread(struct sk_buff *skb)
-{
-	atomic_add(ss_tcp_uncounted(skb), &skb->sk->sk_rmem_alloc);
-	sock_rfree(skb);
-}
-
-/*
- * The peer may fill the window that it has been offered, and TCP drops what then exceeds
- * the receive buffer, after which the peer backs off for as long as the reader has paused.
- * A ring has no overhead and a shortcut takes no window, so their bytes count against the
- * buffer only as far as that leaves the window its room. They are charged in full.
- */
-static void ss_tcp_keep_window(struct sock *sk, struct sk_buff *skb)
-{
-	s64 lacking = (s64)tcp_receive_window(tcp_sk(sk)) - tcp_space(sk);
-
-	if (lacking <= 0)
-		return;
-	lacking = DIV_ROUND_UP_ULL(lacking * sk->sk_rcvbuf, max(tcp_full_space(sk), 1));
-	ss_tcp_uncounted(skb) = min_t(s64, lacking, skb->truesize);
-	atomic_sub(ss_tcp_uncounted(skb), &sk->sk_rmem_alloc);
-	skb->destructor = ss_tcp_free_unread;
-}
-
 /* Puts the ring's unread bytes in front of the receive queue, the last first. */
 static void ss_tcp_import_unread(struct sock *sk, const struct ss_ring *ring)
 {
@@ -54,7 +27,6 @@ static void ss_tcp_import_unread(struct sock *sk, const struct ss_ring *ring)
 		TCP_SKB_CB(skb)->seq = tp->copied_seq - len;
 		ss_charge_force(sk, skb->truesize);
 		skb_set_owner_r(skb, sk);
-		ss_tcp_keep_window(sk, skb);
 		__skb_queue_head(&sk->sk_receive_queue, skb);
 		WRITE_ONCE(tp->copied_seq, TCP_SKB_CB(skb)->seq);
 		cond_resched();
@@ -210,6 +182,7 @@ static bool ss_tcp_import_rings(struct ss_session *s, struct ss_slot *slot)
 	if (!ss_tcp_import_lanes(s, slot))
 		return false;
 	ss_tcp_import_unread(sk, &slot->rx);
+	ss_tcp_keep_window(sk, tp->rcv_nxt);
 	return !ss_ring_used(&slot->tx) || sk->sk_state == TCP_CLOSE ||
 	       ss_tcp_import_unacked(s, slot);
 }

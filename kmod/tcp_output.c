@@ -103,7 +103,7 @@ static __always_inline bool ss_tcp_transmit(struct ss_session *s, struct ss_slot
 	}
 	tp->rcv_wup = tp->rcv_nxt;
 	tp->rcv_wnd = window;
-	tp->rcv_ssthresh = window;	/* TCP sees an empty buffer, and must offer no more */
+	tp->rcv_ssthresh = window;	/* see ss_tcp_export() */
 	tcp_update_max_rcv_wnd_seq(tp);
 	ss_tcp_publish_window(sk, slot);
 	ss_tcp_set_debt(s, slot, SS_DEBT_PLAIN);

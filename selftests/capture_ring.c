@@ -2,10 +2,12 @@
 /* A ring that was asked for: it holds what it should, and every loss is counted. */
 #include <err.h>
 #include <fcntl.h>
+#include <linux/sock_diag.h>
 #include <poll.h>
 
 #include "kselftest_harness.h"
 #include "support/capture.h"
+#include "support/knob.h"
 #include "support/listing.h"
 
 #define SECONDS		500
@@ -13,27 +15,6 @@
 #define LEN		440	/* makes a record of 512 bytes */
 #define RECORD		(LEN + sizeof(struct splitstack_datagram))
 #define EXCESS		1000	/* more than a socket's own buffer takes */
-#define PARAMETERS	"/sys/module/splitstack/parameters/"
-
-/* A setting of the whole host, which a case may change. */
-struct knob {
-	const char *path;
-	int fd;
-	char saved[64];
-};
-
-enum { KNOB_IDLE, KNOB_QUOTA, KNOB_UDP_MEMORY, KNOBS };
-
-static struct knob knobs[KNOBS] = {
-	[KNOB_IDLE] = { .path = PARAMETERS "idle_ms" },
-	[KNOB_QUOTA] = { .path = PARAMETERS "process_mbytes" },
-	[KNOB_UDP_MEMORY] = { .path = "/proc/sys/net/ipv4/udp_mem" },
-};
-
-static bool knob_set(int knob, const char *text)
-{
-	return pwrite(knobs[knob].fd, text, strlen(text), 0) > 0;
-}
 
 static uint64_t counted(void)
 {
@@ -59,8 +40,7 @@ FIXTURE_SETUP(ring)
 
 FIXTURE_TEARDOWN(ring)
 {
-	for (int i = 0; i < KNOBS; i++)
-		EXPECT_TRUE(knob_set(i, knobs[i].saved));
+	knobs_restore();
 }
 
 /* Sends @count datagrams, and waits until the last has met its fate. */
@@ -138,19 +118,43 @@ TEST_F_TIMEOUT(ring, a_recall_after_a_long_read_repeats_nothing, SECONDS)
 	EXPECT_EQ(0, observe_events(self->receiver, POLLIN, 0));
 }
 
-TEST_F_TIMEOUT(ring, a_recall_counts_what_it_has_no_memory_for, SECONDS)
+TEST_F_TIMEOUT(ring, a_recall_needs_no_memory, SECONDS)
 {
-	uint32_t dropped;
-
-	ASSERT_TRUE(floods(self, self->holds) && knob_set(KNOB_UDP_MEMORY, "600 600 600"));
+	ASSERT_TRUE(floods(self, self->holds));
+	knob_set(KNOB_UDP_MEMORY, "1 1 1");
 	ASSERT_EQ(0, splitstack_return(self->receiver));
-	ASSERT_TRUE(knob_set(KNOB_UDP_MEMORY, knobs[KNOB_UDP_MEMORY].saved));
-	dropped = counted() - self->counted;
-	ASSERT_GT(dropped, 0U);
-	ASSERT_LE(dropped, self->holds);
-	for (uint32_t i = dropped; i < self->holds; i++)
-		ASSERT_EQ(LEN, recv(self->receiver, NULL, 0, MSG_TRUNC | MSG_DONTWAIT));
-	EXPECT_EQ(dropped, reported(self));
+	knobs_restore();
+	EXPECT_TRUE(capture_hears(self->receiver, 0, self->holds, LEN));
+	EXPECT_EQ(0, observe_events(self->receiver, POLLIN, 0));
+	EXPECT_EQ(self->counted, counted());
+}
+
+static bool maps_another_slot(int device)
+{
+	struct splitstack_layout layout = { .tx_size = 1 << 18, .rx_size = 1 << 20 };
+
+	return !ioctl(device, SPLITSTACK_IOC_LAYOUT, &layout) &&
+	       mmap(NULL, layout.length, PROT_READ, MAP_SHARED, device, layout.mmap_offset) !=
+	       MAP_FAILED;
+}
+
+/* The library unmaps a ring of this size at a recall. */
+TEST_F_TIMEOUT(ring, a_recall_leaves_no_more_in_the_socket_than_its_buffer, SECONDS)
+{
+	int device = open(SPLITSTACK_DEVICE, O_RDWR | O_CLOEXEC);
+	uint32_t memory[SK_MEMINFO_VARS];
+
+	ASSERT_EQ(0, splitstack_set(self->receiver, SPLITSTACK_OPTION_RX_RING, 32 << 20));
+	ASSERT_TRUE(floods(self, self->holds));
+	ASSERT_EQ(0, splitstack_return(self->receiver));
+	ASSERT_EQ(0, getsockopt(self->receiver, SOL_SOCKET, SO_MEMINFO, memory,
+				&(socklen_t) { sizeof(memory) }));
+	EXPECT_LE(memory[SK_MEMINFO_RMEM_ALLOC], memory[SK_MEMINFO_RCVBUF] + getpagesize());
+
+	knob_set(KNOB_PARAMETER("process_mbytes"), "33");
+	EXPECT_FALSE(maps_another_slot(device));
+	EXPECT_TRUE(capture_hears(self->receiver, 0, self->holds, LEN));
+	EXPECT_TRUE(eventually(maps_another_slot(device)));
 }
 
 TEST_F_TIMEOUT(ring, stays_while_it_is_idle, SECONDS)
@@ -158,7 +162,7 @@ TEST_F_TIMEOUT(ring, stays_while_it_is_idle, SECONDS)
 	int ordinary = capture_socket(1, "0.0.0.0", 0, 0);
 
 	EXPECT_EQ(0U, socket_info(ordinary).migrations);
-	ASSERT_TRUE(knob_set(KNOB_IDLE, "20"));
+	knob_set(KNOB_PARAMETER("idle_ms"), "20");
 	ASSERT_EQ(0, splitstack_return(self->receiver));
 	ASSERT_TRUE(socket_migrate(self->receiver));
 	ASSERT_EQ(0, splitstack_set(ordinary, SPLITSTACK_OPTION_RX_RING, 0));
@@ -174,7 +178,7 @@ TEST_F_TIMEOUT(ring, is_up_to_256_mib_within_the_quota, SECONDS)
 	EXPECT_EQ(256U << 20, listing_find(self->receiver).rx_size);
 	EXPECT_EQ(0, reported(self));
 
-	ASSERT_TRUE(knob_set(KNOB_QUOTA, "100"));
+	knob_set(KNOB_PARAMETER("process_mbytes"), "100");
 	ASSERT_EQ(0, splitstack_set(self->receiver, SPLITSTACK_OPTION_RX_RING, 128 << 20));
 	EXPECT_EQ((uint32_t)SPLITSTACK_REASON_LIMIT, socket_info(self->receiver).reason);
 	EXPECT_EQ(0, reported(self));
@@ -186,11 +190,6 @@ int main(int argc, char **argv)
 		setenv("SPLITSTACK_RING", "1.5 MB", 1);
 		execv("/proc/self/exe", argv);
 		err(1, "execute again");
-	}
-	for (struct knob *k = knobs; k < knobs + KNOBS; k++) {
-		k->fd = open(k->path, O_RDWR | O_CLOEXEC);
-		if (read(k->fd, k->saved, sizeof(k->saved) - 1) <= 0)
-			err(1, "%s", k->path);
 	}
 	capture_start();
 	return test_harness_run(argc, argv);

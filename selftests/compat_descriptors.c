@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include "support/compat_fixture.h"
+#include "uapi/splitstack.h"
 
 #define USUAL_LIMIT	1024
 
@@ -38,7 +39,7 @@ static int limit_set(rlim_t descriptors)
 	return setrlimit(RLIMIT_NOFILE, &(struct rlimit) { descriptors, 4 * USUAL_LIMIT });
 }
 
-/* A session that migrates only now needs the library's own descriptor. */
+/* A session that migrates only now needs the library's way to the module. */
 static bool migrates_afresh(int s, int peer)
 {
 	return !close(dup(s)) && is_carried(s, peer);
@@ -160,18 +161,20 @@ TEST_F(any_pair, socket_returns_the_lowest_free_number)
 {
 	ASSERT_TRUE(is_carried(self->s, self->peer));
 	ASSERT_EQ(0, limit_set(USUAL_LIMIT));
-	for (int fd = 0; fd < USUAL_LIMIT; fd++) {
-		struct stat st;
-
-		/* Skip only what the case is known to have. */
-		if (fd <= STDERR_FILENO || (!fstat(fd, &st) && !S_ISCHR(st.st_mode)))
-			continue;
+	for (int fd = lowest_free(); fd < USUAL_LIMIT; fd = lowest_free())
 		ASSERT_EQ(fd, socket(AF_INET, SOCK_DGRAM, 0));
-	}
 	EXPECT_EQ(-EMFILE, outcome(socket(AF_INET, SOCK_DGRAM, 0)));
 	EXPECT_TRUE(is_carried(self->s, self->peer));
 	ASSERT_EQ(0, close(self->s));
 	EXPECT_EQ(self->s, socket(AF_INET, SOCK_DGRAM, 0));
+}
+
+TEST_F(tcp_pair, the_library_has_no_descriptor)
+{
+	ASSERT_TRUE(is_carried(self->s, self->peer));
+	EXPECT_EQ(0, system("! ls -l /proc/$PPID/fd /proc/$$/fd | grep " SPLITSTACK_DEVICE));
+	for (int fd = above(self->s, self->peer) + 1; fd < 4 * USUAL_LIMIT; fd++)
+		ASSERT_EQ(-EBADF, outcome(fcntl(fd, F_GETFD)));
 }
 
 TEST_F(any_pair, closed_number_gives_ebadf)

@@ -121,6 +121,53 @@ TEST_F(device, bad_pointer)
 	expect_no_change(_metadata, self);
 }
 
+static int call_by_socket(int fd, const void *handle, unsigned int request, void *argument)
+{
+	struct splitstack_call call = { (uintptr_t)handle, (uintptr_t)argument, request, 0 };
+
+	return getsockopt(fd, SOL_IP, SPLITSTACK_SO_CALL, &call, &(socklen_t) { sizeof(call) });
+}
+
+/* fd[0] has the traps, and fd[1] reaches the module through netfilter. */
+TEST_F(device, call_needs_a_handle)
+{
+	void *handle = mmap(NULL, 1, PROT_NONE, MAP_SHARED, self->device, SPLITSTACK_HANDLE_OFFSET);
+	struct splitstack_query query = { .fd = self->fd[0] };
+
+	for (int end = 0; end < 2; end++) {
+		int fd = self->fd[end];
+
+		EXPECT_EQ(0, call_by_socket(fd, handle, SPLITSTACK_IOC_QUERY, &query));
+		EXPECT_EQ(1U, query.migrated);
+		EXPECT_ERRNO(ENOTTY, call_by_socket(fd, handle, 0, &query));
+		EXPECT_ERRNO(EFAULT, call_by_socket(fd, handle, SPLITSTACK_IOC_QUERY, NULL));
+		EXPECT_ERRNO(ENODEV, call_by_socket(fd, NULL, SPLITSTACK_IOC_QUERY, &query));
+		EXPECT_ERRNO(ENODEV, call_by_socket(fd, &query, SPLITSTACK_IOC_QUERY, &query));
+		EXPECT_ERRNO(EINVAL, getsockopt(fd, SOL_IP, SPLITSTACK_SO_CALL, &query,
+						&(socklen_t) { 8 }));
+	}
+	expect_no_change(_metadata, self);
+}
+
+TEST_F(device, emptied_slot_takes_no_session_and_does_not_fault)
+{
+	struct splitstack_layout layout = {
+		.tx_size = RING, .rx_size = RING, .flags = SPLITSTACK_LAYOUT_OPTIONAL,
+	};
+	const struct splitstack_control *control;
+	char *slot;
+
+	ASSERT_EQ(0, ioctl(self->device, SPLITSTACK_IOC_LAYOUT, &layout));
+	slot = map_slot(self, &layout);
+	control = (void *)(slot + layout.control_offset);
+	ASSERT_EQ(0, MIGRATE(.fd = self->fd[1], .slot = (uintptr_t)slot));
+	ASSERT_EQ(0, RETURN(.fd = self->fd[1]));
+	ASSERT_TRUE(EVENTUALLY(control->busy == SPLITSTACK_SLOT_EMPTIED));
+	EXPECT_ERRNO(EBUSY, MIGRATE(.fd = self->fd[1], .slot = (uintptr_t)slot));
+	memset(slot + layout.tx_offset, 0xff, layout.length - layout.tx_offset);
+	EXPECT_EQ(SPLITSTACK_REASON_RETURNED, control->reason);
+}
+
 TEST_F(device, bad_descriptor)
 {
 	const struct { int fd, error; } cases[] = {

@@ -154,6 +154,50 @@ TEST_F_TIMEOUT(outboard, sleeps_in_its_owners_cgroup, SECONDS)
 	EXPECT_EQ(switches, atoi(proc_line(thread, "status", "voluntary_ctxt_switches:")));
 }
 
+static bool is_frozen(const struct test_cgroup *cgroup)
+{
+	char path[128], events[128] = "";
+	int fd;
+
+	snprintf(path, sizeof(path), "%s/cgroup.events", cgroup->path);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (read(fd, events, sizeof(events) - 1) < 0)
+		err(1, "%s", path);
+	close(fd);
+	return strstr(events, "frozen 1");
+}
+
+/* A child freezes us from outside the cgroup, and thaws us once that has been reported. */
+TEST_F_TIMEOUT(outboard, lets_its_cgroup_freeze, SECONDS)
+{
+	pid_t child;
+	int status;
+
+	ASSERT_EQ(0, splitstack_set(self->fd[0], SPLITSTACK_OPTION_OUTBOARD, 1));
+	ASSERT_EQ(MESSAGE, send(self->fd[0], checked_bytes(0), MESSAGE, 0));
+	ASSERT_NE(NULL, find_thread());
+	child = fork();
+	if (!child) {
+		struct test_cgroup outside;
+		bool frozen;
+
+		test_cgroup_enter(&outside);
+		test_cgroup_set(&self->cgroup, "cgroup.freeze", 1);
+		frozen = EVENTUALLY(is_frozen(&self->cgroup));
+		test_cgroup_set(&self->cgroup, "cgroup.freeze", 0);
+		test_cgroup_leave(&outside);
+		_exit(!frozen);
+	}
+	ASSERT_EQ(child, waitpid(child, &status, 0));
+	EXPECT_EQ(0, status);
+
+	ASSERT_TRUE(socket_migrate(self->fd[0]));
+	EXPECT_NE(NULL, find_thread());
+	ASSERT_EQ(MESSAGE, send(self->fd[0], checked_bytes(MESSAGE), MESSAGE, 0));
+	ASSERT_EQ(0, shutdown(self->fd[0], SHUT_WR));
+	EXPECT_EQ(2 * MESSAGE, drain(self->fd[1]));
+}
+
 TEST_F_TIMEOUT(outboard, keeps_inside_the_cpuset, SECONDS)
 {
 	network_run(&self->net, 0, "echo +cpuset >/sys/fs/cgroup/cgroup.subtree_control");

@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * A recall that finds no memory tries again or resets the connection. Neither end
- * is ever left to take a part of the stream for the whole.
- */
+/* A recall that finds no memory waits for it, and loses nothing. */
 #include <err.h>
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -14,7 +11,7 @@
 #include "uapi/splitstack.h"
 
 #define LEN		40000	/* more than the first flight, and than one piece of an import */
-#define ATTEMPTS	200
+#define FAILURES	200
 #define PATIENCE_MS	60000
 #define TIME_LIMIT	280
 
@@ -96,16 +93,12 @@ static enum outcome receive_stream(int fd)
 	return done == LEN ? WHOLE : SPOILT;
 }
 
-/* The reset may have found no memory either; the peer then learns of it by sending. */
-static enum outcome peer_finish(int fd, bool was_reset)
+static enum outcome peer_finish(int fd)
 {
 	enum outcome outcome;
 
 	setsockopt(fd, SOL_SOCKET, SO_DETACH_FILTER, &(int){ 0 }, sizeof(int));
-	if (was_reset && send(fd, "?", 1, MSG_NOSIGNAL) < 0)
-		outcome = errno == ECONNRESET ? RESET : SPOILT;
-	else
-		outcome = receive_stream(fd);
+	outcome = receive_stream(fd);
 	close(fd);
 	return outcome;
 }
@@ -170,21 +163,35 @@ TEST_F_TIMEOUT(memory, each_single_failure_is_retried, TIME_LIMIT)
 			       splitstack_reason_text(socket_info(fd[0]).reason),
 			       stats_now().resets);
 		close(fd[0]);
-		ASSERT_EQ(WHOLE, peer_finish(fd[1], false));
+		ASSERT_EQ(WHOLE, peer_finish(fd[1]));
 	}
 	printf("# failed each of %d allocations\n", nth - 1);
 	EXPECT_GT(nth, 3);
 }
 
-/* One recall in a famine. True if it ended in a reset. */
-static bool recall_failing(struct __test_metadata *_metadata, const struct network *net,
-			   bool by_close, bool unread)
+static int injection_left(const char *allocator)
 {
-	uint64_t resets = stats_now().resets;
+	char path[128];
+	FILE *file;
+	int left;
+
+	snprintf(path, sizeof(path), "/sys/kernel/debug/%s/times", allocator);
+	file = fopen(path, "re");
+	if (!file || fscanf(file, "%d", &left) != 1)
+		err(1, "%s", path);
+	fclose(file);
+	return left;
+}
+
+/* One recall in a famine. False if the watchdog came first, in a task that gets its memory. */
+static bool recall_failing(struct __test_metadata *_metadata, const struct network *net,
+			   const char *allocator, bool by_close, bool unread)
+{
 	int fd[2], control = open("/proc/thread-self/make-it-fail", O_WRONLY);
-	bool reset;
+	bool starved;
 
 	rings_fill(net, fd, unread);
+	injection_set(allocator, "times", FAILURES);
 	ASSERT_EQ(1, write(control, "1", 1));
 	if (by_close)
 		close(fd[0]);
@@ -192,45 +199,45 @@ static bool recall_failing(struct __test_metadata *_metadata, const struct netwo
 		splitstack_return(fd[0]);
 	ASSERT_EQ(1, write(control, "0", 1));
 	close(control);
+	starved = !injection_left(allocator);
 
-	reset = stats_now().resets > resets;
-	if (!by_close && (unread || reset))
-		ASSERT_EQ(reset ? RESET : WHOLE, receive_stream(fd[0]));
+	if (!by_close && unread)
+		ASSERT_EQ(WHOLE, receive_stream(fd[0]));
 	if (!by_close)
 		close(fd[0]);
-	ASSERT_EQ(reset ? RESET : WHOLE, peer_finish(fd[1], reset));
-	return reset;
+	ASSERT_EQ(WHOLE, peer_finish(fd[1]));
+	return starved;
 }
 
-static void expect_reset(struct __test_metadata *_metadata, const struct network *net,
+static void expect_whole(struct __test_metadata *_metadata, const struct network *net,
 			 bool by_close, bool unread)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(allocators); i++) {
 		int attempts = 0;
 
 		injection_set(allocators[i], "probability", 100);
-		/* Enough to outlast an import, while a page fault of ours still ends. */
-		do
-			injection_set(allocators[i], "times", 5000);
-		while (!recall_failing(_metadata, net, by_close, unread) && ++attempts < ATTEMPTS);
+		while (!recall_failing(_metadata, net, allocators[i], by_close, unread) &&
+		       ++attempts < FAILURES)
+			;
 		injection_set(allocators[i], "probability", 0);
-		EXPECT_LT(attempts, ATTEMPTS) TH_LOG("%s never caused a reset", allocators[i]);
+		EXPECT_LT(attempts, FAILURES) TH_LOG("%s never held a recall up", allocators[i]);
 	}
+	EXPECT_EQ(0, stats_now().resets);
 }
 
-TEST_F_TIMEOUT(memory, famine_with_unread_bytes_resets, TIME_LIMIT)
+TEST_F_TIMEOUT(memory, famine_with_unread_bytes, TIME_LIMIT)
 {
-	expect_reset(_metadata, &self->net, false, true);
+	expect_whole(_metadata, &self->net, false, true);
 }
 
-TEST_F_TIMEOUT(memory, famine_with_unsent_bytes_resets, TIME_LIMIT)
+TEST_F_TIMEOUT(memory, famine_with_unsent_bytes, TIME_LIMIT)
 {
-	expect_reset(_metadata, &self->net, false, false);
+	expect_whole(_metadata, &self->net, false, false);
 }
 
-TEST_F_TIMEOUT(memory, famine_at_close_resets, TIME_LIMIT)
+TEST_F_TIMEOUT(memory, famine_at_close, TIME_LIMIT)
 {
-	expect_reset(_metadata, &self->net, true, false);
+	expect_whole(_metadata, &self->net, true, false);
 }
 
 TEST_HARNESS_MAIN

@@ -19,6 +19,7 @@ struct pin {
 
 static const struct pin fields[] = {
 	FIELD(tx, produced, 0),
+	FIELD(tx, lent, 8),
 	FIELD(tx, acked, 64),
 	FIELD(tx, sent, 68),
 	FIELD(tx, small, 72),
@@ -202,6 +203,13 @@ static const struct pin fields[] = {
 	FIELD(watch, count, 8),
 	FIELD(watch, spin_us, 12),
 	FIELD(watch, flags, 16),
+	FIELD(call, handle, 0),
+	FIELD(call, argument, 8),
+	FIELD(call, request, 16),
+	FIELD(call, flags, 20),
+	FIELD(map, offset, 0),
+	FIELD(map, length, 8),
+	FIELD(map, address, 16),
 	FIELD(info, migrated, 0),
 	FIELD(info, reason, 4),
 	FIELD(info, migrations, 8),
@@ -229,6 +237,12 @@ static const struct pin constants[] = {
 	CONSTANT(SPLITSTACK_FEATURE_CONTROLS, 0x1000),
 	CONSTANT(SPLITSTACK_FEATURE_CAPTURE, 0x2000),
 	CONSTANT(SPLITSTACK_FEATURE_SHORTCUT, 0x4000),
+	CONSTANT(SPLITSTACK_FEATURE_OPTIONAL, 0x8000),
+	CONSTANT(SPLITSTACK_FEATURE_CALL, 0x10000),
+	CONSTANT(SPLITSTACK_LAYOUT_OPTIONAL, 0x1),
+	CONSTANT(SPLITSTACK_SLOT_EMPTIED, 2),
+	CONSTANT(SPLITSTACK_HANDLE_OFFSET, 0x60000000),
+	CONSTANT(SPLITSTACK_SO_CALL, 0xe580),
 	CONSTANT(SPLITSTACK_REASON_SLOTS, 0x40),
 	CONSTANT(SPLITSTACK_GONE, 0x8000000000000000),
 	CONSTANT(SPLITSTACK_GENERATION_SHIFT, 0x20),
@@ -307,6 +321,7 @@ static const struct pin requests[] = {
 	REQUEST(ARM, 0x4010e593),
 	REQUEST(JOIN, 0xc040e594),
 	REQUEST(WATCH, 0x4018e595),
+	REQUEST(MAP, 0xc018e596),
 };
 
 static const char *const reason_names[] = {
