@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# A benchmark: goodput over bad paths, and shares of a bottleneck, as ratios to
-# the kernel's in the same boot. Only wrong bytes, or none, make a case fail.
+# Goodput over bad paths, and shares of a bottleneck, as ratios to the kernel's in
+# the same boot. The bounds are the documented figures, widened for a short run's noise.
 #
 # Arguments choose cases, such as "goodput cubic turns loss_1" or "fairness bbr bulk 64 apart".
 # Virtual time keeps the host's load from bending the figures.
@@ -75,40 +75,50 @@ measure()
 	read -r plain migrated sent read <"$tmp/figures"
 }
 
-# report EAGER KERNEL_KBITS
+# report EAGER KERNEL_KBITS LEAST_PERCENT [MOST_PERCENT]
 report()
 {
 	local modes=(default eager)
 
-	expect_at_least "the goodput" "$migrated" 1
 	printf '%-7s %d.%02d: %d kbit/s beside %d; the library sent %d%% and read %d%%\n' \
 		"${modes[$1]}" $((migrated / $2)) $((100 * migrated / $2 % 100)) "$migrated" "$2" \
 		"$sent" "$read"
+	expect_at_least "the goodput, in percent of the kernel's," $((100 * migrated / $2)) "$3"
+	[ -z "${4-}" ] ||
+		expect_at_most "the goodput, in percent of the kernel's," $((100 * migrated / $2)) "$4"
+	# By default a session backs off from loss, and BBR's bulk senders stay in the kernel.
+	[ "$1" = 0 ] || expect_at_least "the percentage that the library read" "$read" 40
 }
 
 # goodput ALGORITHM SHAPE PATH
 goodput()
 {
-	local eager kernel
+	local eager kernel least=85
 
+	[ "$1 $3" != "bbr loss_10" ] || least=75
 	path_create "limit 60 ${paths[$3]}"
 	measure 0 "$1" "$2" 1 0 apart "$3"
 	kernel=$plain
 	for eager in 0 1; do
 		measure $eager "$1" "$2" 0 1 apart "$3"
-		report $eager "$kernel"
+		report $eager "$kernel" $least
+		[ "$3" != delay_1ms ] || expect_at_least "the percentage read on a good path" "$read" 80
 	done
 }
 
 # fairness ALGORITHM SHAPE FLOWS START: half of the flows are the kernel's.
 fairness()
 {
-	local eager
+	local -A bounds=(["2 apart"]="75 140" ["64 apart"]="80 140" ["64 together"]="60 140")
+	local eager least most
 
+	# Two flows take long to settle on their shares.
+	[ "$3" != 2 ] || ((seconds >= 90)) || seconds=90
+	read -r least most <<<"${bounds[$3 $4]}"
 	path_create "limit $((20 + 4 * $3)) delay 20ms"
 	for eager in 0 1; do
 		measure $eager "$1" "$2" $(($3 / 2)) $(($3 / 2)) "$4"
-		report $eager "$plain"
+		report $eager "$plain" "$least" "$most"
 	done
 }
 
