@@ -21,7 +21,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 SUBMAKE_FLAGS = O=$(O) KERNELS="$(KERNELS)" $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 CFLAGS ?= -O2 -g
-BASE_CFLAGS := -I. -D_GNU_SOURCE -Wall -Wextra $(if $(WERROR),-Werror)
+BASE_CFLAGS := -I. -iquote userlib -D_GNU_SOURCE -Wall -Wextra $(if $(WERROR),-Werror)
 LIB_CFLAGS := -fPIC -fvisibility=hidden -flto -ftls-model=initial-exec -U_FORTIFY_SOURCE
 TEST_CFLAGS := -pthread -isystem $(KSELFTEST)
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
@@ -36,11 +36,11 @@ USE_LIB := -L$(O) -lsplitstack -Wl,-rpath,'$$ORIGIN/..:$$ORIGIN/../..'
 
 objects = $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(1)/*.c))
 programs = $(patsubst %.c,$(O)/%,$(wildcard $(1)/*.c))
-LIB_OBJS := $(call objects,userlib)
+LIB_OBJS := $(call objects,userlib/*)
 TOOL_OBJS := $(call objects,tools)
 BENCH_OBJS := $(filter $(O)/obj/tools/bench% %/main_bench.o,$(TOOL_OBJS))
 COMMON_OBJS := $(addprefix $(O)/obj/tools/,address.o device.o preload.o settings.o text.o util.o) \
-	$(addprefix $(O)/obj/userlib/,selection.o settings.o terms.o)
+	$(addprefix $(O)/obj/userlib/,base/names.o policy/selection.o policy/settings.o)
 TOOLS := $(O)/splitstack $(O)/splitstack-bench
 SUPPORT_OBJS := $(call objects,selftests/support)
 TEST_OBJS := $(call objects,selftests) $(call objects,selftests/debug) \
@@ -111,7 +111,7 @@ endif
 		{ echo 'LINUX_SOURCE: no kselftest_harness.h in $(KSELFTEST)' >&2; exit 1; }
 
 $(LIB_OBJS): private PART_CFLAGS := $(LIB_CFLAGS)
-$(O)/obj/userlib/memcpy.o: private PART_CFLAGS += -fno-lto -fno-builtin -fno-plt
+$(O)/obj/userlib/base/memcpy.o: private PART_CFLAGS += -fno-lto -fno-builtin -fno-plt
 $(TEST_OBJS): private PART_CFLAGS := $(TEST_CFLAGS)
 $(call objects,selftests/unit): private PART_CFLAGS += $(SANITIZE)
 $(TEST_OBJS): | harness
@@ -120,8 +120,8 @@ $(OBJS): $(O)/obj/%.o: %.c Makefile
 	$(call step,CC)
 	$(Q)$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(PART_CFLAGS) -MMD -MP -c -o $@ $<
 
-# Depending on the directory relinks after a source file is removed.
-$(O)/$(SONAME): $(LIB_OBJS) $(LIB_MAP) scripts/link-library userlib
+# Depending on the directories relinks after a source file is removed.
+$(O)/$(SONAME): $(LIB_OBJS) $(LIB_MAP) scripts/link-library $(wildcard userlib/*/)
 	$(call step,LD)
 	$(Q)scripts/link-library $@ $(CC) -- $(BASE_CFLAGS) $(CFLAGS) $(LIB_CFLAGS) $(LDFLAGS) \
 		$(LIB_LDFLAGS) $(LIB_OBJS)

@@ -17,7 +17,7 @@
 #include "program.h"
 #include "settings.h"
 #include "text.h"
-#include "userlib/terms.h"
+#include "userlib/base/names.h"
 #include "util.h"
 
 #define MODULE		"/sys/module/splitstack"

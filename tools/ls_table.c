@@ -7,7 +7,7 @@
 #include "ls_table.h"
 #include "program.h"
 #include "text.h"
-#include "userlib/terms.h"
+#include "userlib/base/names.h"
 #include "util.h"
 
 #define CELLS_MAX	32

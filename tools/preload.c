@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "preload.h"
-#include "userlib/checker.h"
+#include "userlib/base/checker.h"
 #include "util.h"
 
 #define LIBRARY "libsplitstack.so"

@@ -6,7 +6,7 @@
 
 #include "device.h"
 #include "sessions.h"
-#include "userlib/settings.h"
+#include "userlib/policy/settings.h"
 #include "util.h"
 
 #define OPTIONS_MAX	16

@@ -7,7 +7,7 @@
 #include <limits.h>
 
 #include "uapi/splitstack.h"
-#include "userlib/selection.h"
+#include "userlib/policy/selection.h"
 
 enum {
 	OPTION_SESSION = UCHAR_MAX + 1,

@@ -5,7 +5,7 @@
 
 #include <getopt.h>
 
-#include "userlib/settings.h"
+#include "userlib/policy/settings.h"
 
 /* Puts @value in the environment; a wrong one is a usage error that names the flag. */
 void settings_set(enum setting_id id, const char *value);

@@ -7,7 +7,7 @@
 
 #include "commands.h"
 #include "device.h"
-#include "userlib/terms.h"
+#include "userlib/base/names.h"
 #include "util.h"
 
 struct counter {

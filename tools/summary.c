@@ -16,7 +16,7 @@
 
 #include "device.h"
 #include "summary.h"
-#include "userlib/summary.h"
+#include "userlib/session/summary.h"
 #include "util.h"
 
 struct observer {

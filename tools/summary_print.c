@@ -8,7 +8,7 @@
 #include "settings.h"
 #include "summary.h"
 #include "text.h"
-#include "userlib/terms.h"
+#include "userlib/base/names.h"
 #include "util.h"
 
 /* Every session leaves its first calls to the kernel, so a small share needs no advice. */

@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "userlib/libsplitstack.h"
-#include "userlib/terms.c"
+#include "userlib/base/names.c"
 
 #include "kselftest_harness.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A session that does not gain tries ever more seldom, but never gives up. */
 #include "kselftest_harness.h"
-#include "userlib/backoff.c"
+#include "userlib/policy/backoff.c"
 
 TEST(backoff_refused_retries_soon_what_will_pass)
 {

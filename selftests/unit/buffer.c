@@ -2,7 +2,7 @@
 /* Walking a caller's vector. */
 #include "kselftest_harness.h"
 #include "selftests/support/checked.c"
-#include "userlib/buffer.h"
+#include "userlib/io/buffer.h"
 
 #define ELEMENTS	8
 #define ELEMENT_MAX	20

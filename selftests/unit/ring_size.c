@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Sizes as people type them. */
 #include "kselftest_harness.h"
-#include "userlib/selection.c"
-#include "userlib/settings.c"
+#include "userlib/policy/selection.c"
+#include "userlib/policy/settings.c"
 
 static long parse(const char *text)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The lists of --only and --except. */
-#include "userlib/selection.c"
+#include "userlib/policy/selection.c"
 
 #include "kselftest_harness.h"
 

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "userlib/ring.h"
+#include "userlib/ring/ring.h"
 
 #define RING_SIZE	(1U << 16)
 

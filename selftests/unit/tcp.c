@@ -2,7 +2,7 @@
 /* The TCP engine's decisions, one state at a time. Positions count from just before their wrap. */
 #include "kselftest_harness.h"
 #include "slot.h"
-#include "userlib/tcp.c"
+#include "userlib/ring/tcp.c"
 
 #define START	(UINT32_MAX - 50)
 #define MSS	1000

@@ -3,7 +3,7 @@
 #include "kselftest_harness.h"
 #include "selftests/support/checked.c"
 #include "simulation.h"
-#include "userlib/tcp.c"
+#include "userlib/ring/tcp.c"
 
 #define DRAIN_TICKS	100000
 

@@ -5,7 +5,7 @@
 #include "kselftest_harness.h"
 #include "selftests/support/checked.c"
 #include "slot.h"
-#include "userlib/udp.c"
+#include "userlib/ring/udp.c"
 
 #define START	(0U - SPLITSTACK_DATAGRAM_ALIGN)
 

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: MIT
+/* The calls of libsplitstack.h, but for those of zero copy. */
+#include <errno.h>
+#include <string.h>
+
+#include "base/names.h"
+#include "libsplitstack.h"
+#include "session/descriptor.h"
+#include "session/device.h"
+
+static int api_result(int err)
+{
+	if (!err)
+		return 0;
+	errno = -err;
+	return -1;
+}
+
+PUBLIC int splitstack_migrate(int fd)
+{
+	int err = descriptor_migrate(fd);
+	struct session *s = descriptor_session(fd);
+
+	if (s)
+		session_choose(s);
+	return api_result(err);
+}
+
+PUBLIC int splitstack_return(int fd)
+{
+	return api_result(descriptor_return(fd));
+}
+
+static int api_retune(int fd, int option, long value)
+{
+	struct process *process = process_lock();
+	struct session *s = descriptor_session(fd);
+
+	if (!process)
+		return -EAGAIN;
+	if (s) {
+		tuning_set(&s->tuning, option, value);
+		session_retune(s);
+		session_choose(s);
+	}
+	lock_drop(&process->lock);
+	return s ? 0 : -EAGAIN;
+}
+
+static int api_outboard_error(int fd)
+{
+	const struct session *s = descriptor_session(fd);
+
+	return s ? -load_relaxed(&s->outboard_error) : -EAGAIN;
+}
+
+/* A tuning goes with a migration, so take the session through the kernel. */
+static int api_set(int fd, int option, long value)
+{
+	int err;
+
+	if (!tuning_set(&(struct tuning) { 0 }, option, value))
+		return -EINVAL;
+	err = descriptor_return(fd) ?: api_retune(fd, option, value);
+	if (err)
+		return err;
+	err = descriptor_migrate(fd);
+	if (!err && option == SPLITSTACK_OPTION_OUTBOARD)
+		return api_outboard_error(fd);
+	return err == -EAGAIN ? 0 : err;
+}
+
+PUBLIC int splitstack_set(int fd, int option, long value)
+{
+	return api_result(api_set(fd, option, value));
+}
+
+PUBLIC int splitstack_query(int fd, struct splitstack_info *info, size_t size)
+{
+	struct splitstack_query query = { .fd = fd };
+	struct splitstack_info known;
+	int err = info ? device_ioctl(fd, SPLITSTACK_IOC_QUERY, &query) : -EFAULT;
+
+	if (err)
+		return api_result(err);
+	known = (struct splitstack_info) {
+		.migrated = query.migrated,
+		.reason = descriptor_reason(&query),
+		.migrations = query.migrations,
+		.recalls = query.recalls,
+		.tx_bytes = query.tx_bytes,
+		.rx_bytes = query.rx_bytes,
+	};
+	memset(info, 0, size);
+	memcpy(info, &known, size_min(size, sizeof(known)));
+	return 0;
+}
+
+PUBLIC const char *splitstack_reason_text(uint32_t reason)
+{
+	return reason_term(reason)->meaning;
+}

@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: MIT
+#include <sched.h>
+
+#include "base/lock.h"
+
+/* A holder copies and commits; if that takes longer than the spins, it was preempted. */
+#define LOCK_SPINS	256
+#define LOCK_YIELDS	64
+
+COLD bool lock_wait(struct lock *lock)
+{
+	for (int i = 0; i < LOCK_SPINS + LOCK_YIELDS; i++) {
+		void *holder = load_relaxed(&lock->holder);
+
+		if (holder == __builtin_thread_pointer())
+			return false;
+		if (!holder && lock_try(lock))
+			return true;
+		if (i >= LOCK_SPINS)
+			sched_yield();
+	}
+	return false;
+}

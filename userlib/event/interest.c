@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+#include "base/libc.h"
+#include "event/interest.h"
+#include "event/ready_list.h"
+
+/* The serial number of every instance that no hook saw made. */
+#define SERIAL_UNKNOWN	UINT32_MAX
+
+int member_instance_created(int epoll)
+{
+	struct process *process = load_acquire(&this_process);
+	struct descriptor *d = descriptor_get(epoll);
+
+	if (d && process && process_is_self(process) && load_relaxed(&process->epolls) < INT32_MAX)
+		store_relaxed(&d->epoll, __atomic_add_fetch(&process->epolls, 1, __ATOMIC_RELAXED));
+	return epoll;
+}
+
+static uint32_t member_serial(int epoll)
+{
+	const struct descriptor *d = descriptor_find(epoll);
+
+	return (d ? load_relaxed(&d->epoll) : 0) ?: SERIAL_UNKNOWN;
+}
+
+static int member_change(struct membership *member, int epoll, int operation, int fd,
+			 struct epoll_event *event)
+{
+	int err;
+
+	if (!member || !lock_try(&member->lock)) {
+		if (member)
+			store_relaxed(&member->disputed, true);
+		return LIBC(epoll_ctl)(epoll, operation, fd, event);
+	}
+	store_relaxed(&member->epoll, 0);
+	err = LIBC(epoll_ctl)(epoll, operation, fd, event);
+	if (!err && operation != EPOLL_CTL_DEL) {
+		store_release(&member->events, event->events);
+		store_release(&member->data, event->data.u64);
+		store_relaxed(&member->pass, 0);
+		store_release(&member->epoll, member_serial(epoll));
+	}
+	lock_drop(&member->lock);
+	return err;
+}
+
+int member_control(int epoll, int operation, int fd, struct epoll_event *event)
+{
+	struct descriptor *d = descriptor_find(fd) ?: descriptor_get(fd);
+	struct process *process = load_acquire(&this_process);
+	/* The call may name the instance by a copy of its descriptor. */
+	uint32_t before = d ? load_relaxed(&d->member.epoll) : 0;
+	int err = member_change(d ? &d->member : NULL, epoll, operation, fd, event);
+
+	if (!err && process && operation == EPOLL_CTL_MOD) {
+		__atomic_add_fetch(member_changes(process, before), 1, __ATOMIC_RELEASE);
+		__atomic_add_fetch(member_changes(process, member_serial(epoll)), 1,
+				   __ATOMIC_RELEASE);
+	}
+	return err;
+}
+
+bool member_may_be_in(int epoll, int fd)
+{
+	const struct descriptor *d = descriptor_find(fd);
+	uint32_t serial = d ? load_relaxed(&d->member.epoll) : 0;
+
+	return serial == SERIAL_UNKNOWN || serial == member_serial(epoll);
+}
+
+static void member_clear(struct descriptor *d)
+{
+	if (load_relaxed(&d->member.epoll) || load_relaxed(&d->member.disputed)) {
+		store_relaxed(&d->member.epoll, 0);
+		store_relaxed(&d->member.disputed, false);
+	}
+	/* A vfork child closes only its own copy. */
+	if (load_relaxed(&d->epoll) && process_is_current()) {
+		store_relaxed(&d->epoll, 0);
+		mirror_close(load_acquire(&d->mirror));
+	}
+}
+
+void member_forget(int fd)
+{
+	struct descriptor *d = descriptor_find(fd);
+
+	if (d)
+		member_clear(d);
+}
+
+void member_forget_range(unsigned int first, unsigned int last)
+{
+	last = size_min(last, DESCRIPTOR_CHUNKS * DESCRIPTORS_PER_CHUNK - 1);
+	for (unsigned int fd = first; fd <= last; fd++) {
+		struct descriptor *d = descriptor_find((int)fd);
+
+		if (d)
+			member_clear(d);
+		else
+			fd |= DESCRIPTORS_PER_CHUNK - 1;
+	}
+}

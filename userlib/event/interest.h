@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The interest lists of epoll instances, as the hooks have seen them. A descriptor
+ * remembers only its last epoll_ctl; other instances leave it to the kernel.
+ */
+#ifndef USERLIB_EVENT_INTEREST_H
+#define USERLIB_EVENT_INTEREST_H
+
+#include <sys/epoll.h>
+
+#include "session/descriptor.h"
+
+/* Notes a new instance, and returns @epoll. */
+int member_instance_created(int epoll);
+/* Makes the real call, and notes what it has changed. */
+int member_control(int epoll, int operation, int fd, struct epoll_event *event);
+bool member_may_be_in(int epoll, int fd);
+
+/* The numbers are being closed or given out anew, as members or as instances. */
+void member_forget(int fd);
+void member_forget_range(unsigned int first, unsigned int last);
+
+/* The serial number of @d if it is an instance whose members are known, or 0. */
+static inline uint32_t member_instance(const struct descriptor *d)
+{
+	const struct process *process = load_acquire(&this_process);
+	uint32_t serial = load_relaxed(&d->epoll);
+
+	return process && serial > load_relaxed(&process->epolls_shared) ? serial : 0;
+}
+
+/* Counts EPOLL_CTL_MOD, which wakes nobody if the member is on the kernel's ready list. */
+static inline uint32_t *member_changes(struct process *process, uint32_t serial)
+{
+	return &process->epoll_changes[serial % EPOLL_COUNTERS];
+}
+
+/* Gives the event of @d if it is in that instance for input alone, and level-triggered. */
+static inline bool member_is_plain(const struct descriptor *d, uint32_t serial,
+				   struct epoll_event *event)
+{
+	const uint32_t harmless = EPOLLPRI | EPOLLRDBAND | EPOLLRDHUP | EPOLLERR | EPOLLHUP;
+	const struct membership *member = &d->member;
+
+	if (load_acquire(&member->epoll) != serial)
+		return false;
+	event->events = load_acquire(&member->events) & ~harmless;
+	event->data.u64 = load_acquire(&member->data);
+	return event->events && !(event->events & ~(EPOLLIN | EPOLLRDNORM)) &&
+	       load_relaxed(&member->epoll) == serial && !load_relaxed(&member->disputed);
+}
+
+#endif

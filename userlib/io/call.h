@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/* A data call in progress, whichever of the ten functions the program used. */
+#ifndef USERLIB_IO_CALL_H
+#define USERLIB_IO_CALL_H
+
+#include <pthread.h>
+#include <sys/single_threaded.h>
+#include <sys/socket.h>
+
+#include "io/buffer.h"
+#include "session/descriptor.h"
+
+/* Nothing has happened yet, and the hook is to make the program's own call. */
+#define CALL_DECLINED	((ssize_t)-2)
+
+/* The flags of a send that the library carries. */
+#define SEND_FLAGS	(MSG_DONTWAIT | MSG_NOSIGNAL | MSG_MORE)
+
+struct call {
+	int fd;
+	int flags;
+	enum half half;
+	bool is_message;	/* it needs sendmsg or recvmsg, not sendto or recvfrom */
+	struct msghdr *msg;	/* written only as recvmsg would write it */
+	struct buffer buffer;
+};
+
+/* The usual case of one buffer, done at once. It declines whatever takes more than that. */
+ssize_t call_receive_quickly(const struct descriptor *d, int fd, void *buf, size_t len, int flags);
+
+/* @d is the entry of @fd, or NULL if it has none. */
+ssize_t call_send_buffer(struct descriptor *d, int fd, const void *buf, size_t len, int flags,
+			 const struct sockaddr *to, socklen_t to_len);
+ssize_t call_send(int fd, const struct msghdr *msg, int flags, bool is_message);
+ssize_t call_send_file(int fd, int file, off64_t *offset, size_t len);
+ssize_t call_receive(int fd, struct msghdr *msg, int flags, bool is_message);
+
+/* A data call is a cancellation point even if it never enters the kernel. */
+static inline void call_test_cancel(void)
+{
+	if (!__libc_single_threaded)
+		pthread_testcancel();
+}
+
+struct session *call_begin(struct call *call);
+ssize_t call_real(struct call *call, int tag);
+ssize_t call_finish_in_kernel(struct call *call);
+bool call_wait(struct call *call, bool is_tcp, struct session **s, ssize_t *result);
+void receive_leave(int fd, struct session *s);
+void call_doorbell(int fd, int flags);
+
+/* Must not push out what the sending half is holding back. */
+static inline void call_doorbell_after_read(int fd)
+{
+	call_doorbell(fd, MSG_SPLITSTACK_ACK | MSG_MORE);
+}
+
+#endif

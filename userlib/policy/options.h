@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* What a program may choose for each socket. The settings give the defaults. */
+#ifndef USERLIB_POLICY_OPTIONS_H
+#define USERLIB_POLICY_OPTIONS_H
+
+#include "base/compiler.h"
+
+struct tuning {
+	uint32_t flags;		/* SPLITSTACK_MIGRATE_* */
+	uint32_t spin_us;
+	uint32_t outboard_cpu;
+	uint32_t tx_size;	/* 0 leaves it to the library */
+	uint32_t rx_size;
+};
+
+struct tuning tuning_default(bool is_tcp);
+/* False, with @tuning spoilt, if splitstack_set() knows no such option or value. */
+bool tuning_set(struct tuning *tuning, int option, long value);
+
+#endif

@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: MIT
+/* The slow paths of a descriptor. The hooks call them, so they leave errno alone. */
+#include <errno.h>
+
+#include "policy/settings.h"
+#include "session/descriptor.h"
+#include "session/device.h"
+#include "session/summary.h"
+
+/* Hooks notice most new sockets; the rest are found by asking again this seldom. */
+#define CALLS_IGNORED	(1 << 16)
+
+static struct descriptor *descriptor_create(struct process *process, int fd)
+{
+	unsigned int index = (unsigned int)fd / DESCRIPTORS_PER_CHUNK;
+
+	if (index < DESCRIPTOR_CHUNKS && !process->descriptors[index])
+		store_release(&process->descriptors[index],
+			      process_allocate(DESCRIPTORS_PER_CHUNK * sizeof(struct descriptor)));
+	return descriptor_find(fd);
+}
+
+/* Finds the entry, or makes it if that can be done now. */
+struct descriptor *descriptor_get(int fd)
+{
+	struct descriptor *d = descriptor_find(fd);
+	int saved = errno;
+	struct process *process = d || fd < 0 ? NULL : process_lock();
+
+	if (process) {
+		d = descriptor_create(process, fd);
+		lock_drop(&process->lock);
+	}
+	errno = saved;
+	return d;
+}
+
+static void descriptor_set_session(struct process *process, struct descriptor *d,
+				   struct session *s)
+{
+	struct session *old = d->session;
+
+	store_relaxed(&d->epoch, 0);
+	store_relaxed(&d->session, s);
+	store_relaxed(&d->calls, 0);
+	if (old)
+		session_put(process, old);
+}
+
+/* Asks the module which socket @fd is now. */
+static int descriptor_identify(struct process *process, struct descriptor *d, int fd)
+{
+	struct splitstack_query query = { .fd = fd };
+	int err = device_ioctl(fd, SPLITSTACK_IOC_QUERY, &query);
+	struct session *s = err ? NULL : session_get(process, &query);
+
+	descriptor_set_session(process, d, s);
+	if (s)
+		return 0;
+	if (err != -EBADF)
+		store_relaxed(&d->calls, -CALLS_IGNORED);
+	return err ?: -ENOMEM;
+}
+
+static bool descriptor_is_confirmed(const struct descriptor *d)
+{
+	return d->session && d->epoch && d->epoch == d->session->epoch;
+}
+
+/* Confirms the descriptor in its session's migration, or starts one if @now or if it is time. */
+static int descriptor_attach(struct process *process, struct descriptor *d, int fd, bool now)
+{
+	struct session *s = d->session;
+	int err = 0;
+
+	if (s)
+		session_note_recall(process, s);
+	/* Migrating checks the cookie, so a session in the kernel needs no query. */
+	if (!s || now || (s->epoch && !descriptor_is_confirmed(d)))
+		err = descriptor_identify(process, d, fd);
+	if (err)
+		return err;
+
+	s = d->session;
+	session_note_recall(process, s);
+	if (now)
+		store_relaxed(&s->returned, false);
+	if (!s->epoch)
+		err = now || session_is_due(s, fd) ? session_migrate(process, s, fd) : -EAGAIN;
+	if (!err)
+		store_release(&d->epoch, s->epoch);
+	else if (err == -ESTALE || err == -EBADF || err == -ENOTSOCK || err == -EPROTONOSUPPORT)
+		descriptor_set_session(process, d, NULL);
+	return err;
+}
+
+/* Counts a call that the kernel will carry. Threads race here, to no harm. */
+static bool descriptor_is_due(struct descriptor *d)
+{
+	struct session *s = load_relaxed(&d->session);
+	uint32_t wait;
+
+	if (!s) {
+		int32_t calls = load_relaxed(&d->calls);
+
+		if (calls >= (settings.eager || summary_key ? 0 : BACKOFF_FIRST))
+			return true;
+		store_relaxed(&d->calls, calls + 1);
+		return false;
+	}
+	if (load_relaxed(&s->epoch))
+		return load_relaxed(&d->epoch) != load_relaxed(&s->epoch);
+	wait = load_relaxed(&s->wait);
+	if (wait)
+		store_relaxed(&s->wait, wait - 1);
+	return !wait && !load_relaxed(&s->returned);
+}
+
+/* Brings the next attempt to migrate nearer by @calls. */
+void descriptor_hasten(const struct descriptor *d, uint32_t calls)
+{
+	struct session *s = load_relaxed(&d->session);
+	uint32_t wait = s ? load_relaxed(&s->wait) : 0;
+
+	if (wait)
+		store_relaxed(&s->wait, wait - size_min(wait, calls));
+}
+
+NOINLINE struct session *descriptor_enter_slowly(int fd, enum half half)
+{
+	struct descriptor *d = descriptor_find(fd);
+	bool attached = false, due = d && descriptor_is_due(d);
+	struct process *process;
+	int saved;
+
+	if (d ? !due : (unsigned int)fd >= DESCRIPTOR_CHUNKS * DESCRIPTORS_PER_CHUNK)
+		return NULL;
+	saved = errno;
+	process = process_lock();
+	if (process) {
+		d = descriptor_create(process, fd);
+		attached = d && (due || descriptor_is_due(d)) &&
+			   !descriptor_attach(process, d, fd, false);
+		lock_drop(&process->lock);
+	}
+	errno = saved;
+	return attached ? descriptor_lock(d, half) : NULL;
+}
+
+/* A call has found the session gone. */
+COLD void descriptor_recalled(int fd)
+{
+	struct descriptor *d = descriptor_find(fd);
+	int saved = errno;
+	struct process *process = d ? process_lock() : NULL;
+
+	if (process) {
+		if (d->session)
+			session_note_recall(process, d->session);
+		lock_drop(&process->lock);
+	}
+	errno = saved;
+}
+
+/* Busy sessions free the rings of those that have gone idle. */
+COLD void descriptor_sweep(void)
+{
+	int saved = errno;
+	struct process *process = process_lock_to_look();
+
+	if (process) {
+		while (session_sweep(process, NULL))
+			;
+		lock_drop(&process->lock);
+	}
+	errno = saved;
+}
+
+COLD void descriptor_join(struct session *s)
+{
+	int saved = errno;
+	struct process *process = process_lock();
+
+	if (process) {
+		session_join(process, s);
+		lock_drop(&process->lock);
+	}
+	errno = saved;
+}
+
+COLD bool descriptor_grow(int fd, enum half half, uint32_t size)
+{
+	struct descriptor *d = descriptor_find(fd);
+	int saved = errno;
+	struct process *process = d ? process_lock() : NULL;
+	bool grown = false;
+
+	if (process) {
+		grown = descriptor_is_confirmed(d) && session_is_migrated(d->session) &&
+			!session_grow(process, d->session, fd, half, size);
+		if (grown)
+			store_release(&d->epoch, d->session->epoch);
+		lock_drop(&process->lock);
+	}
+	errno = saved;
+	return grown;
+}
+
+/* The number has been closed or given out anew. */
+void descriptor_forget(int fd)
+{
+	struct descriptor *d = descriptor_find(fd);
+	struct process *process;
+	int saved;
+
+	if (!d)
+		return;
+	store_relaxed(&d->calls, 0);
+	store_relaxed(&d->epoch, 0);
+	if (!load_relaxed(&d->session))
+		return;
+	saved = errno;
+	process = process_lock();
+	if (process) {
+		descriptor_set_session(process, d, NULL);
+		lock_drop(&process->lock);
+	}
+	errno = saved;
+}
+
+/* The module does not hear which socket a slot that it refused was meant for. */
+uint32_t descriptor_reason(const struct splitstack_query *query)
+{
+	const struct session *s = descriptor_session(query->fd);
+
+	if (!s || query->migrated || load_relaxed(&s->cookie) != query->cookie)
+		return query->reason;
+	return load_relaxed(&s->slotless) ?: query->reason;
+}
+
+static int descriptor_migrate_now(struct process *process, struct descriptor *d, int fd)
+{
+	int err = descriptor_attach(process, d, fd, true);
+
+	/* Each such refusal has made the next slot larger. */
+	for (uint32_t tried = 0; err == -EAGAIN && d->session->rx_size > tried;) {
+		tried = d->session->rx_size;
+		err = descriptor_attach(process, d, fd, true);
+	}
+	return err ?: session_is_migrated(d->session) ? 0 : -EAGAIN;
+}
+
+static int descriptor_return_now(struct process *process, struct descriptor *d, int fd)
+{
+	struct splitstack_return request = { .fd = fd };
+	int err = descriptor_identify(process, d, fd);
+
+	if (err)
+		return err;
+	store_relaxed(&d->session->returned, true);
+	err = device_ioctl(fd, SPLITSTACK_IOC_RETURN, &request);
+	session_note_recall(process, d->session);
+	return err;
+}
+
+static int descriptor_command(int fd, int (*run)(struct process *, struct descriptor *, int))
+{
+	struct process *process;
+	struct descriptor *d;
+	int err;
+
+	if (!load_relaxed(&this_process))
+		return -ENODEV;
+	if (fd < 0)
+		return -EBADF;
+	process = process_lock();
+	if (!process)
+		return -EAGAIN;
+	d = descriptor_create(process, fd);
+	err = d ? run(process, d, fd) : -ENOMEM;
+	lock_drop(&process->lock);
+	return err;
+}
+
+int descriptor_migrate(int fd)
+{
+	return descriptor_command(fd, descriptor_migrate_now);
+}
+
+int descriptor_return(int fd)
+{
+	return descriptor_command(fd, descriptor_return_now);
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * From a descriptor to its session. The program may close and reuse a number in
+ * ways that no hook sees, so an entry is trusted only for the one migration in
+ * which the module confirmed it; a close ends that migration.
+ */
+#ifndef USERLIB_SESSION_DESCRIPTOR_H
+#define USERLIB_SESSION_DESCRIPTOR_H
+
+#include "session/session.h"
+
+#define CALLS_PER_SWEEP	256
+
+/* What the last epoll_ctl on a descriptor asked for. */
+struct membership {
+	struct lock lock;	/* held across the call */
+	uint64_t data;
+	uint32_t events;
+	uint32_t epoll;		/* the instance's serial number; 0 if it is in none */
+	uint32_t pass;		/* of the instance's mirror, when that last looked here */
+	uint32_t reported;	/* its session's count of reads, when that last found it ready */
+	bool disputed;		/* two calls overlapped, so either may have been the last */
+};
+
+struct descriptor {
+	struct session *session;
+	uint32_t epoch;		/* the session's, when it was confirmed */
+	int32_t calls;		/* while it has no session; far below 0 if it is no socket */
+	struct membership member;
+	uint32_t epoll;		/* its serial number, if a hook saw it made as an epoll instance */
+	uint32_t deferrals;	/* of its doorbell; counted without a lock */
+	struct mirror *mirror;	/* stays with the number for good */
+};
+
+struct descriptor *descriptor_get(int fd);
+struct session *descriptor_enter_slowly(int fd, enum half half);
+void descriptor_hasten(const struct descriptor *d, uint32_t calls);
+void descriptor_recalled(int fd);
+bool descriptor_grow(int fd, enum half half, uint32_t size);
+void descriptor_forget(int fd);
+void descriptor_sweep(void);
+void descriptor_join(struct session *s);
+
+uint32_t descriptor_reason(const struct splitstack_query *query);
+
+/* These return 0 or -errno. */
+int descriptor_migrate(int fd);
+int descriptor_return(int fd);
+
+static inline struct descriptor *descriptor_find(int fd)
+{
+	struct process *process = load_acquire(&this_process);
+	unsigned int index = (unsigned int)fd / DESCRIPTORS_PER_CHUNK;
+	struct descriptor *chunk;
+
+	if (unlikely(!process || index >= DESCRIPTOR_CHUNKS))
+		return NULL;
+	chunk = load_acquire(&process->descriptors[index]);
+	return likely(chunk) ? &chunk[(unsigned int)fd % DESCRIPTORS_PER_CHUNK] : NULL;
+}
+
+/* It may be stale, unless the process is locked. */
+static inline struct session *descriptor_session(int fd)
+{
+	const struct descriptor *d = descriptor_find(fd);
+
+	return d ? load_relaxed(&d->session) : NULL;
+}
+
+/* The test that every read and write of a file pays for. */
+static inline bool descriptor_is_ignored(struct descriptor *d)
+{
+	int32_t calls;
+
+	if (unlikely(!d))
+		return !load_relaxed(&this_process);
+	calls = load_relaxed(&d->calls);
+	if (calls >= 0)
+		return false;
+	store_relaxed(&d->calls, calls + 1);
+	return true;
+}
+
+/* The migrated session of @d with @half locked, or NULL. */
+static inline struct session *descriptor_lock(const struct descriptor *d, enum half half)
+{
+	uint32_t epoch = load_acquire(&d->epoch);
+	struct session *s = load_relaxed(&d->session);
+
+	if (!s || !epoch || epoch != load_relaxed(&s->epoch) || !lock_take(&s->half[half].lock))
+		return NULL;
+	if (likely(epoch == s->epoch))
+		return s;
+	lock_drop(&s->half[half].lock);
+	return NULL;
+}
+
+/* Begins a data call, which may migrate the session. Ends with descriptor_leave(). */
+static inline struct session *descriptor_enter(int fd, enum half half)
+{
+	struct descriptor *d = descriptor_find(fd);
+	struct session *s = likely(d) ? descriptor_lock(d, half) : NULL;
+
+	return likely(s) ? s : descriptor_enter_slowly(fd, half);
+}
+
+static inline void descriptor_leave(struct session *s, enum half half)
+{
+	uint32_t calls = ++s->half[half].calls;
+	bool join = unlikely(load_relaxed(&s->slot.control->offer)) && session_should_join(s, half);
+
+	lock_drop(&s->half[half].lock);
+	if (unlikely(join))
+		descriptor_join(s);
+	if (unlikely(!(calls % CALLS_PER_SWEEP)))
+		descriptor_sweep();
+}
+
+#endif
