@@ -38,14 +38,14 @@ objects = $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(1)/*.c))
 programs = $(patsubst %.c,$(O)/%,$(wildcard $(1)/*.c))
 LIB_OBJS := $(call objects,userlib/*)
 TOOL_OBJS := $(call objects,tools)
-BENCH_OBJS := $(filter $(O)/obj/tools/bench% %/main_bench.o,$(TOOL_OBJS))
+BENCH_OBJS := $(call objects,tools/bench)
 COMMON_OBJS := $(addprefix $(O)/obj/tools/,address.o device.o preload.o settings.o text.o util.o) \
 	$(addprefix $(O)/obj/userlib/,base/names.o policy/selection.o policy/settings.o)
 TOOLS := $(O)/splitstack $(O)/splitstack-bench
 SUPPORT_OBJS := $(call objects,selftests/support)
 TEST_OBJS := $(call objects,selftests) $(call objects,selftests/debug) \
 	$(call objects,selftests/unit) $(SUPPORT_OBJS)
-OBJS := $(LIB_OBJS) $(TOOL_OBJS) $(call objects,examples) $(TEST_OBJS)
+OBJS := $(LIB_OBJS) $(TOOL_OBJS) $(BENCH_OBJS) $(call objects,examples) $(TEST_OBJS)
 EXAMPLES := $(call programs,examples)
 GUEST_TESTS := $(call programs,selftests) $(call programs,selftests/debug)
 UNIT_TESTS := $(call programs,selftests/unit)
@@ -129,12 +129,12 @@ $(O)/$(SONAME): $(LIB_OBJS) $(LIB_MAP) scripts/link-library $(wildcard userlib/*
 $(LIB): $(O)/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@
 
-$(O)/splitstack: $(filter-out $(BENCH_OBJS),$(TOOL_OBJS))
+$(O)/splitstack: $(TOOL_OBJS)
 $(O)/splitstack: private TOOL_LIBS := -lsmartcols -lelf
 $(O)/splitstack-bench: $(BENCH_OBJS)
 $(O)/splitstack-bench: private TOOL_LIBS := -luring -lxdp -lbpf
 
-$(TOOLS): $(COMMON_OBJS) tools
+$(TOOLS): $(COMMON_OBJS) tools tools/bench
 	$(call step,LD)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) -Wl,--as-needed $(TOOL_LIBS) $(LDLIBS)
 

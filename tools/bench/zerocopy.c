@@ -6,8 +6,8 @@
 
 #include "userlib/libsplitstack.h"
 
-#include "bench_socket.h"
-#include "util.h"
+#include "socket.h"
+#include "tools/util.h"
 
 static typeof(splitstack_borrow) *borrow;
 static typeof(splitstack_reserve) *reserve;

@@ -12,7 +12,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "address.h"
+#include "tools/address.h"
 
 #define BENCH_SIZE_MAX 32768
 #define BENCH_SIZES_MAX 16
@@ -158,28 +158,28 @@ struct bench_rig {
 	bool ipv6;
 };
 
-/* bench_stack.c */
+/* stack.c */
 bool bench_stack_can_run(enum stack stack, const struct bench_case *what, bool ipv6);
 
-/* bench_options.c */
+/* options.c */
 void bench_options_parse(struct bench_options *options, int argc, char **argv);
 
-/* bench_local.c and bench_remote.c: the two ways to get workers */
+/* local.c and remote.c: the two ways to get workers */
 void bench_local_start(struct bench_rig *rig, const struct bench_options *options);
 void bench_local_link(int *namespaces);
 void bench_remote_start(struct bench_rig *rig, const struct bench_options *options);
 void bench_remote_serve(const struct bench_options *options);
 
-/* bench_measure.c */
+/* measure.c */
 void bench_measure(const struct bench_rig *rig, const struct bench_options *options,
 		   struct bench_result *result, const char *label);
 
-/* bench_profile.c: samples the caller's CPU, and keeps what two processes were doing. */
+/* profile.c: samples the caller's CPU, and keeps what two processes were doing. */
 void bench_profile_init(void);
 void bench_profile_start(void);
 void bench_profile_stop(struct bench_profile *profile, pid_t client, pid_t server);
 
-/* bench_table.c and bench_json.c */
+/* table.c and json.c */
 void bench_table_print(const struct bench_rig *rig, const struct bench_options *options,
 		       const struct bench_result *results, size_t count);
 void bench_json_print(const struct bench_rig *rig, const struct bench_options *options,

@@ -5,7 +5,7 @@
 #include <sys/utsname.h>
 
 #include "bench.h"
-#include "commands.h"
+#include "tools/commands.h"
 
 #define MIB (1 << 20)
 

@@ -9,8 +9,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "bench_socket.h"
-#include "util.h"
+#include "socket.h"
+#include "tools/util.h"
 
 #define ENTRIES (2 * BENCH_BURST_MAX)
 /* One more than the longest datagram, so that a longer one shows. */

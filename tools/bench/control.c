@@ -9,8 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "bench_control.h"
-#include "util.h"
+#include "control.h"
+#include "tools/util.h"
 
 enum {
 	REQUEST_MAGIC,

@@ -7,12 +7,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bench_capture.h"
-#include "bench_process.h"
-#include "device.h"
-#include "preload.h"
-#include "settings.h"
-#include "util.h"
+#include "capture.h"
+#include "process.h"
+#include "tools/device.h"
+#include "tools/preload.h"
+#include "tools/settings.h"
+#include "tools/util.h"
 
 #define BISECTIONS 4
 #define WARM_UP_MS 100

@@ -3,12 +3,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "bench_process.h"
-#include "commands.h"
-#include "device.h"
-#include "preload.h"
-#include "settings.h"
-#include "util.h"
+#include "process.h"
+#include "tools/commands.h"
+#include "tools/device.h"
+#include "tools/preload.h"
+#include "tools/settings.h"
+#include "tools/util.h"
 
 struct plan {
 	struct bench_result results[MODE_COUNT * (PROTOCOL_COUNT * BENCH_SIZES_MAX + 1)];

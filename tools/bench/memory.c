@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "bench_socket.h"
-#include "util.h"
+#include "socket.h"
+#include "tools/util.h"
 
 #define MEMORY_RING_SIZE (512U << 10)
 #define CACHE_LINE 64

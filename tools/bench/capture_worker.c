@@ -11,10 +11,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "bench_capture.h"
-#include "bench_process.h"
+#include "capture.h"
+#include "process.h"
+#include "tools/util.h"
 #include "userlib/libsplitstack.h"
-#include "util.h"
 
 #define TUNED_BUFFER (12 << 20)
 #define LIBRARY_RING (256 << 20)

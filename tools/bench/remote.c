@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "bench_control.h"
-#include "bench_process.h"
-#include "util.h"
+#include "control.h"
+#include "process.h"
+#include "tools/util.h"
 
 #define HELLO_SECONDS 5
 #define REPLY_SECONDS 30

@@ -13,8 +13,8 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "bench_socket.h"
-#include "util.h"
+#include "socket.h"
+#include "tools/util.h"
 
 /* As long as the library spins by default. */
 #define BUSY_POLL_US 200

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "bench_control.h"
-#include "util.h"
+#include "control.h"
+#include "tools/util.h"
 
 #define BULK_ROUNDS 5
 /* For each timed one. */

@@ -70,7 +70,7 @@ ssize_t socket_receive(struct bench_socket *end, void *buffer, size_t length, in
 size_t socket_receive_some(struct bench_socket *end, void *buffer, size_t length);
 void socket_receive_all(struct bench_socket *end, void *buffer, size_t length);
 
-/* bench_zerocopy.c: the same work by the library's zero-copy calls. They block. */
+/* zerocopy.c: the same work by the library's zero-copy calls. They block. */
 void zerocopy_init(void);
 void zerocopy_send(struct bench_socket *end, const void *data, size_t length);
 void zerocopy_echo(struct bench_socket *end, size_t length);

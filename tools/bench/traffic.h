@@ -2,7 +2,7 @@
 #ifndef TOOLS_BENCH_TRAFFIC_H
 #define TOOLS_BENCH_TRAFFIC_H
 
-#include "bench_socket.h"
+#include "socket.h"
 
 /* What a worker keeps of the current case. It opens one end, or both in MODE_ONE_THREAD. */
 struct traffic {

@@ -10,12 +10,12 @@
 
 #include "userlib/libsplitstack.h"
 
-#include "bench_control.h"
-#include "bench_process.h"
-#include "bench_traffic.h"
-#include "commands.h"
-#include "device.h"
-#include "util.h"
+#include "control.h"
+#include "process.h"
+#include "tools/commands.h"
+#include "tools/device.h"
+#include "tools/util.h"
+#include "traffic.h"
 
 struct worker {
 	struct worker_config config;

@@ -2,9 +2,9 @@
 /* The benchmark is a program of its own, so that "splitstack run" does not load its libraries. */
 #include <string.h>
 
-#include "bench_capture.h"
-#include "commands.h"
-#include "util.h"
+#include "capture.h"
+#include "tools/commands.h"
+#include "tools/util.h"
 
 int main(int argc, char **argv)
 {

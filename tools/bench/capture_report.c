@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "bench_capture.h"
+#include "capture.h"
 
 #define COLUMNS_MAX 10
 

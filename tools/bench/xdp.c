@@ -14,8 +14,8 @@
 #include <xdp/libxdp.h>
 #include <xdp/xsk.h>
 
-#include "bench_socket.h"
-#include "util.h"
+#include "socket.h"
+#include "tools/util.h"
 
 #define FRAMES 256U	/* for each direction */
 #define FRAME_SIZE XSK_UMEM__DEFAULT_FRAME_SIZE

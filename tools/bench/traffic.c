@@ -4,8 +4,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "bench_traffic.h"
-#include "util.h"
+#include "tools/util.h"
+#include "traffic.h"
 
 /* A prime, so that a block which is lost or repeated cannot line up with the pattern again. */
 #define PATTERN_PERIOD 65521

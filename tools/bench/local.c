@@ -10,9 +10,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "bench_process.h"
-#include "bench_socket.h"
-#include "util.h"
+#include "process.h"
+#include "socket.h"
+#include "tools/util.h"
 
 #define RUN(package, ...) process_run_tool(package, (const char *const[]){ __VA_ARGS__, NULL })
 #define IP(...) RUN("iproute2", "ip", __VA_ARGS__)

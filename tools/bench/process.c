@@ -11,10 +11,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "bench_process.h"
-#include "preload.h"
-#include "settings.h"
-#include "util.h"
+#include "process.h"
+#include "tools/preload.h"
+#include "tools/settings.h"
+#include "tools/util.h"
 
 pid_t process_fork(void)
 {

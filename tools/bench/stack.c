@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* What the benchmark can compare. splitstack-bench(1) describes each stack. */
-#include "bench_socket.h"
+#include "socket.h"
 
 #define BLOCKING MEMBER(MODE_SLEEPING)
 #define ANY_MODE (MEMBER(MODE_COUNT) - 1)

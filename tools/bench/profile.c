@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #include "bench.h"
-#include "util.h"
+#include "tools/util.h"
 
 #define RING_SIZE (4 << 20)
 

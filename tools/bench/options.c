@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "bench.h"
-#include "util.h"
+#include "tools/util.h"
 
 #define DEFAULT_PORT 7460
 #define DEFAULT_COUNT 8000
