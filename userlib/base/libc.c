@@ -7,10 +7,11 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/libc-version.h>
+#include <linux/time_types.h>
+#include <pthread.h>
+#include <signal.h>
 #include <string.h>
 
-#include "base/checker.h"
-#include "base/fallback.h"
 #include "base/libc.h"
 
 /*
@@ -18,6 +19,12 @@
  * call, as those of 2.38 do strtoull(), so a build with them needs its own glibc.
  */
 #define GLIBC_NEEDED	(__GLIBC_MINOR__ > 36 ? __GLIBC_MINOR__ : 34)
+
+#ifndef SYS_sendfile64
+#define SYS_sendfile64 SYS_sendfile
+#endif
+
+#define KERNEL_SIGSET_BYTES	((size_t)_NSIG / 8)
 
 #pragma weak _dl_sym
 #pragma weak dlsym
@@ -30,7 +37,46 @@ static const char *const libc_names[] = {
 #undef LIBC_FUNCTION
 };
 
-/* The functions that a libc may lack, and the glibc, 2.N, that brought each. */
+static int fallback_close_range(unsigned int first, unsigned int last, int flags)
+{
+	return (int)LIBC(syscall)(SYS_close_range, first, last, flags);
+}
+
+static void fallback_closefrom(int first)
+{
+	if (!fallback_close_range(first, ~0U, 0))
+		return;
+	for (int fd = getdtablesize() - 1; fd >= first; fd--)
+		LIBC(syscall)(SYS_close, fd);
+}
+
+/* A cancellation point, as glibc's is. */
+static int fallback_epoll_pwait2(int fd, struct epoll_event *events, int room,
+				 const struct timespec *timeout, const sigset_t *mask)
+{
+	struct __kernel_timespec wide;
+	int type, ready;
+
+	if (timeout)
+		wide = (struct __kernel_timespec) { timeout->tv_sec, timeout->tv_nsec };
+	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, &type); /* NOLINT */
+	ready = (int)LIBC(syscall)(SYS_epoll_pwait2, fd, events, room, timeout ? &wide : NULL, mask,
+				   KERNEL_SIGSET_BYTES);
+	pthread_setcanceltype(type, &type);
+	return ready;
+}
+
+static ssize_t fallback_sendfile64(int fd, int file, off64_t *offset, size_t len)
+{
+	return LIBC(syscall)(SYS_sendfile64, fd, file, offset, len);
+}
+
+static int fallback_sendmmsg(int fd, struct mmsghdr *messages, unsigned int count, int flags)
+{
+	return (int)LIBC(syscall)(SYS_sendmmsg, fd, messages, count, flags);
+}
+
+/* The functions that a libc may lack: a fallback, and the glibc, 2.N, that brought each. */
 static const struct {
 	void *fallback;
 	long since;
@@ -98,5 +144,5 @@ bool libc_init(void)
 {
 	for (int i = 0; i < LIBC_COUNT; i++)
 		libc_find(i);
-	return libc_version() >= GLIBC_NEEDED && !checker_needs_real_calls();
+	return libc_version() >= GLIBC_NEEDED;
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "base/libc.h"
 #include "event/interest.h"
-#include "event/ready_list.h"
 
 /* The serial number of every instance that no hook saw made. */
 #define SERIAL_UNKNOWN	UINT32_MAX
@@ -69,36 +68,15 @@ bool member_may_be_in(int epoll, int fd)
 	return serial == SERIAL_UNKNOWN || serial == member_serial(epoll);
 }
 
-static void member_clear(struct descriptor *d)
+bool member_forget(struct descriptor *d)
 {
 	if (load_relaxed(&d->member.epoll) || load_relaxed(&d->member.disputed)) {
 		store_relaxed(&d->member.epoll, 0);
 		store_relaxed(&d->member.disputed, false);
 	}
 	/* A vfork child closes only its own copy. */
-	if (load_relaxed(&d->epoll) && process_is_current()) {
-		store_relaxed(&d->epoll, 0);
-		mirror_close(load_acquire(&d->mirror));
-	}
-}
-
-void member_forget(int fd)
-{
-	struct descriptor *d = descriptor_find(fd);
-
-	if (d)
-		member_clear(d);
-}
-
-void member_forget_range(unsigned int first, unsigned int last)
-{
-	last = size_min(last, DESCRIPTOR_CHUNKS * DESCRIPTORS_PER_CHUNK - 1);
-	for (unsigned int fd = first; fd <= last; fd++) {
-		struct descriptor *d = descriptor_find((int)fd);
-
-		if (d)
-			member_clear(d);
-		else
-			fd |= DESCRIPTORS_PER_CHUNK - 1;
-	}
+	if (!load_relaxed(&d->epoll) || !process_is_current())
+		return false;
+	store_relaxed(&d->epoll, 0);
+	return true;
 }

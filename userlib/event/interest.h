@@ -15,10 +15,8 @@ int member_instance_created(int epoll);
 /* Makes the real call, and notes what it has changed. */
 int member_control(int epoll, int operation, int fd, struct epoll_event *event);
 bool member_may_be_in(int epoll, int fd);
-
-/* The numbers are being closed or given out anew, as members or as instances. */
-void member_forget(int fd);
-void member_forget_range(unsigned int first, unsigned int last);
+/* The number is being closed or reused. True if it was an epoll instance. */
+bool member_forget(struct descriptor *d);
 
 /* The serial number of @d if it is an instance whose members are known, or 0. */
 static inline uint32_t member_instance(const struct descriptor *d)

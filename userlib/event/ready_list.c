@@ -47,15 +47,6 @@ static void mirror_close_journal(struct mirror *m, uint32_t rest)
 	m->rest = rest;
 }
 
-/* The journal would keep the instance open. */
-void mirror_close(struct mirror *m)
-{
-	if (m && lock_take(&m->lock)) {
-		mirror_close_journal(m, 0);
-		lock_drop(&m->lock);
-	}
-}
-
 static int mirror_attach_journal(struct mirror *m, int epoll)
 {
 	struct splitstack_attach request = { .fd = epoll };
@@ -292,4 +283,36 @@ void mirror_compare(const struct mirror_question *question, const struct epoll_e
 	if (is_whole && m->doubts == question->doubts && mirror_explains(m, events, count))
 		m->settled = m->doubts;
 	lock_drop(&m->lock);
+}
+
+static void mirror_clear(struct descriptor *d)
+{
+	struct mirror *m = member_forget(d) ? load_acquire(&d->mirror) : NULL;
+
+	/* The journal would keep the instance open. */
+	if (m && lock_take(&m->lock)) {
+		mirror_close_journal(m, 0);
+		lock_drop(&m->lock);
+	}
+}
+
+void mirror_forget(int fd)
+{
+	struct descriptor *d = descriptor_find(fd);
+
+	if (d)
+		mirror_clear(d);
+}
+
+void mirror_forget_range(unsigned int first, unsigned int last)
+{
+	last = size_min(last, DESCRIPTOR_CHUNKS * DESCRIPTORS_PER_CHUNK - 1);
+	for (unsigned int fd = first; fd <= last; fd++) {
+		struct descriptor *d = descriptor_find((int)fd);
+
+		if (d)
+			mirror_clear(d);
+		else
+			fd |= DESCRIPTORS_PER_CHUNK - 1;
+	}
 }

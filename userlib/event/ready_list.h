@@ -34,6 +34,9 @@ int mirror_answer(int epoll, struct epoll_event *events, int room,
 /* Takes in the result of a real call that followed. */
 void mirror_compare(const struct mirror_question *question, const struct epoll_event *events,
 		    int count, int room);
-void mirror_close(struct mirror *mirror);
+
+/* The numbers are being closed or reused: forget them, as instances and as watched files. */
+void mirror_forget(int fd);
+void mirror_forget_range(unsigned int first, unsigned int last);
 
 #endif

@@ -5,13 +5,14 @@
  */
 #include "base/libc.h"
 #include "event/interest.h"
+#include "event/ready_list.h"
 #include "hooks/hook.h"
 #include "io/batch.h"
 #include "session/descriptor.h"
 
 static int hook_fresh(int fd)
 {
-	member_forget(fd);
+	mirror_forget(fd);
 	descriptor_forget(fd);
 	return fd;
 }
@@ -61,7 +62,7 @@ PUBLIC int close(int fd)
 	int ret;
 
 	batch_flush();
-	member_forget(fd);
+	mirror_forget(fd);
 	ret = LIBC(close)(fd);
 	descriptor_forget(fd);
 	return ret;
@@ -72,7 +73,7 @@ int hook_close_range(unsigned int first, unsigned int last, int flags)
 	if (flags & CLOSE_RANGE_UNSHARE)
 		hook_unshare_descriptors();
 	if (!(flags & ~CLOSE_RANGE_UNSHARE))
-		member_forget_range(first, last);
+		mirror_forget_range(first, last);
 	return LIBC(close_range)(first, last, flags);
 }
 
@@ -83,6 +84,6 @@ PUBLIC int close_range(unsigned int first, unsigned int last, int flags)
 
 PUBLIC void closefrom(int first)
 {
-	member_forget_range(first < 0 ? 0 : first, ~0U);
+	mirror_forget_range(first < 0 ? 0 : first, ~0U);
 	LIBC(closefrom)(first);
 }

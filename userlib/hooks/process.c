@@ -6,6 +6,7 @@
 
 #include "base/libc.h"
 #include "event/interest.h"
+#include "event/ready_list.h"
 #include "hooks/hook.h"
 
 #define SYSCALL_ARGS	6
@@ -74,7 +75,7 @@ PUBLIC long syscall(long number, ...)
 	if (number == SYS_bpf)
 		hook_bpf((int)arg[0], (void *)arg[1]);
 	if (number == SYS_close)
-		member_forget((int)arg[0]);
+		mirror_forget((int)arg[0]);
 	if (number == SYS_setsockopt)
 		return hook_setsockopt((int)arg[0], (int)arg[1], (int)arg[2], arg[3], arg[4]);
 	if (number == SYS_seccomp)

@@ -1,16 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* Starting and stopping the library in a process. */
-#include <errno.h>
-#include <pthread.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
-#include "base/libc.h"
-#include "event/spin.h"
-#include "policy/settings.h"
 #include "session/device.h"
 #include "session/process.h"
-#include "session/slot.h"
-#include "session/summary.h"
 
 struct process *this_process;
 
@@ -70,42 +63,4 @@ void process_stand_down(void)
 		return;
 	store_relaxed(&this_process, NULL);
 	device_close();
-}
-
-/* Claims the wiped memory before a vfork child of the new process can. */
-static void process_forked(void)
-{
-	if (this_process)
-		process_is_self(this_process);
-}
-
-/* No hook of ours will see what the child does to the epoll instances that there are. */
-static void process_forking(void)
-{
-	struct process *process = load_acquire(&this_process);
-
-	if (process)
-		store_relaxed(&process->epolls_shared, load_relaxed(&process->epolls));
-}
-
-static void process_activate(void)
-{
-	settings_init();
-	summary_init();
-	if (device_open()) {
-		store_release(&this_process, process_allocate(sizeof(struct process)));
-		process_forked();
-		pthread_atfork(process_forking, process_forking, process_forked);
-		spin_init();
-		slot_init();
-	}
-}
-
-static CONSTRUCTOR void process_start(void)
-{
-	int saved = errno;
-
-	if (libc_init())
-		process_activate();
-	errno = saved;
 }
