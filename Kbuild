@@ -1,19 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
 obj-m := splitstack.o
 
-splitstack-y := $(addprefix kmod/, \
-	admin.o batch.o charge.o descriptor.o device.o direct.o filter.o flow.o handle.o \
-	ingress.o journal.o kind.o lane.o lane_timer.o main.o migrate.o net.o outboard.o page.o \
-	pairing.o path.o patrol.o port.o quota.o ring.o session.o shortcut.o shrinker.o slot.o \
-	spin.o stray.o table.o tally.o tcp_charge.o tcp_congestion.o tcp_export.o tcp_import.o \
-	tcp_input.o tcp_output.o tcp_packet.o tcp_publish.o tcp_socket.o tcp_timer.o trace.o \
-	trap.o udp_import.o udp_input.o udp_output.o udp_socket.o view.o wait.o watchdog.o)
+# Each of these is a folder, which the rest works without.
+SPLITSTACK_FEATURES ?= shortcut event outboard
+
+folders := core path tcp udp socket $(SPLITSTACK_FEATURES) control
+sources := $(wildcard $(src)/kmod/*.c $(folders:%=$(src)/kmod/%/*.c))
+splitstack-y := $(sources:$(src)/%.c=%.o)
 
 # Signatures change within a stable series, so ask the headers, not the version.
 # $(call probe,MACRO,text,header)
 probe = $(if $(shell grep -lsF '$(2)' $(srctree)/include/$(3)),-D$(1))
 
-ccflags-y := -I$(src) \
+ccflags-y := -I$(src) -I$(src)/kmod $(SPLITSTACK_FEATURES:%=-DSS_WITH_%) \
 	$(call probe,HAVE_ACCURATE_ECN,tcp_ecn_mode_accecn,net/tcp.h) \
 	$(call probe,HAVE_FILELOCK_H,struct file_lock,linux/filelock.h) \
 	$(call probe,HAVE_FILE_LOCK_CORE,struct file_lock_core,linux/filelock.h) \

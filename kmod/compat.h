@@ -14,7 +14,7 @@
 #include <net/rps.h>
 #endif
 
-#include "trap.h"
+#include "socket/trap.h"
 
 #ifndef HAVE_ACCURATE_ECN
 #define tcp_ecn_mode_any(tp)	((tp)->ecn_flags & TCP_ECN_OK)

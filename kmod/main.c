@@ -3,17 +3,17 @@
 #include <linux/module.h>
 
 #include "compat.h"
-#include "device.h"
-#include "flow.h"
-#include "kind.h"
-#include "main.h"
-#include "net.h"
-#include "outboard.h"
-#include "patrol.h"
-#include "port.h"
-#include "shrinker.h"
-#include "stray.h"
-#include "table.h"
+#include "control/device.h"
+#include "core/native.h"
+#include "core/net.h"
+#include "core/shrinker.h"
+#include "core/table.h"
+#include "core/work.h"
+#include "outboard/outboard.h"
+#include "path/device_hook.h"
+#include "path/flow.h"
+#include "shortcut/monitor.h"
+#include "socket/untrapped.h"
 
 struct workqueue_struct *ss_workqueue;
 

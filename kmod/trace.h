@@ -7,7 +7,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "session.h"
+#include "core/session.h"
 
 #define SS_REASON_NAME_MAX	16
 

@@ -15,7 +15,7 @@ typedef uint16_t u16;
 typedef uint32_t u32;
 #define unlikely(condition)	(condition)
 
-#include "kmod/segment.h"
+#include "kmod/tcp/segment.h"
 
 #define HEADER_MIN	20
 

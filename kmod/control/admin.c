@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Sessions as seen from outside their process: listing, recalling, and the host's switch. */
+#include <linux/nsproxy.h>
+
+#include "control/admin.h"
+#include "core/table.h"
+#include "core/work.h"
+#include "path/direct.h"
+
+/* Room for the sessions that appear between counting and describing. */
+#define SS_LIST_SLACK	64
+/* Longer than any call keeps a socket locked, unless it is stuck. */
+#define SS_ADMIN_PATIENCE	HZ
+
+struct ss_walk {
+	const struct splitstack_choice *choice;
+	struct splitstack_session *sessions;
+	u32 capacity;
+	u32 total;
+	u32 recalled;
+	bool keep;
+};
+
+static bool ss_enabled __read_mostly = true;
+static DEFINE_MUTEX(ss_switch_lock);
+
+bool ss_admin_is_enabled(void)
+{
+	return READ_ONCE(ss_enabled);
+}
+
+static bool ss_admin_is_chosen(struct ss_session *s, const struct splitstack_choice *choice)
+{
+	bool own;
+	u32 pid;
+
+	if (sock_flag(s->sk, SOCK_DEAD) ||
+	    (choice->cookie && choice->cookie != ss_sock_cookie(s->sk)))
+		return false;
+	spin_lock_bh(&s->lock);
+	own = uid_eq(s->uid, current_euid());
+	pid = pid_vnr(s->pid);
+	spin_unlock_bh(&s->lock);
+	return (!choice->pid || choice->pid == pid) &&
+	       (own || ns_capable_noaudit(sock_net(s->sk)->user_ns, CAP_NET_ADMIN));
+}
+
+static int ss_admin_walk(struct ss_walk *walk, void (*visit)(struct ss_session *s, void *walk))
+{
+	u32 flags = walk->choice->flags;
+
+	if (flags & ~SPLITSTACK_CHOOSE_EVERYWHERE)
+		return -EINVAL;
+	walk->total = 0;
+	ss_table_for_each(flags ? NULL : current->nsproxy->net_ns, visit, walk);
+	return 0;
+}
+
+static void ss_admin_describe_ends(struct splitstack_session *to, struct sock *sk)
+{
+	to->cookie = ss_sock_cookie(sk);
+	to->netns = sock_net(sk)->ns.inum;
+	to->family = sk->sk_family;
+	to->protocol = sk->sk_protocol;
+	to->sport = inet_sk(sk)->inet_sport;
+	to->dport = sk->sk_dport;
+	ss_sock_addresses(sk, (struct in6_addr *)to->saddr, (struct in6_addr *)to->daddr);
+}
+
+static void ss_admin_describe_place(struct splitstack_session *to, struct ss_session *s)
+{
+	const struct ss_slot *slot;
+
+	spin_lock_bh(&s->lock);
+	to->pid = pid_vnr(s->pid);
+	to->uid = from_kuid_munged(current_user_ns(), s->uid);
+	to->reason = s->reason;
+	to->pairing = READ_ONCE(s->pairing.state);
+	slot = ss_session_slot(s);
+	if (slot && ss_session_is_lent(s)) {
+		to->migrated = 1;
+		to->tx_detour = READ_ONCE(s->tx_detour);
+		to->rx_detour = READ_ONCE(s->rx_detour);
+		to->tx_size = slot->tx.size;
+		to->rx_size = slot->rx.size;
+		to->tx_queued = min(ss_slot_written_since(slot, READ_ONCE(slot->tx.tail)),
+				    slot->tx.size);
+		to->rx_queued = min(ss_slot_unread(slot), slot->rx.size) + ss_lane_unread(slot);
+		if (ss_lane_is_open_from(slot)) {
+			to->tx_queued = ss_lane_queued(slot->lane);
+			to->peer = ss_sock_cookie(slot->lane->back->sk);
+		}
+	}
+	spin_unlock_bh(&s->lock);
+}
+
+/* The socket is not locked, so the totals may be a packet off. */
+static void ss_admin_describe_traffic(struct splitstack_session *to, const struct ss_session *s)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+	u32 unread;
+
+	to->migrations = READ_ONCE(s->migrations);
+	to->recalls = READ_ONCE(s->recalls);
+	to->shortcut_bytes = READ_ONCE(s->shortcut_bytes);
+	to->tx_bytes = atomic64_read(&s->tx_bytes);
+	to->rx_bytes = atomic64_read(&s->rx_bytes);
+	if (!sk_is_tcp(s->sk)) {
+		to->tx_total = to->tx_bytes + atomic64_read(&s->tx_kernel);
+		to->rx_total = to->rx_bytes + atomic64_read(&s->rx_kernel);
+		return;
+	}
+	/* TCP counts a FIN as a byte received, whether or not it is still to be read. */
+	unread = data_race(tp->rcv_nxt - tp->copied_seq) ?: sock_flag(s->sk, SOCK_DONE);
+	to->tx_total = max_t(s64, READ_ONCE(tp->bytes_sent) - READ_ONCE(tp->bytes_retrans),
+			     to->tx_bytes);
+	to->rx_total = max_t(s64, READ_ONCE(tp->bytes_received) - unread - to->rx_queued,
+			     to->rx_bytes);
+}
+
+/* @to starts zeroed. */
+void ss_admin_describe(struct splitstack_session *to, struct ss_session *s)
+{
+	ss_session_catch_up(s);
+	ss_admin_describe_ends(to, s->sk);
+	ss_admin_describe_place(to, s);
+	ss_admin_describe_traffic(to, s);
+}
+
+static void ss_admin_list_one(struct ss_session *s, void *arg)
+{
+	struct ss_walk *walk = arg;
+
+	if (!ss_admin_is_chosen(s, walk->choice))
+		return;
+	if (walk->total < walk->capacity)
+		ss_admin_describe(&walk->sessions[walk->total], s);
+	walk->total++;
+}
+
+/* Returns list->count descriptions, to be freed with kvfree(). */
+struct splitstack_session *ss_admin_list(struct splitstack_list *list)
+{
+	struct ss_walk walk = { .choice = &list->choice };
+	int err = ss_admin_walk(&walk, ss_admin_list_one);
+
+	if (err)
+		return ERR_PTR(err);
+	walk.capacity = min(list->capacity, walk.total + SS_LIST_SLACK);
+	walk.sessions = kvcalloc(walk.capacity, sizeof(*walk.sessions), GFP_KERNEL_ACCOUNT);
+	if (!walk.sessions)
+		return ERR_PTR(-ENOMEM);
+	ss_admin_walk(&walk, ss_admin_list_one);
+	list->total = walk.total;
+	list->count = min(walk.total, walk.capacity);
+	return walk.sessions;
+}
+
+static void ss_admin_recall_one(struct ss_session *s, void *arg)
+{
+	struct ss_walk *walk = arg;
+
+	if (!ss_admin_is_chosen(s, walk->choice))
+		return;
+	walk->total++;
+	walk->recalled += ss_session_is_lent(s);
+	if (walk->keep)
+		WRITE_ONCE(s->kept, true);
+	/* Its lock makes sure that a migration sees what was set, or is frozen. */
+	ss_session_freeze(s, SPLITSTACK_REASON_ADMIN);
+}
+
+static void ss_admin_count_frozen(struct ss_session *s, void *arg)
+{
+	struct ss_walk *walk = arg;
+
+	walk->total += READ_ONCE(s->state) == SS_FROZEN && ss_admin_is_chosen(s, walk->choice);
+}
+
+/* A session whose program keeps its socket locked stays frozen, and is imported after that. */
+static void ss_admin_await_imports(struct ss_walk *walk)
+{
+	unsigned long deadline = jiffies + SS_ADMIN_PATIENCE;
+
+	for (;;) {
+		flush_workqueue(ss_workqueue);
+		ss_admin_walk(walk, ss_admin_count_frozen);
+		if (!walk->total || time_after(jiffies, deadline))
+			return;
+		schedule_timeout_uninterruptible(1);
+	}
+}
+
+int ss_admin_recall(struct splitstack_recall *recall)
+{
+	struct ss_walk walk = {
+		.choice = &recall->choice,
+		.keep = recall->flags & SPLITSTACK_RECALL_KEEP,
+	};
+	int err = ss_admin_walk(&walk, ss_admin_recall_one);
+
+	recall->total = walk.total;
+	recall->recalled = walk.recalled;
+	if (walk.recalled)
+		ss_admin_await_imports(&walk);
+	return err;
+}
+
+static void ss_admin_release_one(struct ss_session *s, void *unused)
+{
+	WRITE_ONCE(s->kept, false);
+}
+
+/* The caller has CAP_NET_ADMIN over every namespace. */
+void ss_admin_switch(bool enabled)
+{
+	struct splitstack_recall all = { .choice.flags = SPLITSTACK_CHOOSE_EVERYWHERE };
+
+	mutex_lock(&ss_switch_lock);
+	/* A session that the walk misses is new, and its migration sees this. */
+	smp_store_mb(ss_enabled, enabled);
+	if (enabled)
+		ss_table_for_each(NULL, ss_admin_release_one, NULL);
+	else
+		ss_admin_recall(&all);
+	mutex_unlock(&ss_switch_lock);
+}
+
+void ss_admin_describe_host(struct splitstack_host *host)
+{
+	host->enabled = ss_admin_is_enabled();
+	ss_direct_survey(current->nsproxy->net_ns, &host->tx_detours, &host->rx_detours);
+}

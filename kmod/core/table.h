@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef SS_TABLE_H
+#define SS_TABLE_H
+
+#include <linux/hash.h>
+
+#include "core/session.h"
+
+/* Chains stay short up to a few hundred thousand sessions. */
+#define SS_TABLE_BITS	16
+
+extern struct hlist_head *ss_table;
+
+/* Under RCU, or with bottom halves off. */
+static inline struct ss_session *__ss_table_find(const struct sock *sk)
+{
+	struct ss_session *s;
+
+	hlist_for_each_entry_rcu(s, &ss_table[hash_ptr(sk, SS_TABLE_BITS)], node)
+		if (likely(s->sk == sk))
+			return s;
+	return NULL;
+}
+
+/* The result lasts while the caller holds the socket's file. */
+static inline struct ss_session *ss_table_find(const struct sock *sk)
+{
+	struct ss_session *s;
+
+	rcu_read_lock();
+	s = __ss_table_find(sk);
+	rcu_read_unlock();
+	return s;
+}
+
+void ss_table_add(struct ss_session *s);
+void ss_table_remove(struct ss_session *s);
+void ss_table_for_each(const struct net *net, void (*visit)(struct ss_session *s, void *arg),
+		       void *arg);
+int ss_table_init(void);
+void ss_table_exit(void);
+
+#endif

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * One timer stands in for a program that is away. Deadlines only ever pull it
+ * earlier; when it fires it works out what is really due.
+ */
+#include <linux/module.h>
+
+#include "core/watchdog.h"
+#include "core/work.h"
+#include "socket/untrapped.h"
+
+/* How often to look for a stray reader, which only a wake-up hides from migration. */
+#define SS_WATCHDOG_STRAY_INTERVAL	(HZ / 4)
+
+static unsigned int ss_idle_ms = 5000;
+module_param_named(idle_ms, ss_idle_ms, uint, 0644);
+MODULE_PARM_DESC(idle_ms, "Milliseconds without traffic after which a session is recalled");
+
+static unsigned long ss_watchdog_idle_at(const struct ss_session *s)
+{
+	return READ_ONCE(s->active_at) + msecs_to_jiffies(READ_ONCE(ss_idle_ms));
+}
+
+void ss_watchdog_start(struct ss_session *s)
+{
+	if (!ss_session_captures(s))
+		ss_watchdog_arm(s, ss_watchdog_idle_at(s));
+	if (s->grace)
+		ss_watchdog_arm(s, jiffies + SS_WATCHDOG_STRAY_INTERVAL);
+}
+
+static void ss_watchdog_look(struct ss_session *s)
+{
+	if (!ss_session_captures(s) && time_after_eq(jiffies, ss_watchdog_idle_at(s))) {
+		ss_session_freeze(s, SPLITSTACK_REASON_IDLE);
+	} else if (s->grace && ss_stray_has_sleeper(s->sk)) {
+		ss_session_freeze(s, SPLITSTACK_REASON_CALLER);
+	} else {
+		ss_watchdog_start(s);
+		s->proto->expire(s);
+	}
+}
+
+static void ss_watchdog_fire(struct timer_list *timer)
+{
+	struct ss_session *s = container_of(timer, struct ss_session, watchdog);
+
+	bh_lock_sock(s->sk);
+	switch (READ_ONCE(s->state)) {
+	case SS_IN_KERNEL:
+		break;
+	case SS_FROZEN:
+		queue_work(ss_workqueue, &s->import_work);
+		break;
+	default:
+		if (sock_owned_by_user(s->sk))
+			ss_watchdog_arm(s, jiffies + 1);
+		else
+			ss_watchdog_look(s);
+	}
+	bh_unlock_sock(s->sk);
+}
+
+void ss_watchdog_init(struct ss_session *s)
+{
+	timer_setup(&s->watchdog, ss_watchdog_fire, 0);
+}

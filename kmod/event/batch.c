@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Many doorbells in one call, and the timer that rings those which a program has left. */
+#include <linux/hrtimer.h>
+#include <linux/xarray.h>
+
+#include "compat.h"
+#include "core/page.h"
+#include "core/work.h"
+#include "event/batch.h"
+#include "tcp/tcp.h"
+
+#define SS_BATCH_PERIOD_NS	(SPLITSTACK_BATCH_DELAY_US * NSEC_PER_USEC / 2)
+
+struct ss_batch {
+	struct ss_page page;
+	fl_owner_t owner;	/* the descriptor table that last armed it */
+	u32 serial;		/* as the timer last saw it */
+	struct hrtimer timer;
+	struct work_struct work;
+};
+
+/* A timer has no descriptors, so a batch names its sessions by these numbers. */
+static DEFINE_XARRAY_ALLOC1(ss_bells);
+
+/* A session that gets no number only misses being batched. */
+void ss_batch_add_session(struct ss_session *s)
+{
+	static u32 next;
+
+	if (sk_is_tcp(s->sk) &&
+	    xa_alloc_cyclic(&ss_bells, &s->bell, s, xa_limit_31b, &next, GFP_KERNEL) < 0)
+		s->bell = 0;
+}
+
+void ss_batch_remove_session(struct ss_session *s)
+{
+	if (s->bell)
+		xa_erase(&ss_bells, s->bell);
+}
+
+/* Loopback and veth then deliver all the packets in one bottom half. */
+static void ss_batch_ring_all(const u32 *bells, u32 count, fl_owner_t owner)
+{
+	u32 i;
+
+	local_bh_disable();
+	rcu_read_lock();
+	for (i = 0; i < count; i++) {
+		struct ss_session *s = xa_load(&ss_bells, READ_ONCE(bells[i]));
+
+		if (s && READ_ONCE(s->owner) == owner)
+			ss_tcp_doorbell_soon(s);
+	}
+	rcu_read_unlock();
+	local_bh_enable();
+}
+
+int ss_batch_ring(const struct splitstack_ring *request)
+{
+	u32 bells[SPLITSTACK_BATCH_BELLS];
+
+	if (request->flags || request->count > ARRAY_SIZE(bells))
+		return -EINVAL;
+	if (copy_from_user(bells, u64_to_user_ptr(request->bells), request->count * sizeof(*bells)))
+		return -EFAULT;
+	ss_batch_ring_all(bells, request->count, current->files);
+	return 0;
+}
+
+static void ss_batch_ring_late(struct work_struct *work)
+{
+	struct ss_batch *batch = container_of(work, struct ss_batch, work);
+	struct splitstack_batch *shared = batch->page.shared;
+	u32 count = smp_load_acquire(&shared->count); /* pairs with (J) */
+
+	ss_batch_ring_all(shared->bells, min(count, SPLITSTACK_BATCH_BELLS),
+			  READ_ONCE(batch->owner));
+}
+
+static enum hrtimer_restart ss_batch_tick(struct hrtimer *timer)
+{
+	struct ss_batch *batch = container_of(timer, struct ss_batch, timer);
+	struct splitstack_batch *shared = batch->page.shared;
+	u32 serial = READ_ONCE(shared->serial);
+
+	if (xchg(&batch->serial, serial) != serial) {
+		/* Restarting, unlike forwarding, may race with ss_batch_arm(). */
+		hrtimer_start(timer, SS_BATCH_PERIOD_NS, HRTIMER_MODE_REL);
+		return HRTIMER_NORESTART;
+	}
+	WRITE_ONCE(shared->armed, 0);
+	smp_mb(); /* (K) */
+	if (READ_ONCE(shared->count)) {
+		WRITE_ONCE(shared->late, 1);
+		queue_work(ss_workqueue, &batch->work);
+	}
+	return HRTIMER_NORESTART;
+}
+
+static void ss_batch_init(struct ss_page *page)
+{
+	struct ss_batch *batch = container_of(page, struct ss_batch, page);
+
+	hrtimer_setup(&batch->timer, ss_batch_tick, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
+	INIT_WORK(&batch->work, ss_batch_ring_late);
+}
+
+static void ss_batch_unmapped(struct ss_page *page)
+{
+	hrtimer_cancel(&container_of(page, struct ss_batch, page)->timer);
+}
+
+/* The program may have died, or gone on by exec, with doorbells to ring. */
+static void ss_batch_release(struct ss_page *page)
+{
+	struct ss_batch *batch = container_of(page, struct ss_batch, page);
+
+	cancel_work_sync(&batch->work);
+	ss_batch_ring_late(&batch->work);
+}
+
+static const struct ss_page_type ss_batch_type = {
+	.size = sizeof(struct ss_batch),
+	.init = ss_batch_init,
+	.unmapped = ss_batch_unmapped,
+	.release = ss_batch_release,
+};
+
+int ss_batch_mmap(struct vm_area_struct *vma)
+{
+	return ss_page_mmap(vma, &ss_batch_type);
+}
+
+int ss_batch_arm(const struct splitstack_arm *request)
+{
+	struct splitstack_batch *shared;
+	struct ss_batch *batch;
+	struct ss_page *page;
+
+	if (request->flags || request->reserved)
+		return -EINVAL;
+	page = ss_page_get(request->batch, &ss_batch_type);
+	if (!page)
+		return -EINVAL;
+	batch = container_of(page, struct ss_batch, page);
+	shared = page->shared;
+	WRITE_ONCE(batch->owner, current->files);
+	WRITE_ONCE(batch->serial, READ_ONCE(shared->serial));
+	WRITE_ONCE(shared->armed, 1);
+	hrtimer_start(&batch->timer, SS_BATCH_PERIOD_NS, HRTIMER_MODE_REL);
+	ss_page_put(page);
+	return 0;
+}

@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The life of a shortcut. */
+#include "core/table.h"
+#include "core/watchdog.h"
+#include "core/work.h"
+#include "shortcut/monitor.h"
+#include "shortcut/shortcut.h"
+#include "shortcut/view.h"
+#include "tcp/tcp.h"
+
+/* Keeps two ends from each making one. */
+static DEFINE_MUTEX(ss_joining);
+
+static void ss_shortcut_free(struct work_struct *work)
+{
+	struct ss_shortcut *shortcut = container_of(to_rcu_work(work), struct ss_shortcut,
+						    free_work);
+	struct ss_lane *lane;
+
+	for (lane = shortcut->lanes; lane < shortcut->lanes + 2; lane++) {
+		if (lane->slot) {
+			WRITE_ONCE(lane->slot->lane, NULL);
+			ss_slot_release(lane->slot);
+		}
+		sock_put(lane->sk);
+	}
+	kfree(shortcut);
+}
+
+static void ss_shortcut_free_later(struct kref *ref)
+{
+	queue_rcu_work(ss_workqueue, &container_of(ref, struct ss_shortcut, ref)->free_work);
+}
+
+void ss_shortcut_put(struct ss_shortcut *shortcut)
+{
+	kref_put(&shortcut->ref, ss_shortcut_free_later);
+}
+
+/* Waits for neither program, so neither can keep its view by stalling. */
+static void ss_shortcut_dismantle(struct work_struct *work)
+{
+	struct ss_shortcut *shortcut = container_of(work, struct ss_shortcut, cut_work);
+	int i;
+
+	for (i = 0; i < 2; i++)
+		if (shortcut->lanes[i].view)
+			ss_view_revoke(shortcut->lanes[i].view);
+	ss_patrol_remove(shortcut);
+	ss_shortcut_put(shortcut);
+}
+
+/* @why is NONE if a session has frozen for reasons of its own. */
+void ss_shortcut_cut(struct ss_shortcut *shortcut, enum splitstack_pairing why)
+{
+	struct ss_session *sessions[2] = {};
+	int i;
+
+	rcu_read_lock();
+	spin_lock_bh(&shortcut->lock);
+	if (!shortcut->is_cut) {
+		WRITE_ONCE(shortcut->is_cut, true);
+		shortcut->why = why;
+		for (i = 0; i < 2; i++) {
+			ss_lane_freeze(&shortcut->lanes[i]);
+			sessions[i] = shortcut->lanes[i].session;
+		}
+		kref_get(&shortcut->ref);
+		queue_work(ss_workqueue, &shortcut->cut_work);
+	}
+	spin_unlock_bh(&shortcut->lock);
+	for (i = 0; i < 2; i++)
+		if (sessions[i])
+			ss_session_freeze(sessions[i], SPLITSTACK_REASON_SHORTCUT);
+	rcu_read_unlock();
+}
+
+/* The lane's session is frozen, and about to be imported. */
+void ss_shortcut_leave(struct ss_lane *lane)
+{
+	struct ss_shortcut *shortcut = lane->shortcut;
+
+	ss_shortcut_cut(shortcut, SPLITSTACK_PAIRING_NONE);
+	spin_lock_bh(&shortcut->lock);
+	WRITE_ONCE(lane->session->pairing.state, shortcut->why);
+	lane->session = NULL;
+	spin_unlock_bh(&shortcut->lock);
+}
+
+/* The peer will see the whole ring, and the slot may have served other connections. */
+static void ss_shortcut_scrub(struct ss_session *s, const struct ss_slot *slot)
+{
+	ss_tcp_reclaim(s);
+	memset(ss_ring_at(&slot->tx, slot->tx.head), 0, ss_ring_room(&slot->tx));
+}
+
+/* Takes over a reference to the lane's shortcut. */
+static enum splitstack_pairing ss_shortcut_seat(struct ss_session *s, struct ss_lane *lane)
+{
+	struct ss_shortcut *shortcut = lane->shortcut;
+	struct ss_slot *slot = ss_session_slot(s);
+	bool vacant;
+
+	ss_shortcut_scrub(s, slot);
+	spin_lock_bh(&shortcut->lock);
+	vacant = !shortcut->is_cut && !lane->slot;
+	if (vacant) {
+		refcount_inc(&slot->users);
+		WRITE_ONCE(lane->slot, slot);
+		lane->session = s;
+		lane->rx_base = tcp_sk(s->sk)->rcv_nxt - slot->rx.head;
+		lane->look_at = jiffies;
+		ss_lane_ask_for_data(lane->back);
+		/* Pairs with ss_lane_of(). */
+		smp_store_release(&slot->lane, lane);
+		if (lane->back->session) {
+			WRITE_ONCE(lane->back->slot->control->offer, 1);
+			/* We may now wait for an acknowledgment that it has delayed. */
+			ss_watchdog_arm(lane->back->session, jiffies);
+		}
+	}
+	spin_unlock_bh(&shortcut->lock);
+	if (vacant)
+		ss_watchdog_arm(s, lane->look_at);
+	else
+		ss_shortcut_put(shortcut);
+	return SPLITSTACK_PAIRING_PENDING;
+}
+
+static void ss_shortcut_init(struct ss_shortcut *shortcut, struct sock *sk, struct sock *peer)
+{
+	int i;
+
+	for (i = 0; i < 2; i++) {
+		shortcut->lanes[i].shortcut = shortcut;
+		shortcut->lanes[i].back = &shortcut->lanes[!i];
+		shortcut->lanes[i].sk = i ? peer : sk;
+		sock_hold(shortcut->lanes[i].sk);
+	}
+	spin_lock_init(&shortcut->lock);
+	kref_init(&shortcut->ref);
+	INIT_WORK(&shortcut->cut_work, ss_shortcut_dismantle);
+	INIT_RCU_WORK(&shortcut->free_work, ss_shortcut_free);
+}
+
+/* Sets *lane to a lane for @s, with a reference, or says why there is none. Under RCU. */
+static enum splitstack_pairing ss_shortcut_find(struct ss_session *s, struct ss_lane **lane)
+{
+	struct ss_session *peer = ss_pairing_find_peer(s);
+	const struct ss_slot *slot = peer ? rcu_dereference(peer->slot) : NULL;
+	struct ss_shortcut *shortcut;
+	enum splitstack_pairing why;
+	struct ss_lane *theirs;
+	struct ss_path path;
+
+	if (!slot)
+		return SPLITSTACK_PAIRING_PEER;
+	if (max(slot->tx.size, ss_session_slot(s)->tx.size) > SPLITSTACK_JOIN_RING_MAX)
+		return SPLITSTACK_PAIRING_LIMIT;
+	why = ss_path_trace(&path, s->sk, peer->sk, &s->pairing.trace);
+	if (why)
+		return why;
+
+	theirs = ss_lane_of(slot);
+	if (theirs) {
+		if (theirs->sk == peer->sk && theirs->back->sk == s->sk &&
+		    ss_path_is_reverse(&path, &theirs->shortcut->path) &&
+		    kref_get_unless_zero(&theirs->shortcut->ref))
+			*lane = theirs->back;
+		return SPLITSTACK_PAIRING_CHANGE;
+	}
+	shortcut = kzalloc(sizeof(*shortcut), SS_GFP_SPARE);
+	if (!shortcut)
+		return SPLITSTACK_PAIRING_LIMIT;
+	shortcut->path = path;
+	ss_shortcut_init(shortcut, s->sk, peer->sk);
+	if (ss_patrol_add(shortcut))
+		*lane = shortcut->lanes;
+	else
+		ss_shortcut_put(shortcut);
+	return SPLITSTACK_PAIRING_LIMIT;
+}
+
+static void ss_shortcut_agree(struct ss_session *s)
+{
+	enum splitstack_pairing why;
+	struct ss_lane *lane = NULL;
+
+	mutex_lock(&ss_joining);
+	rcu_read_lock();
+	why = ss_shortcut_find(s, &lane);
+	rcu_read_unlock();
+	if (lane)
+		why = ss_shortcut_seat(s, lane);
+	mutex_unlock(&ss_joining);
+	ss_pairing_refuse(s, why);
+}
+
+/* Returns the caller's lane, with a reference, if its view is to be mapped now. */
+static struct ss_lane *ss_shortcut_prepare(struct ss_session *s)
+{
+	struct ss_lane *lane;
+	bool answered;
+
+	if (!ss_session_is_live(s) || s->owner != current->files || !s->pairing.tag)
+		return ERR_PTR(-EAGAIN);
+	if (!ss_session_slot(s)->lane)
+		ss_shortcut_agree(s);
+	lane = ss_session_slot(s)->lane;
+	if (!lane)
+		return ERR_PTR(-EAGAIN);
+	if (lane->viewing)
+		return ERR_PTR(-EALREADY);
+	spin_lock_bh(&lane->shortcut->lock);
+	answered = lane->back->slot && !lane->shortcut->is_cut;
+	spin_unlock_bh(&lane->shortcut->lock);
+	if (!answered)
+		return ERR_PTR(-EINPROGRESS);
+	lane->viewing = true;
+	kref_get(&lane->shortcut->ref);
+	return lane;
+}
+
+static void ss_shortcut_keep_view(struct ss_lane *lane, struct file *view)
+{
+	spin_lock_bh(&lane->shortcut->lock);
+	if (!lane->shortcut->is_cut)
+		swap(lane->view, view);
+	spin_unlock_bh(&lane->shortcut->lock);
+	if (view)
+		ss_view_revoke(view);
+}
+
+int ss_shortcut_join(struct sock *sk, struct splitstack_join *request)
+{
+	struct ss_session *s = ss_table_find(sk);
+	struct ss_lane *lane;
+	struct file *view;
+
+	request->pairing = SPLITSTACK_PAIRING_NONE;
+	if (!s)
+		return -EAGAIN;
+	lock_sock(sk);
+	lane = ss_shortcut_prepare(s);
+	request->pairing = s->pairing.state;
+	release_sock(sk);
+	if (IS_ERR(lane))
+		return PTR_ERR(lane);
+
+	view = ss_view_map(lane->back->slot, request);
+	if (IS_ERR(view))
+		ss_shortcut_cut(lane->shortcut, SPLITSTACK_PAIRING_LIMIT);
+	else
+		ss_shortcut_keep_view(lane, view);
+	ss_shortcut_put(lane->shortcut);
+	ss_session_service(s);
+	return PTR_ERR_OR_ZERO(view);
+}

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Blocking for a program: poll briefly, then sleep. The wait is for the socket
+ * to be ready, wherever its session is, so a recall need not disturb it.
+ */
+#include <linux/sched/clock.h>
+#include <net/busy_poll.h>
+
+#include "event/spin.h"
+#include "socket/wait.h"
+
+/* Below this a spin is not worth its start. */
+#define SS_SPIN_MIN_NS		1000
+/* Sleeping lengthens waits, which hides that spinning would pay: so try it again. */
+#define SS_SPIN_RETRY_WAITS	128
+
+struct ss_waiter {
+	struct wait_queue_entry entry;
+	__poll_t events;
+};
+
+/* Only one who is about to sleep has a shortcut's peer ring a doorbell. */
+static bool ss_wait_is_over(struct ss_session *s, struct socket *sock, __poll_t events,
+			    bool to_sleep)
+{
+	poll_table sleeper = { ._key = events };
+
+	return ss_kind(s->sk)->traps.poll(sock->file, sock, to_sleep ? &sleeper : NULL) & events;
+}
+
+static bool ss_wait_spin(struct ss_session *s, u64 until)
+{
+	while (!ss_session_unread(s)) {
+		if (!ss_session_is_live(s) || !ss_spin_may_go_on() || local_clock() >= until)
+			return false;
+		if (sk_can_busy_loop(s->sk))
+			sk_busy_loop(s->sk, true);
+		cpu_relax();
+	}
+	return true;
+}
+
+#ifdef CONFIG_NET_RX_BUSY_POLL
+static bool ss_wait_polling_is_over(void *session, unsigned long start)
+{
+	struct ss_session *s = session;
+
+	return ss_session_unread(s) || !ss_session_is_live(s) || signal_pending(current) ||
+	       sk_busy_loop_end(s->sk, start);
+}
+
+/* SO_BUSY_POLL is owed its time on the device's queue, whatever the spin has learnt. */
+static bool ss_wait_poll_device(struct ss_session *s)
+{
+	struct sock *sk = s->sk;
+
+	if (!sk_can_busy_loop(sk))
+		return false;
+	napi_busy_loop(READ_ONCE(sk->sk_napi_id), ss_wait_polling_is_over, s,
+		       READ_ONCE(sk->sk_prefer_busy_poll),
+		       READ_ONCE(sk->sk_busy_poll_budget) ?: BUSY_POLL_BUDGET);
+	return ss_session_unread(s);
+}
+#else
+static bool ss_wait_poll_device(struct ss_session *s)
+{
+	return false;
+}
+#endif
+
+/* Threads that share a socket race here, to no harm. */
+static void ss_wait_adapt(struct ss_session *s, u64 waited_ns)
+{
+	u32 max_ns = READ_ONCE(s->spin_max_ns), spin_ns = READ_ONCE(s->spin_ns) / 2;
+
+	if (spin_ns < SS_SPIN_MIN_NS)
+		spin_ns = 0;
+	if (waited_ns <= max_ns ||
+	    (!spin_ns && atomic_inc_return(&s->spinless_waits) % SS_SPIN_RETRY_WAITS == 0))
+		spin_ns = max_ns;
+	WRITE_ONCE(s->spin_ns, spin_ns);
+}
+
+int ss_wait_wake(struct wait_queue_entry *entry, unsigned int mode, int sync, void *key)
+{
+	if (key && !(key_to_poll(key) & container_of(entry, struct ss_waiter, entry)->events))
+		return 0;
+	return autoremove_wake_function(entry, mode, sync, key);
+}
+
+static int ss_wait_sleep(struct ss_session *s, struct socket *sock, __poll_t events, long timeout)
+{
+	struct ss_waiter waiter = { .events = events };
+	wait_queue_head_t *queue = sk_sleep(s->sk);
+	int err = 0;
+
+	init_wait(&waiter.entry);
+	waiter.entry.func = ss_wait_wake;
+	for (;;) {
+		/* One datagram wakes one reader, as in the kernel. */
+		if (sk_is_tcp(s->sk))
+			prepare_to_wait(queue, &waiter.entry, TASK_INTERRUPTIBLE);
+		else
+			prepare_to_wait_exclusive(queue, &waiter.entry, TASK_INTERRUPTIBLE);
+		if (ss_wait_is_over(s, sock, events, true))
+			break;
+		if (!timeout || signal_pending(current)) {
+			err = timeout ? sock_intr_errno(timeout) : -EAGAIN;
+			break;
+		}
+		timeout = schedule_timeout(timeout);
+	}
+	finish_wait(queue, &waiter.entry);
+	return err;
+}
+
+static int ss_wait_to_read(struct ss_session *s, struct socket *sock, __poll_t events,
+			   long timeout)
+{
+	u64 start;
+	int err = 0;
+
+	if (ss_wait_poll_device(s))
+		return 0;
+	if (!READ_ONCE(s->spin_max_ns) || num_online_cpus() == 1)
+		return ss_wait_sleep(s, sock, events, timeout);
+	start = local_clock();
+	if (!ss_wait_spin(s, start + READ_ONCE(s->spin_ns)))
+		err = ss_wait_sleep(s, sock, events, timeout);
+	ss_wait_adapt(s, local_clock() - start);
+	return err;
+}
+
+/* Waits for EPOLLIN or EPOLLOUT. Fails as the socket's own blocking call would. */
+int ss_wait(struct ss_session *s, struct socket *sock, __poll_t events, long timeout)
+{
+	int err;
+
+	events |= EPOLLERR | EPOLLHUP;
+	if (ss_wait_is_over(s, sock, events, false))
+		return 0;
+	if (!timeout)
+		return -EAGAIN;
+	if (events & EPOLLOUT)
+		return ss_wait_sleep(s, sock, events, timeout);
+
+	/* TCP sends no SIGIO for data that a reader is waiting for. */
+	if (sk_is_tcp(s->sk))
+		sk_set_bit(SOCKWQ_ASYNC_WAITDATA, s->sk);
+	err = ss_wait_to_read(s, sock, events, timeout);
+	sk_clear_bit(SOCKWQ_ASYNC_WAITDATA, s->sk);
+	return err;
+}

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Taking a connection over from the kernel, with what is in its queues. */
+#include "compat.h"
+#include "tcp/tcp.h"
+
+static enum splitstack_reason ss_tcp_off_main_path(const struct sock *sk)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+
+	if (sk->sk_state != TCP_ESTABLISHED || sk->sk_shutdown)
+		return SPLITSTACK_REASON_STATE;
+	if (ss_sock_has_error(sk))
+		return SPLITSTACK_REASON_ERROR;
+	if (!RB_EMPTY_ROOT(&tp->out_of_order_queue))
+		return SPLITSTACK_REASON_LOSS;
+	if (inet_csk(sk)->icsk_ca_state != TCP_CA_Open ||
+	    (tp->ecn_flags & (TCP_ECN_QUEUE_CWR | TCP_ECN_DEMAND_CWR)))
+		return SPLITSTACK_REASON_CONGESTION;
+	if (tp->urg_data)
+		return SPLITSTACK_REASON_SEGMENT;
+	return ss_tcp_silent_obstacle(sk);
+}
+
+enum splitstack_reason ss_tcp_obstacle(const struct sock *sk)
+{
+	if (!tcp_rtx_and_write_queues_empty(sk))
+		return SPLITSTACK_REASON_QUEUED;
+	return ss_tcp_off_main_path(sk);
+}
+
+/*
+ * Migrating cancels the retransmission timer. So the peer must have answered
+ * since the last recall, or a session that bounced would never retransmit.
+ */
+static bool ss_tcp_queue_can_move(const struct ss_session *s, const struct ss_slot *slot)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+
+	return tp->write_seq - tp->snd_una <= slot->tx.size && tp->snd_una != s->tcp.recalled_una &&
+	       !tp->sacked_out && !tp->lost_out && !tp->retrans_out && !tp->tlp_high_seq &&
+	       !inet_csk(s->sk)->icsk_backoff && tp->snd_up == tp->snd_una &&
+	       !ss_tcp_algorithm_needs_samples(s->sk);
+}
+
+/* A completion or timestamp that is owed for a buffer is the kernel's to give. */
+static bool ss_tcp_buffer_can_move(struct sk_buff *skb)
+{
+	return !skb_zcopy(skb) && !skb_shinfo(skb)->tx_flags && !TCP_SKB_CB(skb)->txstamp_ack;
+}
+
+static bool ss_tcp_buffers_can_move(struct sock *sk)
+{
+	struct sk_buff *skb;
+
+	skb_rbtree_walk(skb, &sk->tcp_rtx_queue)
+		if (!ss_tcp_buffer_can_move(skb))
+			return false;
+	skb_queue_walk(&sk->sk_write_queue, skb)
+		if (!ss_tcp_buffer_can_move(skb))
+			return false;
+	return true;
+}
+
+/* Options that change only through a trap, which recalls. */
+static bool ss_tcp_has_kernel_option(struct sock *sk)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+
+	if (sk->sk_family == AF_INET6 && (inet6_sk(sk)->min_hopcount || inet6_sk(sk)->rxopt.all))
+		return true;
+	return sk->sk_rcvlowat != 1 || inet_sk(sk)->min_ttl || tp->repair || tp->recvmsg_inq ||
+	       tp->tcp_tx_delay || ss_tcp_is_signed(tp) || inet_csk(sk)->icsk_mtup.enabled > 0;
+}
+
+enum splitstack_reason ss_tcp_refusal(struct ss_session *s, const struct ss_slot *slot,
+				      struct splitstack_migrate *request)
+{
+	enum splitstack_reason reason = ss_tcp_off_main_path(s->sk);
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+	struct sock *sk = s->sk;
+
+	request->queued = tp->write_seq - tp->snd_una;
+	if (reason)
+		return reason;
+	if (inet_csk(sk)->icsk_ulp_ops || tp->bpf_sock_ops_cb_flags)
+		return SPLITSTACK_REASON_POLICY;
+	/* Accurate ECN puts counters in every header. */
+	if (ss_tcp_has_kernel_option(sk) || tcp_ecn_mode_accecn(tp))
+		return SPLITSTACK_REASON_OPTION;
+	if (request->queued && !((request->flags & SPLITSTACK_MIGRATE_QUEUED) &&
+				 ss_tcp_queue_can_move(s, slot) && ss_tcp_buffers_can_move(sk)))
+		return SPLITSTACK_REASON_QUEUED;
+	if (tp->rx_opt.dsack || tp->rx_opt.num_sacks)
+		return SPLITSTACK_REASON_LOSS;
+	/* A window below the peer's segment size would stall it. */
+	if (tp->rcv_nxt - tp->copied_seq > slot->rx.size || ss_tcp_ring_window(slot) < tp->advmss)
+		return SPLITSTACK_REASON_RING;
+	if (!ss_tcp_can_spare(sk, slot->tx.size + PAGE_SIZE))
+		return SPLITSTACK_REASON_MEMORY;
+	return SPLITSTACK_REASON_NONE;
+}
+
+static int ss_tcp_export_unread(read_descriptor_t *desc, struct sk_buff *skb, unsigned int offset,
+				size_t len)
+{
+	struct ss_slot *slot = desc->arg.data;
+
+	if (len > ss_ring_room(&slot->rx) ||
+	    !ss_ring_put_skb(&slot->rx, slot->rx.head, skb, offset, len))
+		return -EFAULT;
+	ss_slot_deliver(slot, len);
+	return len;
+}
+
+/* The buffer starts at the ring's head, or before it if it is acknowledged in part. */
+static void ss_tcp_export_buffer(struct ss_session *s, struct ss_slot *slot, struct sk_buff *skb)
+{
+	u32 offset = s->tcp.tx_base + slot->tx.head - TCP_SKB_CB(skb)->seq;
+
+	/* A device's memory is sent only by zero copy, and such a queue does not move. */
+	WARN_ON_ONCE(!ss_ring_put_skb(&slot->tx, slot->tx.head, skb, offset, skb->len - offset));
+	ss_slot_preload(slot, skb->len - offset);
+}
+
+static void ss_tcp_export_unacked(struct ss_session *s, struct ss_slot *slot)
+{
+	struct tcp_sock *tp = tcp_sk(s->sk);
+	struct sock *sk = s->sk;
+	struct sk_buff *skb;
+
+	while ((skb = tcp_rtx_queue_head(sk))) {
+		ss_tcp_export_buffer(s, slot, skb);
+		tcp_rtx_queue_unlink_and_free(skb, sk);
+	}
+	while ((skb = __skb_dequeue(&sk->sk_write_queue))) {
+		ss_tcp_export_buffer(s, slot, skb);
+		tcp_skb_tsorted_anchor_cleanup(skb);
+		tcp_wmem_free_skb(sk, skb);
+	}
+	WRITE_ONCE(slot->sent, tp->snd_nxt - tp->snd_una);
+	WRITE_ONCE(tp->write_seq, tp->snd_nxt);
+	s->tcp.packets_out = tp->packets_out;
+	tp->packets_out = 0;
+	tp->highest_sack = NULL;
+	tcp_clear_all_retrans_hints(tp);
+	inet_csk_clear_xmit_timer(sk, ICSK_TIME_RETRANS);
+}
+
+void ss_tcp_export(struct ss_session *s)
+{
+	struct ss_slot *slot = ss_session_slot(s);
+	read_descriptor_t unread = { .arg.data = slot, .count = 1 };
+	struct sock *sk = s->sk;
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	/* From here on TCP sees an empty buffer, but must not open the window for that. */
+	tp->rcv_ssthresh = tcp_receive_window(tp);
+	tcp_read_sock(sk, &unread, ss_tcp_export_unread);
+	if (tp->copied_seq != tp->rcv_nxt)	/* it is in a device's memory */
+		ss_session_freeze(s, SPLITSTACK_REASON_OPTION);
+
+	s->tcp = (struct ss_tcp) {
+		.tx_base = tp->snd_una,
+		.lap_end = slot->rx.head + ss_tcp_full_window(sk, slot),
+		.lap_start_us = tcp_clock_us(),
+		.progress_at = jiffies,
+		.owed_at = jiffies,
+		.tick = tcp_jiffies32 - 1,
+		.segs_in = tp->segs_in,
+		.cpu = -1,
+	};
+	ss_tcp_export_unacked(s, slot);
+	if (!between(tp->snd_sml, tp->snd_una, tp->snd_nxt))
+		tp->snd_sml = tp->snd_una;
+	tp->tlp_high_seq = 0;
+	inet_csk(sk)->icsk_ack.pending = 0;	/* the watchdog sends it instead */
+	/* TCP grants a connection's prompt acknowledgments only when its first data comes. */
+	if (!inet_csk(sk)->icsk_ack.ato) {
+		inet_csk(sk)->icsk_ack.ato = TCP_ATO_MIN;
+		inet_csk(sk)->icsk_ack.quick = TCP_MAX_QUICKACKS;
+	}
+	WRITE_ONCE(sk->sk_backlog_rcv, ss_tcp_backlog_rcv);
+	atomic_inc(&s->net->filtered);
+}

@@ -1,0 +1,201 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Filling the socket's queues from frozen rings. TCP may have taken segments
+ * since the freeze, so this adds to its state and moves none of it back.
+ */
+#include <linux/sched/mm.h>
+
+#include "core/charge.h"
+#include "tcp/tcp.h"
+#include "trace.h"
+
+#define SS_IMPORT_CHUNK		SZ_32K
+
+/* Puts the ring's unread bytes in front of the receive queue, the last first. */
+static void ss_tcp_import_unread(struct sock *sk, const struct ss_ring *ring)
+{
+	struct tcp_sock *tp = tcp_sk(sk);
+	struct page_frag frag = {};
+	u32 end, len;
+
+	for (end = ring->head; end != ring->tail; end -= len) {
+		struct sk_buff *skb;
+
+		len = min_t(u32, end - ring->tail, SS_IMPORT_CHUNK);
+		skb = ss_ring_skb_nofail(ring, end - len, len, 0, &frag);
+		TCP_SKB_CB(skb)->end_seq = tp->copied_seq;
+		TCP_SKB_CB(skb)->seq = tp->copied_seq - len;
+		ss_charge_force(sk, skb->truesize);
+		skb_set_owner_r(skb, sk);
+		__skb_queue_head(&sk->sk_receive_queue, skb);
+		WRITE_ONCE(tp->copied_seq, TCP_SKB_CB(skb)->seq);
+		cond_resched();
+	}
+	ss_ring_frag_put(&frag);
+	/* Autotuning measures from here, not across all that the library read. */
+	tp->rcvq_space.seq = tp->copied_seq;
+	tp->rcv_rtt_est.time = 0;
+}
+
+/* A pending error would fail the call, which would consume it. */
+static int ss_tcp_write(struct sock *sk, void *data, u32 len, int flags)
+{
+	struct msghdr msg = { .msg_flags = flags | MSG_DONTWAIT | MSG_NOSIGNAL };
+	struct kvec vec = { .iov_base = data, .iov_len = len };
+	int pending = xchg(&sk->sk_err, 0), ret;
+
+	iov_iter_kvec(&msg.msg_iter, ITER_SOURCE, &vec, 1, len);
+	/* These bytes were accepted long ago, so no limit may refuse them now. */
+	ss_charge_force(sk, len + SKB_TRUESIZE(PAGE_SIZE));
+	WRITE_ONCE(sk->sk_sndbuf, INT_MAX);
+	ret = tcp_sendmsg_locked(sk, &msg, len);
+	if (ret < 0 && sk->sk_state == TCP_CLOSE)
+		pending = -ret;		/* a reset in the backlog, which the call took in */
+	if (pending && !cmpxchg(&sk->sk_err, 0, pending))
+		sk_error_report(sk);
+	return ret;
+}
+
+/* Only the lack of a page can hold this up, and it waits for that as __GFP_NOFAIL would. */
+static void ss_tcp_requeue(struct sock *sk, const struct ss_ring *ring, u32 pos, u32 end, int flags)
+{
+	while (pos != end && sk->sk_state != TCP_CLOSE) {
+		/* A longer call would take in the backlog while the queues are incomplete. */
+		u32 len = min(end - pos, 8U * max_t(u16, tcp_sk(sk)->gso_segs, 1) *
+					 tcp_sk(sk)->mss_cache);
+		int ret = ss_tcp_write(sk, ss_ring_at(ring, pos), len, flags);
+
+		if (ret > 0)
+			pos += ret;
+		else
+			memalloc_retry_wait(GFP_KERNEL);
+	}
+}
+
+/*
+ * Loss detection ignores the SACK of a repaired buffer that seems to have left
+ * less than a round trip ago (RFC 8985, section 6.2), and repair stamps it now.
+ */
+static void ss_tcp_backdate_flight(struct sock *sk)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+	u64 age_us = max(tp->srtt_us >> 3, min(tcp_min_rtt(tp), tp->srtt_us));
+	struct sk_buff *skb;
+
+	skb_rbtree_walk(skb, &sk->tcp_rtx_queue)
+		skb->skb_mstamp_ns -= min(skb->skb_mstamp_ns, age_us * NSEC_PER_USEC);
+}
+
+/* Repair mode queues bytes as sent; MSG_EOR keeps autocorking from holding the last. */
+static bool ss_tcp_import_in_flight(struct sock *sk, const struct ss_slot *slot)
+{
+	struct tcp_sock *tp = tcp_sk(sk);
+	u32 snd_nxt = tp->snd_nxt;
+	bool done;
+
+	WRITE_ONCE(tp->snd_nxt, tp->snd_una);
+	WRITE_ONCE(tp->write_seq, tp->snd_una);
+	tp->repair = 1;
+	tp->repair_queue = TCP_SEND_QUEUE;
+	ss_tcp_requeue(sk, &slot->tx, slot->tx.tail, slot->sent, MSG_EOR);
+	tp->repair_queue = TCP_NO_QUEUE;
+	tp->repair = 0;
+	done = tp->snd_nxt == snd_nxt || sk->sk_state == TCP_CLOSE;
+	WRITE_ONCE(tp->snd_nxt, snd_nxt);
+	ss_tcp_backdate_flight(sk);
+	return done;
+}
+
+/* TCP has timed the flight from now, but the peer has been silent since @since. */
+static void ss_tcp_backdate_timer(struct sock *sk, unsigned long since)
+{
+	const struct inet_connection_sock *icsk = inet_csk(sk);
+	long left = tcp_timeout_expires(sk) - jiffies - (jiffies - since);
+
+	if (icsk->icsk_pending == ICSK_TIME_RETRANS || icsk->icsk_pending == ICSK_TIME_LOSS_PROBE)
+		inet_csk_reset_xmit_timer(sk, icsk->icsk_pending, max(left, 1L), TCP_RTO_MAX);
+}
+
+static bool ss_tcp_import_unacked(struct ss_session *s, const struct ss_slot *slot)
+{
+	struct sock *sk = s->sk;
+	struct tcp_sock *tp = tcp_sk(sk);
+	u32 notsent_lowat = tp->notsent_lowat;
+	int sndbuf = sk->sk_sndbuf;
+	bool done;
+
+	/* Only a stray caller can have written; its bytes cannot be put in order with ours. */
+	if (!tcp_rtx_and_write_queues_empty(sk) || sk->sk_shutdown & SEND_SHUTDOWN)
+		return false;
+
+	/* The route of a link that has gone down gives the least MTU there is. */
+	inet_csk(sk)->icsk_af_ops->rebuild_header(sk);
+	WRITE_ONCE(tp->notsent_lowat, U32_MAX);
+	done = ss_tcp_import_in_flight(sk, slot);
+	if (done)
+		ss_tcp_requeue(sk, &slot->tx, slot->sent, slot->tx.head, 0);
+	WRITE_ONCE(tp->notsent_lowat, notsent_lowat);
+	WRITE_ONCE(sk->sk_sndbuf, sndbuf);
+	if (ss_tcp_in_flight(slot))
+		ss_tcp_backdate_timer(sk, s->tcp.progress_at);
+	return done;
+}
+
+/* Neither end may take a stream with a gap for a whole one. */
+static void ss_tcp_reset(struct ss_session *s)
+{
+	struct sock *sk = s->sk;
+
+	trace_splitstack_reset(sk, s->reason);
+	sk->sk_prot->disconnect(sk, 0);
+	WRITE_ONCE(sk->sk_err, ECONNRESET);
+	sk_error_report(sk);
+	this_cpu_inc(s->net->stats->resets);
+}
+
+static bool ss_tcp_import_lanes(struct ss_session *s, struct ss_slot *slot)
+{
+	const struct ss_lane *lane = slot->lane;
+
+	if (!lane)
+		return true;
+	if (lane->corrupt || lane->back->corrupt)
+		return false;
+	ss_lane_settle(s, slot->lane);
+	ss_tcp_import_unread(s->sk, &lane->back->received);
+	return true;
+}
+
+/* False if the stream has a gap, which only a misbehaving program can cause. */
+static bool ss_tcp_import_rings(struct ss_session *s, struct ss_slot *slot)
+{
+	struct sock *sk = s->sk;
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	s->tcp.recalled_una = tp->snd_una;
+	tp->snd_up = tp->snd_una;
+	tp->pushed_seq = tp->snd_una;
+	/* The doorbell after the last read may have come too late. */
+	if (sk->sk_state == TCP_ESTABLISHED)
+		ss_tcp_ack_if_news(s, slot);
+	tp->rcv_ssthresh = max(tp->rcv_ssthresh, ss_tcp_full_window(sk, slot));
+	if (!ss_tcp_import_lanes(s, slot))
+		return false;
+	ss_tcp_import_unread(sk, &slot->rx);
+	ss_tcp_keep_window(sk, tp->rcv_nxt);
+	return !ss_ring_used(&slot->tx) || sk->sk_state == TCP_CLOSE ||
+	       ss_tcp_import_unacked(s, slot);
+}
+
+void ss_tcp_import(struct ss_session *s)
+{
+	struct sock *sk = s->sk;
+
+	WRITE_ONCE(sk->sk_backlog_rcv, sk->sk_prot->backlog_rcv);
+	atomic_dec(&s->net->filtered);
+	ss_charge_set(s, 0);
+	/* It may have been closed behind the traps: see stray.c. */
+	if (!sock_flag(sk, SOCK_DEAD) && !ss_tcp_import_rings(s, ss_session_slot(s)))
+		ss_tcp_reset(s);
+	sk_mem_reclaim(sk);
+}

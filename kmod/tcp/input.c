@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Segments on the main path: in order, within the window, with nothing lost. */
+#include <net/busy_poll.h>
+#include <net/inet_ecn.h>
+
+#include "core/table.h"
+#include "event/wakeup_log.h"
+#include "tcp/publish.h"
+#include "trace.h"
+
+/*
+ * A bare acknowledgment that a later one has passed, as happens when the peer
+ * sends from two CPUs. It is no sign of loss: RFC 9293, section 3.10.7.4.
+ */
+static bool ss_tcp_is_overtaken(const struct tcp_sock *tp, const struct ss_segment *seg)
+{
+	return unlikely(before(seg->ack, tp->snd_una)) && !seg->len && seg->seq == tp->rcv_nxt &&
+	       tp->snd_una - seg->ack <= min_t(u64, tp->max_window, tp->bytes_acked);
+}
+
+static noinline enum splitstack_reason ss_tcp_make_room(struct ss_session *s, u32 len)
+{
+	ss_tcp_reclaim(s);
+	if (len > ss_slot_rx_room(ss_session_slot(s)))
+		return SPLITSTACK_REASON_RING;
+	return ss_tcp_charge(s, len) ? SPLITSTACK_REASON_NONE : SPLITSTACK_REASON_MEMORY;
+}
+
+/* Says why a well-formed segment is for the kernel. Changes nothing that TCP sees. */
+enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segment *seg, u8 dsfield)
+{
+	struct ss_slot *slot = ss_session_slot(s);
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+	enum splitstack_reason reason = ss_tcp_new_obstacle(s, slot);
+
+	if (unlikely(reason))
+		return reason;
+	if (unlikely(INET_ECN_is_ce(dsfield)))
+		return SPLITSTACK_REASON_CONGESTION;
+	if (ss_tcp_is_overtaken(tp, seg))
+		return SPLITSTACK_REASON_NONE;
+	if (unlikely(seg->seq != tp->rcv_nxt || !between(seg->ack, tp->snd_una, tp->snd_nxt)))
+		return SPLITSTACK_REASON_LOSS;
+	/* RFC 7323, section 5.3. */
+	if (tp->rx_opt.tstamp_ok && unlikely(before(seg->tsval, tp->rx_opt.ts_recent)))
+		return SPLITSTACK_REASON_LOSS;
+	/* Without SACK, a duplicate (RFC 5681, section 2) is the only sign of loss. */
+	if (unlikely(!tcp_is_sack(tp)) && !seg->len && seg->ack == tp->snd_una &&
+	    seg->ack != tp->snd_nxt && seg->window << tp->rx_opt.snd_wscale == tp->snd_wnd)
+		return SPLITSTACK_REASON_LOSS;
+	if (unlikely(seg->len > tcp_receive_window(tp)))
+		return SPLITSTACK_REASON_SEGMENT;
+	if (unlikely(ss_lane_is_open_to(slot)) && seg->len)
+		return SPLITSTACK_REASON_SHORTCUT;
+	if (unlikely(seg->len > ss_slot_rx_room(slot) ||
+		     ss_tcp_charge_needed(slot) + seg->len > s->charged))
+		return ss_tcp_make_room(s, seg->len);
+	return SPLITSTACK_REASON_NONE;
+}
+
+/* RFC 7323, section 4.3. */
+static __always_inline void ss_tcp_take_stamp(struct tcp_sock *tp, const struct ss_segment *seg)
+{
+	if (tp->rx_opt.tstamp_ok && seg->tsval != tp->rx_opt.ts_recent && !ss_tcp_owes_ack(tp)) {
+		tp->rx_opt.ts_recent = seg->tsval;
+		tp->rx_opt.ts_recent_stamp = ktime_get_seconds();
+	}
+}
+
+/* Only its timestamp counts: TCP answers an old one, and header prediction keeps a new one. */
+static noinline void ss_tcp_take_overtaken(struct ss_session *s, const struct ss_segment *seg)
+{
+	u32 pause = READ_ONCE(sock_net(s->sk)->ipv4.sysctl_tcp_invalid_ratelimit);
+	struct tcp_sock *tp = tcp_sk(s->sk);
+	s32 age = tp->rx_opt.tstamp_ok ? tp->rx_opt.ts_recent - seg->tsval : 0;
+
+	if (age < 0 && seg->window << tp->rx_opt.snd_wscale == tp->snd_wnd) {
+		ss_tcp_take_stamp(tp, seg);
+	} else if (age > TCP_PAWS_WINDOW &&
+		   (!tp->last_oow_ack_time || tcp_jiffies32 - tp->last_oow_ack_time >= pause)) {
+		tp->last_oow_ack_time = tcp_jiffies32;
+		ss_tcp_send_ack(s);
+	}
+}
+
+static __always_inline void ss_tcp_take_ack(struct sock *sk, const struct ss_segment *seg)
+{
+	u32 window = seg->window << tcp_sk(sk)->rx_opt.snd_wscale;
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	ss_tcp_take_stamp(tp, seg);
+	/* A segment that is new in nothing but a smaller window has been overtaken. */
+	if (seg->ack == tp->snd_una && seg->seq == tp->snd_wl1 && window)
+		window = max(window, tp->snd_wnd);
+	tp->bytes_acked += seg->ack - tp->snd_una;
+	tp->snd_una = seg->ack;
+	tp->snd_wl1 = seg->seq;
+	tp->snd_wnd = window;
+	tp->max_window = max(tp->max_window, window);
+	tp->pred_flags = 0;	/* it holds the old window */
+	tp->rcv_tstamp = tcp_jiffies32;
+	inet_csk(sk)->icsk_probes_out = 0;
+	WRITE_ONCE(sk->sk_err_soft, 0);
+}
+
+/* A window that goes by within a few round trips is what limits the sender. */
+static bool ss_tcp_lap_was_quick(struct ss_session *s, const struct ss_slot *slot)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+	u64 now = tcp_clock_us(), took = now - s->tcp.lap_start_us;
+
+	s->tcp.lap_start_us = now;
+	s->tcp.lap_end = slot->rx.head + ss_tcp_full_window(s->sk, slot);
+	return took < 3 * (max(tp->srtt_us, tp->rcv_rtt_est.rtt_us) >> 3);
+}
+
+static void ss_tcp_grow_rcvbuf(struct sock *sk)
+{
+	int most = READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_rmem[2]);
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	if ((sk->sk_userlocks & SOCK_RCVBUF_LOCK) ||
+	    !READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_moderate_rcvbuf) || sk->sk_rcvbuf >= most)
+		return;
+	WRITE_ONCE(sk->sk_rcvbuf, min_t(s64, 2LL * sk->sk_rcvbuf, most));
+	WRITE_ONCE(tp->window_clamp, tcp_full_space(sk));
+}
+
+/* Receive buffer autotuning: enlarges whichever of buffer and ring is the smaller. */
+static noinline void ss_tcp_tune_window(struct ss_session *s, struct ss_slot *slot)
+{
+	bool quick = ss_tcp_lap_was_quick(s, slot);
+
+	if (ss_tcp_buffer_window(s->sk) <= slot->rx.size) {
+		if (quick)
+			ss_tcp_grow_rcvbuf(s->sk);
+	} else if (quick || ss_slot_unread(slot) > slot->rx.size / 2) {
+		slot->rx_flags |= SPLITSTACK_RX_GROW;
+	}
+	ss_tcp_publish_settings(s);
+}
+
+/* RFC 5681, section 4.2, and the prompt acknowledgments of a connection's start. */
+static __always_inline bool ss_tcp_must_ack_now(const struct ss_session *s,
+						const struct sk_buff *skb, u32 len)
+{
+	struct inet_connection_sock *icsk = inet_csk(s->sk);
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+	u32 size = skb_shinfo(skb)->gso_size ?: len;
+
+	if (size > icsk->icsk_ack.rcv_mss)
+		icsk->icsk_ack.rcv_mss = min_t(u32, size, tp->advmss);
+	if (unlikely(s->flags & SPLITSTACK_MIGRATE_ACK_NOW))
+		return true;
+	if (icsk->icsk_ack.quick && !inet_csk_in_pingpong_mode(s->sk) &&
+	    !(s->flags & SPLITSTACK_MIGRATE_ACK_LATE)) {
+		icsk->icsk_ack.quick--;
+		return true;
+	}
+	return tp->rcv_nxt - tp->rcv_wup > icsk->icsk_ack.rcv_mss;
+}
+
+/* The payload is in the ring, past its head. */
+static __always_inline void ss_tcp_take_data(struct ss_session *s, const struct sk_buff *skb,
+					     const struct ss_segment *seg)
+{
+	struct ss_slot *slot = ss_session_slot(s);
+	struct tcp_sock *tp = tcp_sk(s->sk);
+
+	if (!ss_tcp_owes_ack(tp)) {
+		s->tcp.owed_at = jiffies;
+		if (!tcp_hdr(skb)->psh && seg->len >= inet_csk(s->sk)->icsk_ack.rcv_mss)
+			ss_tcp_set_debt(s, slot, SS_DEBT_UNPUSHED);
+	} else {
+		ss_tcp_set_debt(s, slot, SS_DEBT_SEVERAL);
+	}
+	ss_slot_deliver(slot, seg->len);
+
+	/* In this order, tcp_poll() never sees data in the empty queue. */
+	WRITE_ONCE(tp->copied_seq, tp->rcv_nxt + seg->len);
+	WRITE_ONCE(tp->rcv_nxt, tp->copied_seq);
+	tp->bytes_received += seg->len;
+	inet_csk(s->sk)->icsk_ack.lrcvtime = tcp_jiffies32;
+	if (unlikely(!before(slot->rx.head, s->tcp.lap_end)))
+		ss_tcp_tune_window(s, slot);
+	ss_journal_data_ready(s);
+}
+
+/* A payload that cannot be read is for the kernel, which can hand it on unread. */
+static __always_inline bool ss_tcp_copy(struct ss_session *s, const struct sk_buff *skb,
+					const struct ss_segment *seg)
+{
+	const struct ss_ring *ring = &ss_session_slot(s)->rx;
+
+	if (likely(ss_ring_put_skb(ring, ring->head, skb, seg->header_len, seg->len)))
+		return true;
+	ss_session_freeze(s, SPLITSTACK_REASON_SEGMENT);
+	return false;
+}
+
+/* For a segment that no device has checked: one pass both copies and sums it. */
+static noinline bool ss_tcp_copy_and_check(struct ss_session *s, const struct sk_buff *skb,
+					   const struct ss_segment *seg)
+{
+	const struct ss_ring *ring = &ss_session_slot(s)->rx;
+	__wsum sum = ss_tcp_pseudo_sum(s->sk, ss_sock_is_ipv4(s->sk), skb->len);
+
+	sum = csum_add(csum_partial(skb->data, seg->header_len, sum),
+		       skb_copy_and_csum_bits(skb, seg->header_len, ss_ring_at(ring, ring->head),
+					      seg->len));
+	if (likely(!csum_fold(sum)))
+		return true;
+	__TCP_INC_STATS(sock_net(s->sk), TCP_MIB_CSUMERRORS);
+	__TCP_INC_STATS(sock_net(s->sk), TCP_MIB_INERRS);
+	return false;
+}
+
+/* Takes a segment that ss_tcp_judge() has passed, and that has been copied. In a bottom half. */
+static __always_inline void ss_tcp_input(struct ss_session *s, struct sk_buff *skb,
+					 const struct ss_segment *seg)
+{
+	int flags = 0;
+
+	s->active_at = jiffies;
+	this_cpu_inc(s->net->stats->rx_packets);
+	if (unlikely(ss_pairing_tag_of(skb)))
+		ss_pairing_hear(s, skb);
+	if (ss_tcp_is_overtaken(tcp_sk(s->sk), seg)) {
+		ss_tcp_take_overtaken(s, seg);
+		return;
+	}
+	ss_tcp_take_ack(s->sk, seg);
+	if (seg->len) {
+		ss_tcp_take_data(s, skb, seg);
+		if (ss_tcp_must_ack_now(s, skb, seg->len))
+			flags = MSG_SPLITSTACK_ACK;
+	}
+	ss_tcp_output(s, flags);
+}
+
+/* One that TCP has not seen; @skb starts at its header. False if it is to be dropped. */
+bool ss_tcp_arrive(struct ss_session *s, struct sk_buff *skb, const struct ss_segment *seg)
+{
+	struct sock *sk = s->sk;
+
+	__TCP_INC_STATS(sock_net(sk), TCP_MIB_INSEGS);
+	/* Cgroup programs and security modules. A filter that is just being attached may trim. */
+	if (unlikely(sk_filter(sk, skb) || skb->len != seg->header_len + seg->len)) {
+		sk_drops_skbadd(sk, skb);
+		trace_splitstack_drop(sk, SPLITSTACK_REASON_POLICY);
+		return false;
+	}
+	if (unlikely(!(likely(skb_csum_unnecessary(skb)) ? ss_tcp_copy(s, skb, seg) :
+							   ss_tcp_copy_and_check(s, skb, seg)))) {
+		trace_splitstack_drop(sk, SPLITSTACK_REASON_SEGMENT);
+		return false;
+	}
+	tcp_segs_in(tcp_sk(sk), skb);
+	s->tcp.segs_in = tcp_sk(sk)->segs_in;
+	sk_incoming_cpu_update(sk);
+	sk_mark_napi_id(sk, skb);
+	sock_rps_save_rxhash(sk, skb);
+	ss_tcp_input(s, skb, seg);
+	return true;
+}
+
+/*
+ * TCP takes its reader to have read all, until the ring has been imported. Given a second
+ * urgent pointer it then skips the first urgent byte, and it lets a sockmap have new data
+ * before the ring's. Have the peer repeat such a segment instead.
+ */
+bool ss_tcp_must_drop(const struct ss_session *s, const struct tcphdr *th)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+
+	return ((th->urg && tp->urg_data && tp->urg_seq == tp->copied_seq) ||
+		ss_sock_is_taken(s->sk)) && ss_session_unread(s);
+}
+
+/* False if the segment is for the kernel. */
+static bool ss_tcp_take_backlog(struct ss_session *s, struct sk_buff *skb)
+{
+	enum splitstack_reason reason;
+	struct ss_segment seg;
+
+	reason = ss_segment_parse(&seg, tcp_hdr(skb), skb->len, tcp_sk(s->sk)->rx_opt.tstamp_ok);
+	seg.ack = TCP_SKB_CB(skb)->ack_seq;	/* merging segments updates only this */
+	reason = reason ?: ss_tcp_judge(s, &seg, TCP_SKB_CB(skb)->ip_dsfield);
+	if (reason)
+		ss_session_freeze(s, reason);
+	if (reason || !ss_tcp_copy(s, skb, &seg))
+		return false;
+	local_bh_disable();
+	ss_tcp_input(s, skb, &seg);
+	local_bh_enable();
+	return true;
+}
+
+/* Segments that came while the socket was owned. TCP has checked and counted them. */
+int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb)
+{
+	struct ss_session *s = ss_table_find(sk);
+
+	if (unlikely(tcp_hdr(skb)->ece))
+		ss_tcp_heed_echo(sk, tcp_hdr(skb), skb->len);
+	if (ss_session_is_live(s) && ss_tcp_take_backlog(s, skb))
+		consume_skb(skb);
+	else if (ss_tcp_must_drop(s, tcp_hdr(skb)))
+		kfree_skb(skb);
+	else
+		return sk->sk_prot->backlog_rcv(sk, skb);
+	return 0;
+}
+
+/* TCP has queued something, so the ring no longer holds the end of the stream. */
+void ss_tcp_data_ready(struct sock *sk)
+{
+	ss_session_freeze_sock(sk, SPLITSTACK_REASON_BYPASS);
+	ss_kind(sk)->data_ready(sk);
+}

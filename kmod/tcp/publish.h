@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Telling the program of TCP's state, through the control block. */
+#ifndef SS_TCP_PUBLISH_H
+#define SS_TCP_PUBLISH_H
+
+#include "tcp/tcp.h"
+
+static inline void ss_tcp_publish_limit(const struct sock *sk, struct ss_slot *slot)
+{
+	u64 limit = (u64)ss_tcp_in_flight(slot) + tcp_notsent_lowat(tcp_sk(sk));
+
+	WRITE_ONCE(slot->control->tx.limit,
+		   slot->tx.tail + min_t(u64, limit, READ_ONCE(sk->sk_sndbuf)));
+}
+
+static inline void ss_tcp_publish_window(const struct sock *sk, struct ss_slot *slot)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+	u32 acked = slot->rx.head - (tp->rcv_nxt - tp->rcv_wup);
+
+	WRITE_ONCE(slot->control->rx.acked, acked);
+	WRITE_ONCE(slot->control->rx.edge, acked + tp->rcv_wnd);
+}
+
+static inline void ss_tcp_publish_sent(const struct ss_session *s, struct ss_slot *slot)
+{
+	WRITE_ONCE(slot->control->tx.small, tcp_sk(s->sk)->snd_sml - s->tcp.tx_base);
+	WRITE_ONCE(slot->control->tx.sent, slot->sent);
+}
+
+static inline void ss_tcp_set_debt(struct ss_session *s, struct ss_slot *slot,
+				   enum ss_tcp_debt debt)
+{
+	if (likely(s->tcp.debt == debt))
+		return;
+	s->tcp.debt = debt;
+	ss_tcp_publish_flags(s, slot);
+}
+
+#endif

@@ -1,0 +1,195 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * While a session is migrated, its struct tcp_sock describes a connection with
+ * the true sequence numbers, windows and timers, and with empty queues:
+ * copied_seq follows rcv_nxt, write_seq follows snd_nxt, and packets_out is 0.
+ *
+ * So ICMP, keepalive, ss and TCP_INFO work as ever, and TCP may be given any
+ * segment at any time: what it queues follows what is in the RX ring, and what
+ * it sees acknowledged is released from the TX ring. The filter never has to
+ * hold a packet, and a recall only has to fill the queues.
+ *
+ * All that takes a session here needs the socket locked, unless it is a trap.
+ */
+#ifndef SS_TCP_H
+#define SS_TCP_H
+
+#include <net/ip6_checksum.h>
+#include <net/tcp.h>
+
+#include "compat.h"
+#include "core/session.h"
+#include "tcp/segment.h"
+
+/* Below this, a second pass over the payload costs less than asking the device. */
+#define SS_TCP_SUM_MIN	128
+
+extern const struct ss_proto ss_tcp_proto;
+
+/* What may have come up since the migration. */
+enum splitstack_reason ss_tcp_obstacle(const struct sock *sk);
+
+/* That part of it which comes with no trap or callback. */
+static inline enum splitstack_reason ss_tcp_silent_obstacle(const struct sock *sk)
+{
+	if (unlikely(ss_sock_wants_kernel(sk) || rcu_access_pointer(sk->sk_filter) ||
+		     READ_ONCE(sk->sk_max_pacing_rate) != ~0UL || ss_sock_has_psp(sk)))
+		return SPLITSTACK_REASON_OPTION;
+	return unlikely(ss_sock_is_taken(sk)) ? SPLITSTACK_REASON_POLICY : SPLITSTACK_REASON_NONE;
+}
+
+/*
+ * The same for each packet. Callbacks report errors and changes of state, so
+ * unless TCP has had a segment or a stray writer, only options can have changed.
+ */
+static __always_inline enum splitstack_reason ss_tcp_new_obstacle(struct ss_session *s,
+								  const struct ss_slot *slot)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+	enum splitstack_reason reason;
+
+	if (likely(tp->segs_in == s->tcp.segs_in && tp->write_seq == s->tcp.tx_base + slot->sent))
+		return ss_tcp_silent_obstacle(s->sk);
+	reason = ss_tcp_obstacle(s->sk);
+	if (!reason)
+		s->tcp.segs_in = tp->segs_in;
+	return reason;
+}
+
+static inline u32 ss_tcp_in_flight(const struct ss_slot *slot)
+{
+	return slot->sent - slot->tx.tail;
+}
+
+static inline bool ss_tcp_owes_ack(const struct tcp_sock *tp)
+{
+	return tp->rcv_nxt != tp->rcv_wup;
+}
+
+static inline bool ss_tcp_must_sum(struct sock *sk, u32 len)
+{
+	const struct dst_entry *dst = len >= SS_TCP_SUM_MIN ? __sk_dst_get(sk) : NULL;
+
+	return dst && !(dst->dev->features & NETIF_F_CSUM_MASK);
+}
+
+/* It is the same in both directions. */
+static __always_inline __wsum ss_tcp_pseudo_sum(const struct sock *sk, bool ipv4, u32 len)
+{
+	if (ipv4)
+		return csum_tcpudp_nofold(inet_sk(sk)->inet_saddr, sk->sk_daddr, len,
+					  IPPROTO_TCP, 0);
+	return ~csum_unfold(tcp_v6_check(len, &sk->sk_v6_rcv_saddr, &sk->sk_v6_daddr, 0));
+}
+
+/* Pacing may have stamped the kernel's last segment ahead of the clock. */
+static inline void ss_tcp_read_clock(struct tcp_sock *tp)
+{
+	tp->tcp_mstamp = div_u64(max(tcp_clock_ns(), tp->tcp_wstamp_ns), NSEC_PER_USEC);
+}
+
+/* The slack absorbs the rounding of a scaled window, which only goes up. */
+static inline u32 ss_tcp_ring_window(const struct ss_slot *slot)
+{
+	return slot->rx.size - slot->rx.size / 16;
+}
+
+static inline u32 ss_tcp_buffer_window(const struct sock *sk)
+{
+	return min_t(u32, tcp_full_space(sk), tcp_sk(sk)->window_clamp);
+}
+
+/* What an empty ring offers the peer. */
+static inline u32 ss_tcp_full_window(const struct sock *sk, const struct ss_slot *slot)
+{
+	return min(ss_tcp_ring_window(slot), ss_tcp_buffer_window(sk));
+}
+
+/* BBR and DCTCP learn from each packet, which only the kernel can tell them of. */
+static inline bool ss_tcp_algorithm_needs_samples(const struct sock *sk)
+{
+	const struct tcp_congestion_ops *ca = inet_csk(sk)->icsk_ca_ops;
+
+	return ca->cong_control || ca->in_ack_event;
+}
+
+/* The segments that the congestion window still lets out, or less than none. */
+static inline s32 ss_tcp_cwnd_room(const struct ss_session *s)
+{
+	u32 cwnd = tcp_snd_cwnd(tcp_sk(s->sk));
+
+	if (cwnd > TCP_INIT_CWND && ss_tcp_algorithm_needs_samples(s->sk))
+		cwnd = TCP_INIT_CWND;
+	return cwnd - s->tcp.packets_out;
+}
+
+/* The bytes that both windows still let out. */
+static inline u32 ss_tcp_send_room(const struct ss_session *s, const struct ss_slot *slot)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+	s32 bytes = tp->snd_wnd - ss_tcp_in_flight(slot);
+
+	return max_t(s64, min_t(s64, bytes, (s64)ss_tcp_cwnd_room(s) * tp->mss_cache), 0);
+}
+
+/* The program fills the TX ring without asking, so all of that is charged in advance. */
+static inline u32 ss_tcp_charge_needed(const struct ss_slot *slot)
+{
+	return slot->tx.size + ss_ring_used(&slot->rx);
+}
+
+/* tcp_charge.c */
+bool ss_tcp_can_spare(const struct sock *sk, u32 bytes);
+bool ss_tcp_charge(struct ss_session *s, u32 arriving);
+void ss_tcp_keep_window(struct sock *sk, u32 end);
+
+/* tcp_congestion.c */
+void ss_tcp_flight_start(struct ss_session *s);
+void ss_tcp_heed_echo(struct sock *sk, const struct tcphdr *th, u32 len);
+void ss_tcp_learn(struct ss_session *s, const struct ss_slot *slot, u32 acked, u32 packets);
+
+/* tcp_export.c, tcp_import.c */
+enum splitstack_reason ss_tcp_refusal(struct ss_session *s, const struct ss_slot *slot,
+				      struct splitstack_migrate *request);
+void ss_tcp_export(struct ss_session *s);
+void ss_tcp_import(struct ss_session *s);
+
+/* tcp_input.c */
+enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segment *seg,
+				    u8 dsfield);
+bool ss_tcp_arrive(struct ss_session *s, struct sk_buff *skb, const struct ss_segment *seg);
+bool ss_tcp_must_drop(const struct ss_session *s, const struct tcphdr *th);
+int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb);
+void ss_tcp_data_ready(struct sock *sk);
+
+/* tcp_output.c; @flags may have MSG_MORE and MSG_SPLITSTACK_ACK. */
+void ss_tcp_reclaim(struct ss_session *s);
+void ss_tcp_output(struct ss_session *s, int flags);
+void ss_tcp_send_committed(struct ss_session *s);
+void ss_tcp_doorbell(struct sock *sk, int flags);
+void ss_tcp_doorbell_soon(struct ss_session *s);
+void ss_tcp_answer_owed_doorbell(struct ss_session *s);
+void ss_tcp_send_ack(struct ss_session *s);
+void ss_tcp_ack_if_news(struct ss_session *s, struct ss_slot *slot);
+
+/* tcp_packet.c; bottom halves are off. */
+bool ss_tcp_packet_send(struct ss_session *s, u32 len, u32 packets, u32 window, int *err);
+
+/* tcp_publish.c */
+void ss_tcp_publish_flags(const struct ss_session *s, struct ss_slot *slot);
+void ss_tcp_publish_settings(struct ss_session *s);
+
+/* tcp_socket.c */
+void ss_tcp_service(struct ss_session *s, int flags);
+bool ss_tcp_is_writable(const struct sock *sk, const struct ss_slot *slot);
+void ss_tcp_option_changed(struct ss_session *s, int name);
+__poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait);
+int ss_tcp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg);
+int ss_tcp_get_info(struct socket *sock, struct tcp_info __user *info, int __user *len);
+int ss_tcp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);
+int ss_tcp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags);
+
+/* tcp_timer.c */
+void ss_tcp_expire(struct ss_session *s);
+
+#endif

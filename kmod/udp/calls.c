@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Which UDP sockets may migrate, and the traps that answer from the ring. */
+#include <asm/ioctls.h>
+#include <linux/sockios.h>
+#include <net/busy_poll.h>
+
+#include "compat.h"
+#include "core/table.h"
+#include "socket/trap.h"
+#include "socket/wait.h"
+#include "udp/udp.h"
+
+static bool ss_udp_has_ipv6_option(const struct sock *sk)
+{
+	const struct ipv6_pinfo *np = inet6_sk(sk);
+	const typeof(np->rxopt) followed = { .bits.rxinfo = 1 };
+
+	return (np->rxopt.all & ~followed.all) || rcu_access_pointer(np->opt) || np->flow_label ||
+	       np->ucast_oif || np->sticky_pktinfo.ipi6_ifindex || np->frag_size ||
+	       np->pmtudisc > IPV6_PMTUDISC_DO || udp_get_no_check6_tx(sk);
+}
+
+/* Options that change only through a trap, which recalls. */
+static bool ss_udp_has_kernel_option(const struct sock *sk)
+{
+	const struct inet_sock *inet = inet_sk(sk);
+
+	return (inet_cmsg_flags(inet) & ~IP_CMSG_PKTINFO) || rcu_access_pointer(inet->inet_opt) ||
+	       inet->uc_index || inet->pmtudisc > IP_PMTUDISC_DO || udp_sk(sk)->encap_type ||
+	       udp_test_bit(CORK, sk) ||
+	       (sk->sk_family == AF_INET6 && ss_udp_has_ipv6_option(sk));
+}
+
+u32 ss_udp_controls(const struct sock *sk)
+{
+	u32 controls = 0;
+
+	if (sock_flag(sk, SOCK_RCVTSTAMP))
+		controls = sock_flag(sk, SOCK_RCVTSTAMPNS) ? SPLITSTACK_CMSG_TIMESTAMPNS :
+							     SPLITSTACK_CMSG_TIMESTAMP;
+	if (READ_ONCE(sk->sk_tsflags) & SOF_TIMESTAMPING_SOFTWARE)
+		controls |= SPLITSTACK_CMSG_TIMESTAMPING;
+	if (controls && sock_flag(sk, SOCK_TSTAMP_NEW))
+		controls |= SPLITSTACK_CMSG_TIME64;
+	if (sock_flag(sk, SOCK_RXQ_OVFL))
+		controls |= SPLITSTACK_CMSG_RXQ_OVFL;
+	if (udp_test_bit(GRO_ENABLED, sk))
+		controls |= SPLITSTACK_CMSG_GRO;
+	if (ipv6_sk_rxinfo(sk))
+		controls |= SPLITSTACK_CMSG_IPV6_PKTINFO;
+	if (inet_cmsg_flags(inet_sk(sk)) & IP_CMSG_PKTINFO)
+		controls |= SPLITSTACK_CMSG_IP_PKTINFO;
+	return controls;
+}
+
+/* Groups are the business of the kernel's input, which all multicast takes. */
+bool ss_udp_option_is_followed(int level, int name)
+{
+	switch (level) {
+	case SOL_IP:
+		return name == IP_PKTINFO ||
+		       (name >= IP_ADD_MEMBERSHIP && name <= IP_MULTICAST_ALL);
+	case SOL_IPV6:
+		return name == IPV6_RECVPKTINFO || name == IPV6_ADD_MEMBERSHIP ||
+		       name == IPV6_DROP_MEMBERSHIP ||
+		       (name >= MCAST_JOIN_GROUP && name <= MCAST_MSFILTER);
+	case SOL_UDP:
+		return name == UDP_GRO || name == UDP_SEGMENT;
+	}
+	return false;
+}
+
+static enum splitstack_reason ss_udp_refusal(struct ss_session *s, const struct ss_slot *slot,
+					     struct splitstack_migrate *request)
+{
+	const struct sock *sk = s->sk;
+
+	if (sk->sk_shutdown)
+		return SPLITSTACK_REASON_STATE;
+	if (ss_udp_has_kernel_option(sk))
+		return SPLITSTACK_REASON_OPTION;
+	if (s->udp.rest && slot->rx.size < s->udp.rest->rx.size)
+		return SPLITSTACK_REASON_RING;
+	return ss_udp_obstacle(sk);
+}
+
+/* A datagram on the move is always in the ring or the queue, so look on both sides. */
+__poll_t ss_udp_poll(struct file *file, struct socket *sock, poll_table *wait)
+{
+	struct ss_session *s = ss_table_find(sock->sk);
+	__poll_t mask;
+	bool unread;
+
+	if (!s)
+		return ss_trap_base(sock)->poll(file, sock, wait);
+	sock_poll_wait(file, sock, wait);
+	unread = ss_session_unread(s);
+	smp_rmb(); /* the ring, then the queue */
+	mask = ss_trap_base(sock)->poll(file, sock, NULL);
+	smp_rmb(); /* the queue, then the ring */
+	return unread || ss_session_unread(s) ? mask | EPOLLIN | EPOLLRDNORM : mask;
+}
+
+/* The length of the next datagram, or -1 if only the kernel can say. */
+static int ss_udp_next_len(struct ss_session *s)
+{
+	int len = -1;
+
+	ss_udp_fill(s);
+	spin_lock_bh(&s->lock);
+	if (s->state == SS_MIGRATED) {
+		const struct ss_slot *slot = ss_session_slot(s);
+		u32 unread = min(ss_slot_unread(slot), ss_ring_used(&slot->rx));
+		u32 head = slot->rx.head;
+
+		if (unread)
+			len = ss_udp_record_len(&slot->rx, head - unread, head);
+		else if (ss_udp_queue_is_empty(s->sk))
+			len = 0;
+	}
+	spin_unlock_bh(&s->lock);
+	return len;
+}
+
+int ss_udp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
+{
+	struct ss_session *s = ss_table_find(sock->sk);
+	int ret;
+
+	if (!s || cmd != SIOCINQ)
+		return ss_trap_base(sock)->ioctl(sock, cmd, arg);
+	ret = ss_udp_next_len(s);
+	if (ret >= 0)
+		return put_user(ret, (int __user *)arg);
+	return ss_trap_ioctl(s, sock, cmd, arg);
+}
+
+/* The kernel keeps no count of a UDP socket's bytes. */
+static int ss_udp_count_kernel(atomic64_t *bytes, int ret)
+{
+	if (bytes && ret > 0)
+		atomic64_add(ret, bytes);
+	return ret;
+}
+
+/* Sending keeps no state in the slot, so the kernel can do it without a recall. */
+int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
+{
+	struct ss_session *s = ss_table_find(sock->sk);
+	int ret;
+
+	if (msg->msg_flags & MSG_SPLITSTACK) {
+		if (msg->msg_flags & MSG_SPLITSTACK_DATAGRAMS)
+			return s ? ss_udp_output_each(s, msg) : 0;
+		if (s && ss_session_is_live(s) && ss_udp_output(s, msg, len, &ret))
+			return ret;
+		msg->msg_flags &= ~SS_MSG_FLAGS;
+	}
+	return ss_udp_count_kernel(s ? &s->tx_kernel : NULL,
+				   ss_trap_base(sock)->sendmsg(sock, msg, len));
+}
+
+static int ss_udp_receive(struct socket *sock, struct msghdr *msg, size_t len, int flags)
+{
+	struct ss_session *s = ss_table_find(sock->sk);
+	struct sock *sk = sock->sk;
+	int err, ret;
+
+	if (!s)
+		return ss_trap_recvmsg(s, sock, msg, len, flags);
+	if ((flags & MSG_SPLITSTACK) && ss_session_is_lent(s)) {
+		if (sk_can_busy_loop(sk))
+			sk_busy_loop(sk, true);
+		err = ss_wait(s, sock, EPOLLIN, sock_rcvtimeo(sk, flags & MSG_DONTWAIT));
+		if (err)
+			return err;
+		if (!ss_udp_queue_is_empty(sk) || ss_sock_has_error(sk))
+			ss_udp_fill(s);
+		if (ss_session_is_lent(s))
+			return -SPLITSTACK_ERING;
+	}
+	ret = ss_trap_recvmsg(s, sock, msg, len, flags);
+	ss_udp_import_more(s);
+	return ss_udp_count_kernel(flags & (MSG_PEEK | MSG_ERRQUEUE) ? NULL : &s->rx_kernel, ret);
+}
+
+/* As recvmmsg does after its first datagram, though it would keep even a signal's error. */
+static int ss_udp_defer_error(struct sock *sk, int err)
+{
+	if (err != -EAGAIN && err != -EINTR && err != -ERESTARTSYS)
+		WRITE_ONCE(sk->sk_err, -err);
+	return -EAGAIN;
+}
+
+int ss_udp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
+{
+	int ret = ss_udp_receive(sock, msg, len, flags);
+
+	if (unlikely(flags & MSG_SPLITSTACK_REST) && ret < 0 && ret != -SPLITSTACK_ERING)
+		return ss_udp_defer_error(sock->sk, ret);
+	return ret;
+}
+
+/* The queue moves into the ring when ss_udp_drain() ends the migration. */
+static void ss_udp_export(struct ss_session *s)
+{
+	WRITE_ONCE(ss_session_slot(s)->control->rx.flags, SPLITSTACK_RX_ASK);
+	s->udp.routed.ifindex = 0;
+	WRITE_ONCE(s->udp.declined, false);
+	if (s->udp.rest)
+		ss_udp_take_rest(s);
+	else
+		s->udp.cost = 0;
+}
+
+const struct ss_proto ss_udp_proto = {
+	.refusal = ss_udp_refusal,
+	.export = ss_udp_export,
+	.import = ss_udp_import,
+	.reclaim = ss_udp_reclaim,
+	.service = ss_udp_fill,
+	.expire = ss_udp_expire,
+	.end = ss_udp_forget_rest,
+};

@@ -1,0 +1,412 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Datagrams into the RX ring: from the head of the socket's queue, or from the device. */
+#include <net/busy_poll.h>
+#include <net/ipv6.h>
+
+#include "core/charge.h"
+#include "core/table.h"
+#include "core/watchdog.h"
+#include "event/wakeup_log.h"
+#include "path/ingress.h"
+#include "trace.h"
+#include "udp/udp.h"
+
+/* A ring may hold millions of records, and a packet waits for no more than this many. */
+#define SS_UDP_BUDGET	256
+/* And this many are released with the session locked once, when no packet asks. */
+#define SS_UDP_CATCH_UP	16384
+
+static void ss_udp_count_read(struct ss_session *s, u32 bytes, u32 ipv4, u32 ipv6)
+{
+	struct sock *sk = s->sk;
+
+	ss_session_count_rx(s, bytes);
+	if (ipv4)
+		ss_udp_count(sk, true, UDP_MIB_INDATAGRAMS, ipv4);
+	if (ipv6)
+		ss_udp_count(sk, false, UDP_MIB_INDATAGRAMS, ipv6);
+	/* SIOCGSTAMP fails until something has been read whose time no control message gave. */
+	if (unlikely(sock_read_timestamp(sk) == SK_DEFAULT_STAMP) && (ipv4 || ipv6) &&
+	    !sock_flag(sk, SOCK_RCVTSTAMP) && !READ_ONCE(sk->sk_tsflags))
+		sock_write_timestamp(sk, 0);
+}
+
+/* Moves the tail over up to @budget records from @pos, towards where it is now. */
+static bool ss_udp_release_from(struct ss_session *s, struct ss_slot *slot, u32 pos, u32 budget)
+{
+	u32 end = slot->rx.tail, bytes = 0, count, ipv6 = 0;
+	s32 len = 0;
+
+	for (count = 0; pos != end && count < budget; count++) {
+		const struct splitstack_datagram *record = ss_ring_at(&slot->rx, pos);
+
+		len = ss_udp_record_len(&slot->rx, pos, end);
+		if (unlikely(len < 0))
+			break;
+		bytes += len;
+		ipv6 += READ_ONCE(record->version) == 6;
+		pos += ss_udp_record_size(len);
+	}
+	slot->rx.tail = pos;
+	slot->rx_lent -= min(slot->rx_lent, end - pos);
+	s->udp.cost -= min(s->udp.cost, ss_udp_cost(count, bytes));
+	ss_udp_count_read(s, bytes, count - ipv6, ipv6);
+	return len >= 0;
+}
+
+/* Releases records that the program has read. False if it has spoilt them. */
+static __always_inline bool ss_udp_release_read(struct ss_session *s, struct ss_slot *slot,
+						u32 budget)
+{
+	u32 pos = slot->rx.tail;
+
+	return ss_slot_read_consumed(slot) &&
+	       (pos == slot->rx.tail || ss_udp_release_from(s, slot, pos, budget));
+}
+
+/* The session is locked. */
+static bool ss_udp_charge(struct ss_session *s, u32 bytes)
+{
+	bool granted;
+
+	spin_lock(&s->sk->sk_receive_queue.lock);
+	granted = ss_charge_set(s, bytes);
+	spin_unlock(&s->sk->sk_receive_queue.lock);
+	return granted;
+}
+
+/* True if there may be more to release. */
+static bool ss_udp_catch_up(struct ss_session *s)
+{
+	struct ss_slot *slot;
+	u32 released;
+	bool sound;
+
+	spin_lock_bh(&s->lock);
+	slot = ss_session_slot(s);
+	released = slot->rx.tail;
+	sound = ss_udp_release_read(s, slot, SS_UDP_CATCH_UP);
+	released = slot->rx.tail - released;
+	ss_udp_count_drops(s);
+	if (s->udp.cost < s->charged)
+		ss_udp_charge(s, s->udp.cost);
+	spin_unlock_bh(&s->lock);
+	if (!sound)
+		ss_session_freeze(s, SPLITSTACK_REASON_CORRUPT);
+	return sound && released >= SS_UDP_CATCH_UP * ss_udp_record_size(0);
+}
+
+void ss_udp_expire(struct ss_session *s)
+{
+	if (ss_udp_catch_up(s))
+		ss_watchdog_arm(s, jiffies + 1);
+}
+
+/* A recall or a move owns the socket and needs the true tail. The counters can wait for it. */
+void ss_udp_reclaim(struct ss_session *s)
+{
+	if (!sock_owned_by_user_nocheck(s->sk)) {
+		ss_udp_expire(s);
+		return;
+	}
+	while (ss_udp_catch_up(s))
+		cond_resched();
+}
+
+static void ss_udp_publish_controls(struct ss_session *s, struct ss_slot *slot)
+{
+	s->udp.flags = READ_ONCE(s->sk->sk_flags);
+	s->udp.tsflags = READ_ONCE(s->sk->sk_tsflags);
+	WRITE_ONCE(slot->control->rx.controls, ss_udp_controls(s->sk));
+}
+
+static __always_inline void ss_udp_describe(struct splitstack_datagram *record,
+					    const struct sk_buff *skb)
+{
+	const struct skb_shared_info *shared = skb_shinfo(skb);
+
+	record->len = skb->len;
+	record->port = udp_hdr(skb)->source;
+	record->stamp = skb->tstamp;
+	record->segment = shared->gso_type & SKB_GSO_UDP_L4 ? shared->gso_size : 0;
+	record->reserved = 0;
+	if (skb->protocol == htons(ETH_P_IP)) {
+		const struct iphdr *ip = ip_hdr(skb);
+
+		record->version = 4;
+		record->hops = ip->ttl;
+		record->flowinfo = htonl(ip->tos << IPV6_TCLASS_SHIFT);
+		record->scope_id = 0;
+		record->ifindex = PKTINFO_SKB_CB(skb)->ipi_ifindex;
+		record->spec_dst = PKTINFO_SKB_CB(skb)->ipi_spec_dst.s_addr;
+		ipv6_addr_set_v4mapped(ip->saddr, (struct in6_addr *)record->saddr);
+		ipv6_addr_set_v4mapped(ip->daddr, (struct in6_addr *)record->daddr);
+	} else {
+		const struct ipv6hdr *ip = ipv6_hdr(skb);
+
+		record->version = 6;
+		record->hops = ip->hop_limit;
+		record->flowinfo = ip6_flowinfo(ip);
+		record->scope_id = ipv6_iface_scope_id(&ip->saddr, inet6_iif(skb));
+		record->ifindex = IP6CB(skb)->iif;
+		record->spec_dst = 0;
+		memcpy(record->saddr, &ip->saddr, sizeof(record->saddr));
+		memcpy(record->daddr, &ip->daddr, sizeof(record->daddr));
+	}
+}
+
+/*
+ * The ring holds a socket buffer's worth, all of it charged. What a capture holds beyond
+ * that needs no charge, as it stays in the ring even through a recall.
+ */
+static noinline bool ss_udp_afford(struct ss_session *s, u64 cost)
+{
+	if (s->udp.cost && cost > READ_ONCE(s->sk->sk_rcvbuf))
+		return READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_CAPTURE;
+	return ss_udp_charge(s, cost);
+}
+
+static __always_inline bool ss_udp_fits(const struct ss_slot *slot, u32 len)
+{
+	return len <= U16_MAX && ss_udp_record_size(len) <= ss_slot_rx_room(slot);
+}
+
+static __always_inline bool ss_udp_has_room(struct ss_session *s, const struct ss_slot *slot,
+					    u32 len)
+{
+	u64 cost = s->udp.cost + ss_udp_cost(1, len);
+
+	return ss_udp_fits(slot, len) && (likely(cost <= s->charged) || ss_udp_afford(s, cost));
+}
+
+static void ss_udp_drop(struct sock *sk, const struct sk_buff *skb, enum splitstack_reason reason)
+{
+	ss_udp_count(sk, skb->protocol == htons(ETH_P_IP), UDP_MIB_INERRORS, 1);
+	sk_drops_inc(sk);
+	trace_splitstack_drop(sk, reason);
+}
+
+/* @skb starts at its payload. UDP, too, drops one that it cannot read. */
+static __always_inline void ss_udp_deliver(struct ss_session *s, struct ss_slot *slot,
+					   const struct sk_buff *skb, u32 drops)
+{
+	struct splitstack_datagram *record = ss_ring_at(&slot->rx, slot->rx.head);
+
+	if (unlikely(!ss_ring_put_skb(&slot->rx, slot->rx.head + sizeof(*record), skb, 0,
+				      skb->len))) {
+		ss_udp_drop(s->sk, skb, SPLITSTACK_REASON_SEGMENT);
+		return;
+	}
+	ss_udp_describe(record, skb);
+	record->drops = drops;
+	s->udp.cost += ss_udp_cost(1, skb->len);
+	ss_slot_deliver(slot, ss_udp_record_size(skb->len));
+	__this_cpu_inc(s->net->stats->rx_packets);
+}
+
+/* May a datagram of @len bytes go from the device into the ring? The session is locked. */
+bool ss_udp_can_take(struct ss_session *s, u32 len)
+{
+	struct ss_slot *slot = ss_session_slot(s);
+
+	return s->state == SS_MIGRATED && !ss_udp_obstacle(s->sk) && ss_udp_queue_is_empty(s->sk) &&
+	       ss_udp_release_read(s, slot, SS_UDP_BUDGET) && ss_udp_has_room(s, slot, len);
+}
+
+/* What the kernel's input leaves on a socket, and on a packet that it has routed to this host. */
+static __always_inline void ss_udp_note_arrival(struct sock *sk, struct sk_buff *skb)
+{
+	if (sk->sk_dport) {
+		sock_rps_save_rxhash(sk, skb);
+		sk_mark_napi_id(sk, skb);
+		sk_incoming_cpu_update(sk);
+	} else {
+		sk_mark_napi_id_once(sk, skb);
+	}
+	skb_clear_delivery_time(skb);
+	if (skb->protocol == htons(ETH_P_IP)) {
+		bool wanted = inet_cmsg_flags(inet_sk(sk)) || ipv6_sk_rxinfo(sk);
+
+		PKTINFO_SKB_CB(skb)->ipi_ifindex = wanted ? inet_iif(skb) : 0;
+		PKTINFO_SKB_CB(skb)->ipi_spec_dst.s_addr = wanted ? ip_hdr(skb)->daddr : 0;
+	}
+}
+
+/* Takes it; @skb starts at its header. False if the socket's policy drops it. */
+bool ss_udp_arrive(struct ss_session *s, struct sk_buff *skb)
+{
+	struct sock *sk = s->sk;
+
+	/* Cgroup programs and security modules. A filter that is just being attached may trim. */
+	if (unlikely(sk_filter(sk, skb) || skb->len < sizeof(struct udphdr))) {
+		ss_udp_drop(sk, skb, SPLITSTACK_REASON_POLICY);
+		return false;
+	}
+	if (unlikely(s->udp.flags != READ_ONCE(sk->sk_flags) ||
+		     s->udp.tsflags != READ_ONCE(sk->sk_tsflags)))
+		ss_udp_publish_controls(s, ss_session_slot(s));
+	ss_udp_note_arrival(sk, skb);
+	WRITE_ONCE(s->active_at, jiffies);
+	__skb_pull(skb, sizeof(struct udphdr));
+	ss_udp_deliver(s, ss_session_slot(s), skb, sk_drops_read(sk));
+	return true;
+}
+
+static void ss_udp_take_queued(struct ss_session *s, struct ss_slot *slot, struct sk_buff *skb)
+{
+	bool ipv4 = skb->protocol == htons(ETH_P_IP);
+
+	if (unlikely(udp_lib_checksum_complete(skb))) {
+		ss_udp_count(s->sk, ipv4, UDP_MIB_CSUMERRORS, 1);
+		ss_udp_drop(s->sk, skb, SPLITSTACK_REASON_SEGMENT);
+		return;
+	}
+	ss_udp_deliver(s, slot, skb, SOCK_SKB_CB(skb)->dropcount);
+	/* One that a recall put back came from no device. */
+	if (skb->skb_iif)
+		ss_ingress_missed(s, skb->skb_iif, ipv4);
+}
+
+/* The reader's half of the queue is locked. */
+static struct sk_buff *ss_udp_queue_head(struct sock *sk)
+{
+	struct sk_buff_head *queue = &udp_sk(sk)->reader_queue;
+
+	if (skb_queue_empty(queue) && !skb_queue_empty_lockless(&sk->sk_receive_queue)) {
+		spin_lock(&sk->sk_receive_queue.lock);
+		skb_queue_splice_tail_init(&sk->sk_receive_queue, queue);
+		spin_unlock(&sk->sk_receive_queue.lock);
+	}
+	return skb_peek(queue);
+}
+
+/* The same lock is held. Settles what the kernel's reads left owing too, and keeps a page. */
+static void ss_udp_uncharge(struct sock *sk, const struct sk_buff *skb)
+{
+	int size = skb->truesize + udp_sk(sk)->forward_deficit;
+
+	udp_sk(sk)->forward_deficit = 0;
+	spin_lock(&sk->sk_receive_queue.lock);
+	sk_forward_alloc_add(sk, size);
+	if (sk->sk_forward_alloc > PAGE_SIZE)
+		__sk_mem_reclaim(sk, sk->sk_forward_alloc - 1);
+	atomic_sub(size, &sk->sk_rmem_alloc);
+	spin_unlock(&sk->sk_receive_queue.lock);
+}
+
+/* It is in the ring before it leaves the queue, so poll always sees it. */
+static void ss_udp_move(struct ss_session *s, struct ss_slot *slot, struct sk_buff *skb)
+{
+	ss_udp_take_queued(s, slot, skb);
+	__skb_unlink(skb, &udp_sk(s->sk)->reader_queue);
+	ss_udp_uncharge(s->sk, skb);
+	consume_skb(skb);
+}
+
+/* A migration takes over what the last recall has left, into a ring that is no smaller. */
+void ss_udp_take_rest(struct ss_session *s)
+{
+	struct sk_buff_head *queue = &udp_sk(s->sk)->reader_queue;
+	const struct ss_ring *rest = &s->udp.rest->rx;
+	struct ss_slot *slot = ss_session_slot(s);
+	u32 len;
+
+	rcu_read_lock();
+	spin_lock_bh(&s->lock);
+	spin_lock(&queue->lock);
+	while (ss_udp_head_is_recalled(s) && ss_udp_fits(slot, skb_peek(queue)->len))
+		ss_udp_move(s, slot, skb_peek(queue));
+	spin_unlock(&queue->lock);
+	spin_unlock_bh(&s->lock);
+	rcu_read_unlock();
+
+	/* No arrival enters the ring before the migration has finished. */
+	len = min(ss_ring_used(rest), ss_ring_room(&slot->rx));
+	memcpy(ss_ring_at(&slot->rx, slot->rx.head), ss_ring_at(rest, rest->tail), len);
+	ss_slot_deliver(slot, len);
+	ss_udp_forget_rest(s);
+}
+
+static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_slot *slot,
+						bool *more)
+{
+	struct sk_buff_head *queue = &udp_sk(s->sk)->reader_queue;
+	u32 flags = sk_can_busy_loop(s->sk) ? SPLITSTACK_RX_ASK : 0;
+	u32 budget = SS_UDP_BUDGET;
+	struct sk_buff *skb;
+	bool left, cramped;
+
+	spin_lock(&queue->lock);
+	while ((skb = ss_udp_queue_head(s->sk)) && budget && ss_udp_has_room(s, slot, skb->len)) {
+		budget--;
+		ss_udp_move(s, slot, skb);
+	}
+	left = skb;
+	*more = left && !budget;
+	cramped = left && !ss_udp_fits(slot, skb->len);
+	spin_unlock(&queue->lock);
+
+	if (cramped && slot->rx.size < READ_ONCE(s->sk->sk_rcvbuf) / 2)
+		slot->rx_flags |= SPLITSTACK_RX_GROW;
+	/* A program that sees no ASK then sees all that was moved. */
+	smp_store_release(&slot->control->rx.flags,
+			  flags | slot->rx_flags | (left ? SPLITSTACK_RX_ASK : 0));
+	if (left && budget && !ss_ring_used(&slot->rx))
+		return cramped ? SPLITSTACK_REASON_RING : SPLITSTACK_REASON_MEMORY;
+	return SPLITSTACK_REASON_NONE;
+}
+
+/* Needs no lock. True if it stopped for its budget. */
+static bool ss_udp_fill_some(struct ss_session *s)
+{
+	enum splitstack_reason reason = ss_udp_obstacle(s->sk);
+	bool more = false;
+
+	rcu_read_lock();
+	spin_lock_bh(&s->lock);
+	if (likely(!reason && s->state == SS_MIGRATED)) {
+		struct ss_slot *slot = ss_session_slot(s);
+
+		ss_udp_publish_controls(s, slot);
+		if (ss_udp_release_read(s, slot, SS_UDP_BUDGET))
+			reason = ss_udp_move_queue(s, slot, &more);
+		else
+			reason = SPLITSTACK_REASON_CORRUPT;
+	}
+	spin_unlock_bh(&s->lock);
+	rcu_read_unlock();
+	if (unlikely(reason))
+		ss_session_freeze(s, reason);
+	return more;
+}
+
+void ss_udp_fill(struct ss_session *s)
+{
+	ss_udp_fill_some(s);
+}
+
+/* A queue that a recall has overfilled drops every arrival, and so none would come to move it. */
+void ss_udp_drain(struct ss_session *s)
+{
+	while (ss_udp_fill_some(s) && !fatal_signal_pending(current))
+		cond_resched();
+}
+
+void ss_udp_data_ready(struct sock *sk)
+{
+	struct ss_session *s;
+
+	local_bh_disable();	/* a sockmap calls this from a worker */
+	rcu_read_lock();
+	s = __ss_table_find(sk);
+	if (likely(s)) {
+		WRITE_ONCE(s->active_at, jiffies);
+		WRITE_ONCE(s->udp.declined, false);
+		ss_udp_fill(s);
+		ss_journal_data_ready(s);
+	} else {
+		ss_kind(sk)->data_ready(sk);
+	}
+	rcu_read_unlock();
+	local_bh_enable();
+}

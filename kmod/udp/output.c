@@ -1,0 +1,298 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The short path for a unicast datagram that needs no fragments, corking,
+ * options or transformation. Each test that fails leaves the call to the kernel.
+ */
+#include <linux/bpf-cgroup.h>
+#include <net/ip6_checksum.h>
+#include <net/ip6_route.h>
+
+#include "compat.h"
+#include "path/egress.h"
+#include "path/packet.h"
+#include "socket/trap.h"
+#include "udp/udp.h"
+
+/* One linear buffer: enough for a jumbo frame. */
+#define SS_UDP_LEN_MAX		SKB_MAX_ORDER(SS_PACKET_HEADROOM, 2)
+/* How many datagrams go with bottom halves off once: a round of a device's poll. */
+#define SS_UDP_RUN_MAX		NAPI_POLL_WEIGHT
+
+struct ss_udp_route {
+	struct dst_entry *dst;
+	bool connected;		/* then the route is the socket's, and otherwise held */
+	bool ipv4;
+	union {
+		struct flowi4 fl4;
+		struct flowi6 fl6;
+	};
+};
+
+/* The kernel renews the socket's route, on the call after it lapses. */
+static __always_inline struct dst_entry *ss_udp_own_route(struct sock *sk, bool ipv4, u32 cookie)
+{
+	struct dst_entry *dst = rcu_dereference(sk->sk_dst_cache);
+
+	return dst && dst->ops->family == (ipv4 ? AF_INET : AF_INET6) &&
+	       ss_dst_holds(dst, ipv4, cookie) ? dst : NULL;
+}
+
+static __always_inline bool ss_udp_route_ipv4(struct sock *sk, struct ss_udp_route *route,
+					      __be32 daddr, __be16 dport)
+{
+	struct inet_sock *inet = inet_sk(sk);
+	struct rtable *rt = NULL;
+
+	if (!dport || !daddr || ipv4_is_multicast(daddr) || ipv4_is_lbcast(daddr) ||
+	    (!route->connected && cgroup_bpf_enabled(CGROUP_UDP4_SENDMSG)))
+		return false;
+	if (route->connected) {
+		rt = (struct rtable *)ss_udp_own_route(sk, true, 0);
+		route->fl4.saddr = inet->cork.fl.u.ip4.saddr;
+		route->fl4.daddr = daddr;
+		route->fl4.fl4_dport = dport;
+	} else {
+		rt = ip_route_output_ports(sock_net(sk), &route->fl4, sk, daddr, inet->inet_saddr,
+					   dport, inet->inet_sport, IPPROTO_UDP,
+					   ip_sock_rt_tos(sk), READ_ONCE(sk->sk_bound_dev_if));
+	}
+	if (IS_ERR_OR_NULL(rt))
+		return false;
+	route->dst = &rt->dst;
+	route->ipv4 = true;
+	return rt->rt_type == RTN_UNICAST || rt->rt_type == RTN_LOCAL;
+}
+
+static bool ss_udp_route_ipv6(struct sock *sk, struct ss_udp_route *route,
+			      const struct in6_addr *daddr, __be16 dport)
+{
+	const struct ipv6_pinfo *np = inet6_sk(sk);
+	struct flowi6 *fl6 = &route->fl6;
+	struct dst_entry *dst;
+
+	if (ipv6_addr_v4mapped(daddr)) {
+		route->connected = false;	/* as the kernel routes it */
+		return !ipv6_only_sock(sk) &&
+		       ss_udp_route_ipv4(sk, route, daddr->s6_addr32[3], dport);
+	}
+	if (!dport || ipv6_addr_any(daddr) || ipv6_addr_is_multicast(daddr) ||
+	    ipv6_addr_v4mapped(&np->saddr) ||
+	    (!route->connected && cgroup_bpf_enabled(CGROUP_UDP6_SENDMSG)))
+		return false;
+
+	fl6->flowi6_oif = fl6->flowi6_oif ?: READ_ONCE(sk->sk_bound_dev_if);
+	fl6->flowi6_mark = READ_ONCE(sk->sk_mark);
+	fl6->flowi6_uid = sk->sk_uid;
+	fl6->flowi6_proto = IPPROTO_UDP;
+	fl6->flowlabel = ip6_make_flowinfo(np->tclass, 0);
+	fl6->saddr = np->saddr;
+	fl6->daddr = *daddr;
+	fl6->fl6_sport = inet_sk(sk)->inet_sport;
+	fl6->fl6_dport = dport;
+	security_sk_classify_flow(sk, flowi6_to_flowi_common(fl6));
+	if (route->connected)
+		dst = ss_udp_own_route(sk, false, np->dst_cookie);
+	else
+		dst = ip6_dst_lookup_flow(sock_net(sk), sk, fl6, NULL);
+	if (IS_ERR_OR_NULL(dst))
+		return false;
+	route->dst = dst;
+	return dst->ops->family == AF_INET6;
+}
+
+/* May leave a route that is held even if it fails. */
+static bool ss_udp_route(struct sock *sk, const struct msghdr *msg, struct ss_udp_route *route)
+{
+	const struct sockaddr_in6 *sin6 = msg->msg_name;
+	const struct sockaddr_in *sin = msg->msg_name;
+	const struct inet_sock *inet = inet_sk(sk);
+
+	route->dst = NULL;
+	route->ipv4 = false;
+	route->connected = !sin;
+	if (!sin && READ_ONCE(sk->sk_state) != TCP_ESTABLISHED)
+		return false;
+	if (sk->sk_family == AF_INET) {
+		if (!sin)
+			return ss_udp_route_ipv4(sk, route, inet->inet_daddr, inet->inet_dport);
+		return msg->msg_namelen >= sizeof(*sin) && sin->sin_family == AF_INET &&
+		       ss_udp_route_ipv4(sk, route, sin->sin_addr.s_addr, sin->sin_port);
+	}
+
+	memset(&route->fl6, 0, sizeof(route->fl6));
+	if (!sin6)
+		return ss_udp_route_ipv6(sk, route, &sk->sk_v6_daddr, inet->inet_dport);
+	if (msg->msg_namelen < sizeof(*sin6) || sin6->sin6_family != AF_INET6 ||
+	    sin6->sin6_flowinfo)
+		return false;
+	if (__ipv6_addr_needs_scope_id(__ipv6_addr_type(&sin6->sin6_addr)))
+		route->fl6.flowi6_oif = sin6->sin6_scope_id;
+	return ss_udp_route_ipv6(sk, route, &sin6->sin6_addr, sin6->sin6_port);
+}
+
+static int ss_udp_send_ipv4(struct ss_session *s, struct sk_buff *skb, const struct flowi4 *fl4)
+{
+	struct sock *sk = s->sk;
+	int err;
+
+	udp_hdr(skb)->dest = fl4->fl4_dport;
+	udp_hdr(skb)->check = ~udp_v4_check(skb->len, fl4->saddr, fl4->daddr, 0);
+	skb->ignore_df = ip_sk_ignore_df(sk);
+	err = ss_egress_ipv4(s, skb, fl4, 1);
+	if (unlikely(err > 0 ? net_xmit_errno(err) : err))
+		IP_INC_STATS(sock_net(sk), IPSTATS_MIB_OUTDISCARDS);
+	return err;
+}
+
+static int ss_udp_send_ipv6(struct ss_session *s, struct sk_buff *skb, struct flowi6 *fl6)
+{
+	udp_hdr(skb)->dest = fl6->fl6_dport;
+	udp_hdr(skb)->check = ~udp_v6_check(skb->len, &fl6->saddr, &fl6->daddr, 0);
+	skb->ignore_df = ip6_sk_ignore_df(s->sk);
+	return ss_egress_ipv6(s, skb, fl6, 1);
+}
+
+/*
+ * A full send buffer is for the kernel to wait on. A datagram may lie in a local socket
+ * for good, so it gets memory of its own: a piece of a shared page would pin all of that.
+ */
+static struct sk_buff *ss_udp_alloc(struct sock *sk, size_t len)
+{
+	struct sk_buff *skb;
+
+	if (sk_wmem_alloc_get(sk) >= READ_ONCE(sk->sk_sndbuf))
+		return NULL;
+	skb = __alloc_skb(SS_PACKET_HEADROOM + len, GFP_ATOMIC | __GFP_NOWARN, SKB_ALLOC_NAPI,
+			  NUMA_NO_NODE);
+	if (unlikely(!skb))
+		return NULL;
+	skb_reserve(skb, SS_PACKET_HEADROOM);
+	skb_set_owner_w(skb, sk);
+	return skb;
+}
+
+/* A page that is not at hand is for the kernel to fetch, too. */
+static struct sk_buff *ss_udp_payload(struct sock *sk, struct msghdr *msg, size_t len)
+{
+	struct sk_buff *skb = ss_udp_alloc(sk, len);
+	bool copied;
+
+	if (unlikely(!skb))
+		return NULL;
+	pagefault_disable();
+	copied = copy_from_iter_full(__skb_put(skb, len), len, &msg->msg_iter);
+	pagefault_enable();
+	if (likely(copied))
+		return skb;
+	kfree_skb(skb);
+	return NULL;
+}
+
+/* The device completes the checksum, or the stack does on its behalf. */
+static int ss_udp_send(struct ss_session *s, struct sk_buff *skb, struct ss_udp_route *route)
+{
+	struct udphdr *udp = __skb_push(skb, sizeof(*udp));
+	int err;
+
+	skb_dst_set_noref(skb, route->dst);
+	skb_reset_transport_header(skb);
+	udp->source = inet_sk(s->sk)->inet_sport;
+	udp->len = htons(skb->len);
+	skb->ip_summed = CHECKSUM_PARTIAL;
+	skb->csum_start = skb->transport_header;
+	skb->csum_offset = offsetof(struct udphdr, check);
+	err = route->ipv4 ? ss_udp_send_ipv4(s, skb, &route->fl4) :
+			    ss_udp_send_ipv6(s, skb, &route->fl6);
+	return err > 0 ? net_xmit_errno(err) : err;
+}
+
+/* The longest datagram that the short path takes on this route; negative if none. */
+static int ss_udp_len_max(const struct ss_udp_route *route)
+{
+	int headers = route->ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+
+	if (dst_xfrm(route->dst) || route->dst->lwtstate)
+		return -1;
+	return min_t(int, dst_mtu(route->dst) - headers - sizeof(struct udphdr), SS_UDP_LEN_MAX);
+}
+
+/* A full device queue is a silent drop, unless the program asked to hear of errors. */
+static int ss_udp_judge_error(struct sock *sk, bool ipv4, int err)
+{
+	if (err != -ENOBUFS)
+		return err;
+	ss_udp_count(sk, ipv4, UDP_MIB_SNDBUFERRORS, 1);
+	return (ipv4 ? ss_inet_recverr(sk) : ss_inet6_recverr(sk)) ? err : 0;
+}
+
+static __always_inline bool ss_udp_may_output(const struct sock *sk, const struct msghdr *msg)
+{
+	return !msg->msg_controllen && !READ_ONCE(udp_sk(sk)->pending) &&
+	       !(msg->msg_flags & ~(SS_MSG_FLAGS | MSG_DONTWAIT | MSG_NOSIGNAL | MSG_BATCH)) &&
+	       !sk->sk_no_check_tx && !READ_ONCE(udp_sk(sk)->gso_size) && !ss_udp_obstacle(sk);
+}
+
+/*
+ * Sends up to @most datagrams by one route: the first @len bytes, and then each
+ * element of the vector. Returns how many went, or the first one's error.
+ */
+static int ss_udp_output_run(struct ss_session *s, struct msghdr *msg, size_t len, int most)
+{
+	int len_max, done = 0, err = 0;
+	u32 packets = 0, bytes = 0;
+	struct ss_udp_route route;
+	struct sock *sk = s->sk;
+	struct sk_buff *skb;
+
+	if (!ss_udp_may_output(sk, msg))
+		return 0;
+	local_bh_disable();
+	rcu_read_lock();
+	len_max = ss_udp_route(sk, msg, &route) ? ss_udp_len_max(&route) : -1;
+	while ((ssize_t)len <= len_max && (skb = ss_udp_payload(sk, msg, len))) {
+		err = ss_udp_send(s, skb, &route);
+		if (likely(!err)) {
+			packets++;
+			bytes += len;
+		} else {
+			err = ss_udp_judge_error(sk, route.ipv4, err);
+		}
+		if (err || ++done == most || !msg_data_left(msg))
+			break;
+		len = iov_iter_single_seg_count(&msg->msg_iter);
+		if (!len)
+			break;
+	}
+	WRITE_ONCE(s->active_at, jiffies);
+	ss_udp_count(sk, route.ipv4, UDP_MIB_OUTDATAGRAMS, packets);
+	ss_session_count_tx(s, bytes, packets);
+	if (!route.connected)
+		dst_release(route.dst);
+	rcu_read_unlock();
+	local_bh_enable();
+	return done ?: err;
+}
+
+/* Returns false if the call is the kernel's, with nothing done. Needs no lock. */
+bool ss_udp_output(struct ss_session *s, struct msghdr *msg, size_t len, int *result)
+{
+	int done = ss_udp_output_run(s, msg, len, 1);
+
+	*result = done < 0 ? done : len;
+	return done;
+}
+
+static int ss_udp_output_next(struct ss_session *s, struct msghdr *msg, int most)
+{
+	size_t len = msg_data_left(msg) ? iov_iter_single_seg_count(&msg->msg_iter) : 0;
+
+	return len && ss_session_is_live(s) ? ss_udp_output_run(s, msg, len, most) : 0;
+}
+
+/* The first goes alone: a peer on this host may refuse it, and the rest must then stay. */
+int ss_udp_output_each(struct ss_session *s, struct msghdr *msg)
+{
+	int done = ss_udp_output_next(s, msg, 1);
+
+	return done > 0 ? done + max(ss_udp_output_next(s, msg, SS_UDP_RUN_MAX), 0) : done;
+}

@@ -1,0 +1,123 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The kernel's UDP receives as ever, so SO_REUSEPORT, multicast, filters and
+ * reassembly all apply. The RX ring is the head of the socket's queue, and the
+ * queue is the ring's overflow.
+ */
+#ifndef SS_UDP_H
+#define SS_UDP_H
+
+#include <linux/bpf-cgroup.h>
+#include <net/udp.h>
+
+#include "compat.h"
+#include "core/session.h"
+
+extern const struct ss_proto ss_udp_proto;
+
+static inline u32 ss_udp_record_size(u32 len)
+{
+	return ALIGN(sizeof(struct splitstack_datagram) + len, SPLITSTACK_DATAGRAM_ALIGN);
+}
+
+/* No less than the truesize of @count datagrams that a recall has rebuilt. */
+static inline u64 ss_udp_cost(u32 count, u32 bytes)
+{
+	return (u64)count * SKB_TRUESIZE(MAX_TCP_HEADER + L1_CACHE_BYTES) + bytes;
+}
+
+/*
+ * The payload length of the record at @pos, or -1 if there is no whole record
+ * before @end. The program can write to the ring, so read it only here.
+ */
+static inline s32 ss_udp_record_len(const struct ss_ring *ring, u32 pos, u32 end)
+{
+	const struct splitstack_datagram *record = ss_ring_at(ring, pos);
+	u32 len = READ_ONCE(record->len);
+
+	return len <= U16_MAX && ss_udp_record_size(len) <= end - pos ? len : -1;
+}
+
+/*
+ * Is the next datagram one that the last recall put back, and so older than the rest that
+ * it left? Such a one came from no device. The reader's half of the queue is locked.
+ */
+static inline bool ss_udp_head_is_recalled(const struct ss_session *s)
+{
+	const struct sk_buff *skb = skb_peek(&udp_sk(s->sk)->reader_queue);
+
+	return skb && !skb->skb_iif && skb->hash == (u32)s->migrations;
+}
+
+static inline bool ss_udp_queue_is_empty(const struct sock *sk)
+{
+	return skb_queue_empty_lockless(&sk->sk_receive_queue) &&
+	       skb_queue_empty_lockless(&udp_sk(sk)->reader_queue);
+}
+
+/* As ss_sock_wants_kernel(). SOCK_TIMESTAMP alone is for SIOCGSTAMP. */
+static __always_inline bool ss_udp_wants_kernel(const struct sock *sk)
+{
+	unsigned long flags = READ_ONCE(sk->sk_flags);
+
+	return (READ_ONCE(sk->sk_tsflags) &
+		~(SOF_TIMESTAMPING_RX_SOFTWARE | SOF_TIMESTAMPING_SOFTWARE)) ||
+	       READ_ONCE(sk->sk_peek_off) >= 0 || (flags & SS_SOCK_KERNEL_FLAGS) ||
+	       (flags & (BIT(SOCK_TIMESTAMP) | BIT(SOCK_RCVTSTAMP))) == BIT(SOCK_TIMESTAMP);
+}
+
+/* What may have come up since the last datagram. The rest is tested on migration. */
+static __always_inline enum splitstack_reason ss_udp_obstacle(const struct sock *sk)
+{
+	if (unlikely(ss_sock_has_error(sk)))
+		return SPLITSTACK_REASON_ERROR;
+	if (unlikely(ss_udp_wants_kernel(sk)))
+		return SPLITSTACK_REASON_OPTION;
+	/* These programs rewrite the sender's address as it is read. */
+	if (cgroup_bpf_enabled(CGROUP_UDP4_RECVMSG) || cgroup_bpf_enabled(CGROUP_UDP6_RECVMSG))
+		return SPLITSTACK_REASON_POLICY;
+	return unlikely(ss_sock_is_taken(sk)) ? SPLITSTACK_REASON_POLICY : SPLITSTACK_REASON_NONE;
+}
+
+static inline void ss_udp_count(struct sock *sk, bool ipv4, int item, u32 count)
+{
+	SNMP_ADD_STATS(__UDPX_MIB(sk, ipv4), item, count);
+}
+
+/* The kernel drops without a word to us, so catch up with its count. The session is locked. */
+static inline void ss_udp_count_drops(struct ss_session *s)
+{
+	u32 drops = sk_drops_read(s->sk);
+
+	__this_cpu_add(s->net->stats->drops, drops - s->udp.drops);
+	s->udp.drops = drops;
+}
+
+/* udp_import.c; the socket is locked, but for ss_udp_import_more(). */
+void ss_udp_import(struct ss_session *s);
+void ss_udp_import_more(struct ss_session *s);
+void ss_udp_forget_rest(struct ss_session *s);
+
+/* udp_input.c */
+void ss_udp_reclaim(struct ss_session *s);
+void ss_udp_expire(struct ss_session *s);
+bool ss_udp_can_take(struct ss_session *s, u32 len);
+bool ss_udp_arrive(struct ss_session *s, struct sk_buff *skb);
+void ss_udp_take_rest(struct ss_session *s);
+void ss_udp_fill(struct ss_session *s);
+void ss_udp_drain(struct ss_session *s);
+void ss_udp_data_ready(struct sock *sk);
+
+/* udp_output.c */
+bool ss_udp_output(struct ss_session *s, struct msghdr *msg, size_t len, int *result);
+int ss_udp_output_each(struct ss_session *s, struct msghdr *msg);
+
+/* udp_socket.c */
+u32 ss_udp_controls(const struct sock *sk);
+bool ss_udp_option_is_followed(int level, int name);
+__poll_t ss_udp_poll(struct file *file, struct socket *sock, poll_table *wait);
+int ss_udp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg);
+int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);
+int ss_udp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags);
+
+#endif
