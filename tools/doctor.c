@@ -117,7 +117,7 @@ static void check_detours(const struct splitstack_host *host)
 		if (detours & 1)
 			report(SLOW, advice_for_detour(detour),
 			       "packets may miss the direct path: %s",
-			       detour_term(detour)->meaning);
+			       detour_name(detour)->meaning);
 }
 
 static void check_device(void)

@@ -73,14 +73,14 @@ static char *format_path(const struct splitstack_session *s, uint32_t detour)
 {
 	if (!s->migrated || s->peer || detour == SPLITSTACK_DETOUR_UNTRIED)
 		return xasprintf("-");
-	return detour ? xasprintf("ip:%s", detour_term(detour)->name) : xasprintf("direct");
+	return detour ? xasprintf("ip:%s", detour_name(detour)->key) : xasprintf("direct");
 }
 
 static char *format_shortcut(const struct splitstack_session *s)
 {
 	if (s->peer)
 		return xasprintf("to:%llu", s->peer);
-	return s->pairing ? xasprintf("no:%s", pairing_term(s->pairing)->name) : xasprintf("-");
+	return s->pairing ? xasprintf("no:%s", pairing_name(s->pairing)->key) : xasprintf("-");
 }
 
 /* Bytes a second, sent and read. All the bytes of a new session count. */
@@ -116,7 +116,7 @@ static void row_describe(struct row *row, const struct splitstack_session *s,
 		row_add_figure(row, "TX/s", format_bytes(rate[0]));
 		row_add_figure(row, "RX/s", format_bytes(rate[1]));
 	}
-	row_add_text(row, "LAST REASON", s->reason ? reason_term(s->reason)->meaning : "-");
+	row_add_text(row, "LAST REASON", s->reason ? reason_name(s->reason)->meaning : "-");
 	free(name);
 }
 
@@ -138,12 +138,12 @@ static void row_describe_json(struct row *row, const struct splitstack_session *
 	row_add(row, "peer_address", SCOLS_JSON_STRING, peer.port ? format_address(peer) : NULL);
 	row_add(row, "peer_port", SCOLS_JSON_NUMBER, peer.port ? xasprintf("%u", peer.port) : NULL);
 	row_add(row, "migrated", SCOLS_JSON_BOOLEAN, xasprintf("%u", s->migrated));
-	row_add_text(row, "reason", reason_term(s->reason)->name);
-	row_add_text(row, "reason_text", reason_term(s->reason)->meaning);
-	row_add_text(row, "tx_detour", s->migrated ? detour_term(s->tx_detour)->name : NULL);
-	row_add_text(row, "rx_detour", s->migrated ? detour_term(s->rx_detour)->name : NULL);
-	row_add_text(row, "shortcut", pairing_term(s->pairing)->name);
-	row_add_text(row, "shortcut_text", pairing_term(s->pairing)->meaning);
+	row_add_text(row, "reason", reason_name(s->reason)->key);
+	row_add_text(row, "reason_text", reason_name(s->reason)->meaning);
+	row_add_text(row, "tx_detour", s->migrated ? detour_name(s->tx_detour)->key : NULL);
+	row_add_text(row, "rx_detour", s->migrated ? detour_name(s->rx_detour)->key : NULL);
+	row_add_text(row, "shortcut", pairing_name(s->pairing)->key);
+	row_add_text(row, "shortcut_text", pairing_name(s->pairing)->meaning);
 	row_add(row, "shortcut_peer", SCOLS_JSON_NUMBER,
 		s->peer ? xasprintf("%llu", s->peer) : NULL);
 	row_add_number(row, "migrations", s->migrations);
@@ -194,14 +194,14 @@ static void table_explain_detours(const struct sessions *sessions)
 {
 	for (uint32_t detour = SPLITSTACK_DETOUR_SETTING; detour < SPLITSTACK_DETOUR_COUNT;
 	     detour++) {
-		const struct term *term = detour_term(detour);
+		const struct name *name = detour_name(detour);
 		bool shown = false;
 
 		for (size_t i = 0; i < sessions->count; i++)
 			shown |= !sessions->at[i].peer && (sessions->at[i].tx_detour == detour ||
 							   sessions->at[i].rx_detour == detour);
 		if (shown)
-			printf("ip:%s: %s\n", term->name, term->meaning);
+			printf("ip:%s: %s\n", name->key, name->meaning);
 	}
 }
 
@@ -209,13 +209,13 @@ static void table_explain_pairings(const struct sessions *sessions)
 {
 	for (uint32_t pairing = SPLITSTACK_PAIRING_PENDING; pairing < SPLITSTACK_PAIRING_COUNT;
 	     pairing++) {
-		const struct term *term = pairing_term(pairing);
+		const struct name *name = pairing_name(pairing);
 		bool shown = false;
 
 		for (size_t i = 0; i < sessions->count; i++)
 			shown |= sessions->at[i].pairing == pairing;
 		if (shown)
-			printf("no:%s: %s\n", term->name, term->meaning);
+			printf("no:%s: %s\n", name->key, name->meaning);
 	}
 }
 

@@ -68,8 +68,8 @@ static void print_reasons_text(const char *heading, const __u64 *counts)
 		if (heading)
 			printf("\n%s\n", heading);
 		heading = NULL;
-		printf("%-11s %14llu  %s\n", reason_term(i)->name, counts[i],
-		       reason_term(i)->meaning);
+		printf("%-11s %14llu  %s\n", reason_name(i)->key, counts[i],
+		       reason_name(i)->meaning);
 	}
 }
 
@@ -86,7 +86,7 @@ static void print_reasons_json(const char *key, const __u64 *counts)
 {
 	printf("\"%s\": {", key);
 	for (uint32_t i = 1; i < SPLITSTACK_REASON_COUNT; i++)
-		printf("%s\"%s\": %llu", i > 1 ? ", " : "", reason_term(i)->name, counts[i]);
+		printf("%s\"%s\": %llu", i > 1 ? ", " : "", reason_name(i)->key, counts[i]);
 	putchar('}');
 }
 
@@ -111,7 +111,7 @@ static void print_reasons_prometheus(const char *name, const char *meaning, cons
 {
 	print_metric_heading(name, "_total", meaning);
 	for (uint32_t i = 1; i < SPLITSTACK_REASON_COUNT; i++)
-		printf("splitstack_%s_total{reason=\"%s\"} %llu\n", name, reason_term(i)->name,
+		printf("splitstack_%s_total{reason=\"%s\"} %llu\n", name, reason_name(i)->key,
 		       counts[i]);
 }
 

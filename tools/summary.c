@@ -83,7 +83,7 @@ static void observer_detach(const struct observer *o, const char *program)
 
 void summary_start(int device, const char *program)
 {
-	struct splitstack_tally tally;
+	struct splitstack_tally summary;
 	struct sockaddr_un address;
 	struct observer o = {
 		.device = device,
@@ -93,12 +93,12 @@ void summary_start(int device, const char *program)
 	};
 	char *key;
 
-	device_ask(device, SPLITSTACK_IOC_TALLY, &tally, "count for the summary");
-	address = summary_address(tally.key, o.pid);
+	device_ask(device, SPLITSTACK_IOC_TALLY, &summary, "count for the summary");
+	address = summary_address(summary.key, o.pid);
 	if (o.program < 0 || bind(o.listener, (struct sockaddr *)&address, sizeof(address)) ||
 	    listen(o.listener, 1))
 		die("cannot watch for the program's end: %m");
-	key = xasprintf("%llx", tally.key);
+	key = xasprintf("%llx", summary.key);
 	xsetenv(SUMMARY_VARIABLE, key);
 	free(key);
 	observer_detach(&o, program);

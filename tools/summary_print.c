@@ -47,7 +47,7 @@ static void summary_print_missed(__u64 *missed, uint64_t total)
 
 		say("  %s (%s) went through the kernel: %s", format_bytes(missed[reason]).text,
 		    format_share(missed[reason], total).text,
-		    reason ? reason_term(reason)->meaning : "a session's first calls always do");
+		    reason ? reason_name(reason)->meaning : "a session's first calls always do");
 		if (advice && missed[reason] >= total / 100 * ADVICE_PERCENT)
 			say("    what would help: %s", advice);
 	}
@@ -58,33 +58,33 @@ static void summary_print_detours(uint32_t detours)
 	for (uint32_t detour = 0; detours; detour++, detours >>= 1) {
 		if (!(detours & 1) || !advice_for_detour(detour))
 			continue;
-		say("  packets missed the direct path: %s", detour_term(detour)->meaning);
+		say("  packets missed the direct path: %s", detour_name(detour)->meaning);
 		say("    what would help: %s", advice_for_detour(detour));
 	}
 }
 
 void summary_print(int device, const char *program)
 {
-	struct splitstack_tally tally;
+	struct splitstack_tally summary;
 	uint64_t carried, total;
 
-	device_ask(device, SPLITSTACK_IOC_TALLY, &tally, "read the summary");
-	if (!tally.sessions) {
+	device_ask(device, SPLITSTACK_IOC_TALLY, &summary, "read the summary");
+	if (!summary.sessions) {
 		if (device_host(device, 0).enabled)
 			summary_explain_nothing(program);
 		else
 			say("nothing was carried: splitstack is disabled on this host");
 		return;
 	}
-	carried = tally.tx_bytes + tally.rx_bytes;
+	carried = summary.tx_bytes + summary.rx_bytes;
 	total = carried;
-	for (size_t i = 0; i < ARRAY_SIZE(tally.missed); i++)
-		total += tally.missed[i];
+	for (size_t i = 0; i < ARRAY_SIZE(summary.missed); i++)
+		total += summary.missed[i];
 	say("carried %s of %s (%s): %s sent and %s received", format_bytes(carried).text,
 	    format_bytes(total).text, format_share(carried, total).text,
-	    format_bytes(tally.tx_bytes).text, format_bytes(tally.rx_bytes).text);
-	say("  sessions %llu, migrations %llu, recalls %llu", tally.sessions, tally.migrations,
-	    tally.recalls);
-	summary_print_missed(tally.missed, total);
-	summary_print_detours(tally.detours);
+	    format_bytes(summary.tx_bytes).text, format_bytes(summary.rx_bytes).text);
+	say("  sessions %llu, migrations %llu, recalls %llu", summary.sessions, summary.migrations,
+	    summary.recalls);
+	summary_print_missed(summary.missed, total);
+	summary_print_detours(summary.detours);
 }

@@ -374,13 +374,13 @@ TEST(ioctl_numbers)
 TEST(numbers_and_names)
 {
 	for (uint32_t i = 0; i < ARRAY_SIZE(reason_names); i++)
-		EXPECT_STREQ(reason_names[i], reason_term(i)->name);
+		EXPECT_STREQ(reason_names[i], reason_name(i)->key);
 	for (uint32_t i = 0; i < ARRAY_SIZE(detour_names); i++)
-		EXPECT_STREQ(detour_names[i], detour_term(i)->name);
+		EXPECT_STREQ(detour_names[i], detour_name(i)->key);
 	for (uint32_t i = 0; i < ARRAY_SIZE(pairing_names); i++)
-		EXPECT_STREQ(pairing_names[i], pairing_term(i)->name);
-	EXPECT_STREQ("unknown", reason_term(SPLITSTACK_REASON_COUNT)->name);
-	EXPECT_STREQ("unknown", detour_term(SPLITSTACK_DETOUR_COUNT)->name);
+		EXPECT_STREQ(pairing_names[i], pairing_name(i)->key);
+	EXPECT_STREQ("unknown", reason_name(SPLITSTACK_REASON_COUNT)->key);
+	EXPECT_STREQ("unknown", detour_name(SPLITSTACK_DETOUR_COUNT)->key);
 }
 
 TEST_HARNESS_MAIN

@@ -31,7 +31,7 @@ TEST(tcp_reserve_keeps_to_buffer_and_ring)
 		{ 5000, 5000, 100, RING_BLOCKED, 0 },
 		{ 6000, 5000, 100, RING_BLOCKED, 0 },
 		{ 1, 2 * RING_SIZE, RING_SIZE - 1, RING_READY, RING_SIZE - 1 },
-		{ 1, 2 * RING_SIZE, RING_SIZE, RING_CRAMPED, RING_SIZE + 1 },
+		{ 1, 2 * RING_SIZE, RING_SIZE, RING_TOO_SMALL, RING_SIZE + 1 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -51,18 +51,18 @@ TEST(tcp_commit_sent_rings_only_when_needed)
 		uint32_t len, flight, unsent, small, flags;
 		bool more;
 	} cases[] = {
-		{ "idle", TCP_RING, 1, .flight = 0 },
+		{ "idle", TCP_NOTIFY, 1, .flight = 0 },
 		{ "Nagle holds", TCP_QUIET, 1, .flight = 100, .small = 100 },
-		{ "only full segments in flight", TCP_RING, 1, .flight = MSS },
-		{ "no delay", TCP_RING, 1, .flight = 100, .small = 100, .flags = NODELAY },
-		{ "segment filled", TCP_RING, 1, .flight = 100, .small = 100, .unsent = MSS - 1 },
+		{ "only full segments in flight", TCP_NOTIFY, 1, .flight = MSS },
+		{ "no delay", TCP_NOTIFY, 1, .flight = 100, .small = 100, .flags = NODELAY },
+		{ "segment filled", TCP_NOTIFY, 1, .flight = 100, .small = 100, .unsent = MSS - 1 },
 		{ "window is the limit", TCP_QUIET, MSS, .flight = MSS, .unsent = MSS },
-		{ "cork starts its timer", TCP_RING, 1, .flags = CORK },
+		{ "cork starts its timer", TCP_NOTIFY, 1, .flags = CORK },
 		{ "cork's timer runs", TCP_QUIET, 1, .unsent = 1, .flags = CORK },
 		{ "cork beats no delay", TCP_QUIET, 1, .flight = MSS, .flags = CORK | NODELAY },
-		{ "corked segment filled", TCP_RING, 1, .unsent = MSS - 1, .flags = CORK },
+		{ "corked segment filled", TCP_NOTIFY, 1, .unsent = MSS - 1, .flags = CORK },
 		{ "more to come", TCP_QUIET, 1, .unsent = 1, .more = true },
-		{ "no more to come", TCP_RING, 1, .unsent = 1 },
+		{ "no more to come", TCP_NOTIFY, 1, .unsent = 1 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -86,14 +86,14 @@ TEST(tcp_commit_read_rings_only_when_needed)
 		uint32_t unread, len, offered, owed, flags;
 	} cases[] = {
 		{ "wide window", TCP_QUIET, 100, 100, .offered = 9000 },
-		{ "owed", TCP_RING, 100, 100, .offered = 9000, .owed = 100 },
+		{ "owed", TCP_NOTIFY, 100, 100, .offered = 9000, .owed = 100 },
 		{ "owed, with more to read", TCP_QUIET, 100, 99, .offered = 9000, .owed = 100 },
 		{ "a reply will carry it", TCP_QUIET, 100, 100, 9000, 100,
 		  SPLITSTACK_RX_INTERACTIVE },
 		{ "silly window", TCP_QUIET, 10000, MSS - 1, .offered = 0 },
-		{ "room for a segment", TCP_RING, 10000, MSS, .offered = 0 },
+		{ "room for a segment", TCP_NOTIFY, 10000, MSS, .offered = 0 },
 		{ "not yet doubled", TCP_QUIET, 8000, 1999, .offered = 2000 },
-		{ "doubled", TCP_RING, 8000, 2000, .offered = 2000 },
+		{ "doubled", TCP_NOTIFY, 8000, 2000, .offered = 2000 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -136,10 +136,10 @@ TEST(ring_of_a_later_migration_is_gone)
 	EXPECT_TRUE(ring_is_unchanged(&stale, &reading));
 	fake_migrate(&slot, START);
 	EXPECT_FALSE(ring_is_unchanged(&stale, &reading));
-	EXPECT_EQ(TCP_LOST, tcp_commit_sent(&stale, &sending, 1, false));
-	EXPECT_EQ(TCP_LOST, tcp_commit_read(&stale, &reading, 1));
-	EXPECT_EQ(RING_GONE, tcp_reserve(&stale, 1, &sending));
-	EXPECT_EQ(RING_GONE, ring_peek(&stale, &reading));
+	EXPECT_EQ(TCP_RECALLED, tcp_commit_sent(&stale, &sending, 1, false));
+	EXPECT_EQ(TCP_RECALLED, tcp_commit_read(&stale, &reading, 1));
+	EXPECT_EQ(RING_RECALLED, tcp_reserve(&stale, 1, &sending));
+	EXPECT_EQ(RING_RECALLED, ring_peek(&stale, &reading));
 }
 
 /* Two slots with both lanes open, whose positions are about to wrap. */
@@ -169,7 +169,7 @@ static enum tcp_commit send_some(const struct slot *slot, uint32_t len)
 	struct span span;
 
 	if (tcp_reserve(slot, len, &span) != RING_READY || span.len != len)
-		return TCP_LOST;
+		return TCP_RECALLED;
 	return tcp_commit_sent(slot, &span, len, false);
 }
 
@@ -181,7 +181,7 @@ TEST(lane_rings_only_for_those_who_wait)
 	join(ends);
 	EXPECT_EQ(TCP_QUIET, send_some(&ends[0], 400));
 	ends[1].control->rx.wake = 1;
-	EXPECT_EQ(TCP_RING, send_some(&ends[0], 600));
+	EXPECT_EQ(TCP_NOTIFY, send_some(&ends[0], 600));
 	EXPECT_EQ(RING_BLOCKED, tcp_reserve(&ends[0], 1, &span));
 
 	ends[0].control->tx.wake_below = 500;
@@ -190,7 +190,7 @@ TEST(lane_rings_only_for_those_who_wait)
 	EXPECT_EQ(ring_at(&ends[0].tx, START), span.data);
 	EXPECT_EQ(TCP_QUIET, tcp_commit_read(&ends[1], &span, 500));
 	ASSERT_EQ(RING_READY, ring_peek(&ends[1], &span));
-	EXPECT_EQ(TCP_RING, tcp_commit_read(&ends[1], &span, 1));
+	EXPECT_EQ(TCP_NOTIFY, tcp_commit_read(&ends[1], &span, 1));
 	ASSERT_EQ(RING_READY, tcp_reserve(&ends[0], 1000, &span));
 	EXPECT_EQ(501U, span.len);
 }
@@ -206,7 +206,7 @@ TEST(lane_follows_the_rx_ring)
 	ASSERT_EQ(RING_READY, ring_peek(&ends[1], &span));
 	EXPECT_EQ(10U, span.len);
 	EXPECT_TRUE(ring_has_seam(&ends[1], &span));
-	ASSERT_NE(TCP_LOST, tcp_commit_read(&ends[1], &span, 10));
+	ASSERT_NE(TCP_RECALLED, tcp_commit_read(&ends[1], &span, 10));
 	ASSERT_EQ(RING_READY, ring_peek(&ends[1], &span));
 	EXPECT_EQ(20U, span.len);
 	EXPECT_FALSE(ring_has_seam(&ends[1], &span));
@@ -226,15 +226,15 @@ TEST(lane_with_a_wrong_word_is_gone)
 	wrong[3] = word >> 32 << 32 | (START + RING_SIZE + 1);
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++) {
 		ends[0].control->tx.produced = wrong[i];
-		EXPECT_EQ(RING_GONE, ring_peek(&ends[1], &span));
+		EXPECT_EQ(RING_RECALLED, ring_peek(&ends[1], &span));
 	}
 	ends[0].control->rx.taken++;
-	EXPECT_EQ(RING_GONE, tcp_reserve(&ends[1], 1, &span));
+	EXPECT_EQ(RING_RECALLED, tcp_reserve(&ends[1], 1, &span));
 
 	/* A blind view, just after the positions have wrapped. */
 	ends[1].control->tx.produced -= START - 10;
 	ends[0].control->rx.taken = 0;
-	EXPECT_EQ(RING_GONE, tcp_reserve(&ends[1], 1, &span));
+	EXPECT_EQ(RING_RECALLED, tcp_reserve(&ends[1], 1, &span));
 }
 
 TEST_HARNESS_MAIN

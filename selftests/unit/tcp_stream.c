@@ -60,9 +60,9 @@ static void program_send(struct __test_metadata *_metadata, struct _test_data_pr
 	memcpy(span.data, checked_bytes(self->accepted), span.len);
 	program_is_preempted(self);
 	commit = tcp_commit_sent(&sim->slot, &span, span.len, more);
-	self->lost += commit == TCP_LOST;
-	self->accepted += commit == TCP_LOST ? 0 : span.len;
-	if (commit == TCP_RING)
+	self->lost += commit == TCP_RECALLED;
+	self->accepted += commit == TCP_RECALLED ? 0 : span.len;
+	if (commit == TCP_NOTIFY)
 		sim_transmit(sim, more, false);
 	if (commit != TCP_QUIET)
 		return;
@@ -85,9 +85,9 @@ static void program_receive(struct __test_metadata *_metadata, struct _test_data
 	program_is_preempted(self);
 	ASSERT_TRUE(checked_match(span.data, len, self->read));
 	commit = tcp_commit_read(&sim->slot, &span, len);
-	self->lost += commit == TCP_LOST;
-	self->read += commit == TCP_LOST ? 0 : len;
-	if (commit == TCP_RING)
+	self->lost += commit == TCP_RECALLED;
+	self->read += commit == TCP_RECALLED ? 0 : len;
+	if (commit == TCP_NOTIFY)
 		sim_acknowledge(sim);
 	if (self->read < sim->arrived)
 		return;

@@ -72,7 +72,7 @@ TEST(udp_commit_read_leaves_a_recalled_datagram_unread)
 	fake_recall(&slot);
 	EXPECT_FALSE(udp_commit_read(&slot, &d));
 	EXPECT_EQ(START, (uint32_t)slot.control->rx.consumed);
-	EXPECT_EQ(RING_GONE, udp_peek(&slot, AF_INET6, &d));
+	EXPECT_EQ(RING_RECALLED, udp_peek(&slot, AF_INET6, &d));
 }
 
 TEST_HARNESS_MAIN

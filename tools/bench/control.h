@@ -17,7 +17,7 @@ enum operation {
 	OPERATION_OPEN,		/* replace the socket with one for a case. The reply has @port */
 	OPERATION_CONNECT,	/* join it to the other end's @port */
 	OPERATION_ROUND,	/* a server replies first; a client last, with @samples */
-	OPERATION_TALLY,	/* the reply has the last round's @lost, @moved and @carried */
+	OPERATION_TOTALS,	/* the reply has the last round's @lost, @moved and @carried */
 	OPERATION_COUNT,
 };
 

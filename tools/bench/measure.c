@@ -52,9 +52,9 @@ static void lane_connect(const struct lane *lane, const struct bench_case *what)
 	lane_ask(lane, lane->server, &connect);
 }
 
-static void lane_tally(const struct lane *lane, const struct bench_worker *worker)
+static void lane_add_totals(const struct lane *lane, const struct bench_worker *worker)
 {
-	const struct bench_request request = { .operation = OPERATION_TALLY };
+	const struct bench_request request = { .operation = OPERATION_TOTALS };
 	struct bench_reply reply = lane_ask(lane, worker, &request);
 
 	lane->figures->lost += reply.lost;
@@ -70,8 +70,8 @@ static void lane_round(const struct lane *lane, unsigned int trips)
 	lane_ask(lane, lane->server, &request);
 	reply = lane_ask(lane, lane->client, &request);
 	lane->figures->samples += reply.samples;
-	lane_tally(lane, lane->client);
-	lane_tally(lane, lane->server);
+	lane_add_totals(lane, lane->client);
+	lane_add_totals(lane, lane->server);
 }
 
 static void lane_warm_up(const struct lane *lane)

@@ -158,9 +158,9 @@ static bool worker_accepts(const struct worker *worker, const struct bench_reque
 	case OPERATION_CONNECT:
 		return worker->last == OPERATION_OPEN && request->port;
 	case OPERATION_ROUND:
-		return (worker->last == OPERATION_CONNECT || worker->last == OPERATION_TALLY) &&
+		return (worker->last == OPERATION_CONNECT || worker->last == OPERATION_TOTALS) &&
 		       request->trips;
-	case OPERATION_TALLY:
+	case OPERATION_TOTALS:
 		return worker->last == OPERATION_ROUND;
 	default:
 		return false;

@@ -39,7 +39,7 @@ static int api_retune(int fd, int option, long value)
 	if (!process)
 		return -EAGAIN;
 	if (s) {
-		tuning_set(&s->tuning, option, value);
+		options_set(&s->options, option, value);
 		session_retune(s);
 		session_choose(s);
 	}
@@ -59,7 +59,7 @@ static int api_set(int fd, int option, long value)
 {
 	int err;
 
-	if (!tuning_set(&(struct tuning) { 0 }, option, value))
+	if (!options_set(&(struct options) { 0 }, option, value))
 		return -EINVAL;
 	err = descriptor_return(fd) ?: api_retune(fd, option, value);
 	if (err)
@@ -98,5 +98,5 @@ PUBLIC int splitstack_query(int fd, struct splitstack_info *info, size_t size)
 
 PUBLIC const char *splitstack_reason_text(uint32_t reason)
 {
-	return reason_term(reason)->meaning;
+	return reason_name(reason)->meaning;
 }

@@ -39,7 +39,7 @@ static enum tcp_commit borrow_commit(const struct borrow *b, struct session *s,
 		buffer->len = size_min(buffer->len, s->slot.rx.size / BORROW_RING_SHARE);
 		commit = tcp_commit_read(&s->slot, &datagram->span, buffer->len);
 	} else {
-		commit = udp_commit_read(&s->slot, datagram) ? TCP_QUIET : TCP_LOST;
+		commit = udp_commit_read(&s->slot, datagram) ? TCP_QUIET : TCP_RECALLED;
 	}
 	loan_of(buffer)->rx.to = (uint32_t)load_relaxed(&s->slot.control->rx.consumed);
 	return commit;
@@ -52,7 +52,7 @@ static enum tcp_commit borrow_from_peer(const struct borrow *b, const struct ses
 	struct splitstack_buffer *buffer = b->buffer;
 
 	if (!loan_from_heap(buffer, size_min(size_min(b->len, span->len), BORROW_COPY_MAX)))
-		return TCP_LOST;
+		return TCP_RECALLED;
 	memcpy(buffer->data, span->data, buffer->len);
 	return tcp_commit_read(&s->slot, span, buffer->len);
 }
@@ -72,12 +72,12 @@ static enum outcome borrow_from_ring(const struct borrow *b, struct session *s)
 		commit = datagram.span.is_peers ? borrow_from_peer(b, s, &datagram.span) :
 						  borrow_commit(b, s, &datagram);
 	receive_leave(b->fd, s);
-	if (unlikely(commit == TCP_LOST)) {
+	if (unlikely(commit == TCP_RECALLED)) {
 		splitstack_release(b->buffer);
-		return RING_GONE;
+		return RING_RECALLED;
 	}
-	if (commit == TCP_RING)
-		call_doorbell_after_read(b->fd);
+	if (commit == TCP_NOTIFY)
+		call_notify_after_read(b->fd);
 	if (outcome == RING_READY)
 		borrow_name_sender(b, &datagram);
 	return outcome;
@@ -126,7 +126,7 @@ PUBLIC FLATTEN ssize_t splitstack_borrow(int fd, struct splitstack_buffer *buffe
 			splitstack_release(buffer);
 			return 0;
 		}
-		if (outcome == RING_GONE) {
+		if (outcome == RING_RECALLED) {
 			descriptor_recalled(fd);
 			break;
 		}

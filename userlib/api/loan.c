@@ -53,7 +53,7 @@ void loan_from_rx(struct splitstack_buffer *buffer, const struct session *s, int
 static void loan_end_rx(const struct loan *loan)
 {
 	__u64 *loans = &loan->rx.control->rx.loans, word = load_relaxed(loans), next;
-	bool ring = loan->rx.fd >= 0 && tcp_release_needs_doorbell(&loan->rx.control->rx);
+	bool notify = loan->rx.fd >= 0 && tcp_release_needs_doorbell(&loan->rx.control->rx);
 
 	do {
 		next = (uint32_t)word == loan->rx.from ? loan_at(word, loan->rx.to) : word;
@@ -62,8 +62,8 @@ static void loan_end_rx(const struct loan *loan)
 					      __ATOMIC_RELAXED));
 	if ((next & SLOT_ABANDONED) && !slot_loans(next))
 		munmap(loan->rx.base, loan->rx.length);
-	else if (ring)
-		call_doorbell_after_read(loan->rx.fd);
+	else if (notify)
+		call_notify_after_read(loan->rx.fd);
 }
 
 static void loan_end_tx(struct session *s)

@@ -29,7 +29,7 @@ static struct session *reserve_in_ring(int fd, size_t len, struct span *span)
 		return s;
 	store_relaxed(&s->slot.control->tx.lent, 0);
 	lock_drop(&s->half[HALF_TX].lock);
-	if (outcome == RING_CRAMPED && descriptor_grow(fd, HALF_TX, span->len))
+	if (outcome == RING_TOO_SMALL && descriptor_grow(fd, HALF_TX, span->len))
 		return reserve_in_ring(fd, len, span);
 	return NULL;
 }
@@ -59,7 +59,7 @@ static enum tcp_commit commit_in_ring(int fd, const struct splitstack_buffer *bu
 {
 	if (loan->kind != LOAN_TX || descriptor_session(fd) != loan->tx.session ||
 	    buffer->data != loan->tx.span.data || !buffer->len || buffer->len > loan->tx.span.len)
-		return TCP_LOST;
+		return TCP_RECALLED;
 	return tcp_commit_sent(&loan->tx.session->slot, &loan->tx.span, buffer->len,
 			       flags & MSG_MORE);
 }
@@ -85,7 +85,7 @@ PUBLIC FLATTEN ssize_t splitstack_commit(int fd, struct splitstack_buffer *buffe
 	if (unlikely((flags & ~SEND_FLAGS) || loan_of(buffer)->kind == LOAN_NONE))
 		return loan_fail(EINVAL);
 	commit = commit_in_ring(fd, buffer, loan_of(buffer), flags);
-	if (commit == TCP_LOST)
+	if (commit == TCP_RECALLED)
 		sent = commit_by_copy(fd, buffer, flags, to, to_len);
 
 	if (likely(sent == (ssize_t)buffer->len)) {
@@ -94,8 +94,8 @@ PUBLIC FLATTEN ssize_t splitstack_commit(int fd, struct splitstack_buffer *buffe
 		buffer->data = (char *)buffer->data + sent;
 		buffer->len -= sent;
 	}
-	if (commit == TCP_RING)
-		call_doorbell(fd, flags & MSG_MORE);
+	if (commit == TCP_NOTIFY)
+		call_notify(fd, flags & MSG_MORE);
 	return sent;
 }
 

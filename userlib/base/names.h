@@ -5,13 +5,13 @@
 
 #include <stdint.h>
 
-struct term {
-	const char *name;
+struct name {
+	const char *key;	/* as in JSON and traces */
 	const char *meaning;
 };
 
-const struct term *reason_term(uint32_t reason);
-const struct term *detour_term(uint32_t detour);
-const struct term *pairing_term(uint32_t pairing);
+const struct name *reason_name(uint32_t reason);
+const struct name *detour_name(uint32_t detour);
+const struct name *pairing_name(uint32_t pairing);
 
 #endif

@@ -5,7 +5,7 @@
 /* The serial number of every instance that no hook saw made. */
 #define SERIAL_UNKNOWN	UINT32_MAX
 
-int member_instance_created(int epoll)
+int interest_instance_created(int epoll)
 {
 	struct process *process = load_acquire(&this_process);
 	struct descriptor *d = descriptor_get(epoll);
@@ -15,64 +15,64 @@ int member_instance_created(int epoll)
 	return epoll;
 }
 
-static uint32_t member_serial(int epoll)
+static uint32_t interest_serial(int epoll)
 {
 	const struct descriptor *d = descriptor_find(epoll);
 
 	return (d ? load_relaxed(&d->epoll) : 0) ?: SERIAL_UNKNOWN;
 }
 
-static int member_change(struct membership *member, int epoll, int operation, int fd,
+static int interest_change(struct interest *interest, int epoll, int operation, int fd,
 			 struct epoll_event *event)
 {
 	int err;
 
-	if (!member || !lock_try(&member->lock)) {
-		if (member)
-			store_relaxed(&member->disputed, true);
+	if (!interest || !lock_try(&interest->lock)) {
+		if (interest)
+			store_relaxed(&interest->disputed, true);
 		return LIBC(epoll_ctl)(epoll, operation, fd, event);
 	}
-	store_relaxed(&member->epoll, 0);
+	store_relaxed(&interest->epoll, 0);
 	err = LIBC(epoll_ctl)(epoll, operation, fd, event);
 	if (!err && operation != EPOLL_CTL_DEL) {
-		store_release(&member->events, event->events);
-		store_release(&member->data, event->data.u64);
-		store_relaxed(&member->pass, 0);
-		store_release(&member->epoll, member_serial(epoll));
+		store_release(&interest->events, event->events);
+		store_release(&interest->data, event->data.u64);
+		store_relaxed(&interest->pass, 0);
+		store_release(&interest->epoll, interest_serial(epoll));
 	}
-	lock_drop(&member->lock);
+	lock_drop(&interest->lock);
 	return err;
 }
 
-int member_control(int epoll, int operation, int fd, struct epoll_event *event)
+int interest_control(int epoll, int operation, int fd, struct epoll_event *event)
 {
 	struct descriptor *d = descriptor_find(fd) ?: descriptor_get(fd);
 	struct process *process = load_acquire(&this_process);
 	/* The call may name the instance by a copy of its descriptor. */
-	uint32_t before = d ? load_relaxed(&d->member.epoll) : 0;
-	int err = member_change(d ? &d->member : NULL, epoll, operation, fd, event);
+	uint32_t before = d ? load_relaxed(&d->interest.epoll) : 0;
+	int err = interest_change(d ? &d->interest : NULL, epoll, operation, fd, event);
 
 	if (!err && process && operation == EPOLL_CTL_MOD) {
-		__atomic_add_fetch(member_changes(process, before), 1, __ATOMIC_RELEASE);
-		__atomic_add_fetch(member_changes(process, member_serial(epoll)), 1,
+		__atomic_add_fetch(interest_changes(process, before), 1, __ATOMIC_RELEASE);
+		__atomic_add_fetch(interest_changes(process, interest_serial(epoll)), 1,
 				   __ATOMIC_RELEASE);
 	}
 	return err;
 }
 
-bool member_may_be_in(int epoll, int fd)
+bool interest_may_be_in(int epoll, int fd)
 {
 	const struct descriptor *d = descriptor_find(fd);
-	uint32_t serial = d ? load_relaxed(&d->member.epoll) : 0;
+	uint32_t serial = d ? load_relaxed(&d->interest.epoll) : 0;
 
-	return serial == SERIAL_UNKNOWN || serial == member_serial(epoll);
+	return serial == SERIAL_UNKNOWN || serial == interest_serial(epoll);
 }
 
-bool member_forget(struct descriptor *d)
+bool interest_forget(struct descriptor *d)
 {
-	if (load_relaxed(&d->member.epoll) || load_relaxed(&d->member.disputed)) {
-		store_relaxed(&d->member.epoll, 0);
-		store_relaxed(&d->member.disputed, false);
+	if (load_relaxed(&d->interest.epoll) || load_relaxed(&d->interest.disputed)) {
+		store_relaxed(&d->interest.epoll, 0);
+		store_relaxed(&d->interest.disputed, false);
 	}
 	/* A vfork child closes only its own copy. */
 	if (!load_relaxed(&d->epoll) || !process_is_current())

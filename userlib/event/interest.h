@@ -11,15 +11,15 @@
 #include "session/descriptor.h"
 
 /* Notes a new instance, and returns @epoll. */
-int member_instance_created(int epoll);
+int interest_instance_created(int epoll);
 /* Makes the real call, and notes what it has changed. */
-int member_control(int epoll, int operation, int fd, struct epoll_event *event);
-bool member_may_be_in(int epoll, int fd);
+int interest_control(int epoll, int operation, int fd, struct epoll_event *event);
+bool interest_may_be_in(int epoll, int fd);
 /* The number is being closed or reused. True if it was an epoll instance. */
-bool member_forget(struct descriptor *d);
+bool interest_forget(struct descriptor *d);
 
 /* The serial number of @d if it is an instance whose members are known, or 0. */
-static inline uint32_t member_instance(const struct descriptor *d)
+static inline uint32_t interest_instance(const struct descriptor *d)
 {
 	const struct process *process = load_acquire(&this_process);
 	uint32_t serial = load_relaxed(&d->epoll);
@@ -28,24 +28,24 @@ static inline uint32_t member_instance(const struct descriptor *d)
 }
 
 /* Counts EPOLL_CTL_MOD, which wakes nobody if the member is on the kernel's ready list. */
-static inline uint32_t *member_changes(struct process *process, uint32_t serial)
+static inline uint32_t *interest_changes(struct process *process, uint32_t serial)
 {
 	return &process->epoll_changes[serial % EPOLL_COUNTERS];
 }
 
 /* Gives the event of @d if it is in that instance for input alone, and level-triggered. */
-static inline bool member_is_plain(const struct descriptor *d, uint32_t serial,
+static inline bool interest_is_plain(const struct descriptor *d, uint32_t serial,
 				   struct epoll_event *event)
 {
 	const uint32_t harmless = EPOLLPRI | EPOLLRDBAND | EPOLLRDHUP | EPOLLERR | EPOLLHUP;
-	const struct membership *member = &d->member;
+	const struct interest *interest = &d->interest;
 
-	if (load_acquire(&member->epoll) != serial)
+	if (load_acquire(&interest->epoll) != serial)
 		return false;
-	event->events = load_acquire(&member->events) & ~harmless;
-	event->data.u64 = load_acquire(&member->data);
+	event->events = load_acquire(&interest->events) & ~harmless;
+	event->data.u64 = load_acquire(&interest->data);
 	return event->events && !(event->events & ~(EPOLLIN | EPOLLRDNORM)) &&
-	       load_relaxed(&member->epoll) == serial && !load_relaxed(&member->disputed);
+	       load_relaxed(&interest->epoll) == serial && !load_relaxed(&interest->disputed);
 }
 
 #endif

@@ -46,7 +46,7 @@ static inline int ready_session(const struct session *s, int events, struct watc
 	enum outcome outcome = ring_peek(slot, &span);
 	int found = outcome == RING_READY ? READY_IN : 0;
 
-	if (unlikely(outcome == RING_GONE || outcome == RING_ASK))
+	if (unlikely(outcome == RING_RECALLED || outcome == RING_ASK))
 		return READY_UNSURE;
 	if (found && span.is_peers) {
 		ring_promise(slot, span_position(&span), 1);

@@ -8,7 +8,7 @@
 #include "event/spin.h"
 #include "session/device.h"
 
-#define MIRROR_MEMBERS		SPLITSTACK_JOURNAL_ENTRIES
+#define READY_LIST_MAX		SPLITSTACK_JOURNAL_ENTRIES
 
 /* Bounds the harm of an epoll_ctl that no hook saw. A check costs silent writers a call each. */
 #define ANSWERS_PER_CHECK	16
@@ -19,9 +19,9 @@
 #define WAITS_AT_REST		8192
 
 /* Whoever is refused the lock makes the real call, which leaves the mirror right. */
-struct mirror {
+struct ready_list {
 	struct lock lock;
-	const struct splitstack_journal *journal;
+	const struct splitstack_journal *wakeup_log;
 	uint32_t tail;
 	uint32_t serial;	/* of the instance that the journal follows */
 	uint32_t changes;	/* as last seen */
@@ -35,94 +35,94 @@ struct mirror {
 	uint32_t rest;
 	int listed;		/* members that are ready or silent */
 	int count;		/* those that are ready */
-	struct splitstack_wakeup list[MIRROR_MEMBERS];
-	struct epoll_event events[MIRROR_MEMBERS];
+	struct splitstack_wakeup entries[READY_LIST_MAX];
+	struct epoll_event events[READY_LIST_MAX];
 };
 
-static void mirror_close_journal(struct mirror *m, uint32_t rest)
+static void ready_list_close_log(struct ready_list *rl, uint32_t rest)
 {
-	if (m->journal)
-		munmap((void *)m->journal, sizeof(*m->journal));
-	m->journal = NULL;
-	m->rest = rest;
+	if (rl->wakeup_log)
+		munmap((void *)rl->wakeup_log, sizeof(*rl->wakeup_log));
+	rl->wakeup_log = NULL;
+	rl->rest = rest;
 }
 
-static int mirror_attach_journal(struct mirror *m, int epoll)
+static int ready_list_attach_log(struct ready_list *rl, int epoll)
 {
 	struct splitstack_attach request = { .fd = epoll };
-	void *journal;
+	void *address;
 	int err;
 
-	err = device_map(spinner.fd, sizeof(*m->journal), SPLITSTACK_JOURNAL_OFFSET, &journal);
+	err = device_map(spinner.fd, sizeof(*rl->wakeup_log), SPLITSTACK_JOURNAL_OFFSET, &address);
 	if (err)
 		return err;
-	m->journal = journal;
-	request.journal = (uintptr_t)journal;
+	rl->wakeup_log = address;
+	request.journal = (uintptr_t)address;
 	return device_ioctl(spinner.fd, SPLITSTACK_IOC_ATTACH, &request);
 }
 
-static COLD void mirror_open(struct mirror *m, int epoll, uint32_t serial)
+static COLD void ready_list_open(struct ready_list *rl, int epoll, uint32_t serial)
 {
 	int saved = errno;
 
-	if (!process_is_current() || mirror_attach_journal(m, epoll))
-		mirror_close_journal(m, WAITS_AT_REST);
+	if (!process_is_current() || ready_list_attach_log(rl, epoll))
+		ready_list_close_log(rl, WAITS_AT_REST);
 	errno = saved;
-	m->serial = serial;
-	m->tail = 0;
-	m->listed = 0;
-	m->credit = CREDIT_MAX;
-	m->doubts++;
+	rl->serial = serial;
+	rl->tail = 0;
+	rl->listed = 0;
+	rl->credit = CREDIT_MAX;
+	rl->doubts++;
 }
 
 /* Has this thread been reading a member that the mirror could answer for? */
-static bool mirror_is_wanted(uint32_t serial)
+static bool ready_list_is_wanted(uint32_t serial)
 {
 	const struct descriptor *d = descriptor_find(spinner.fd);
 	struct epoll_event event;
 
-	return serial && d && member_is_plain(d, serial, &event);
+	return serial && d && interest_is_plain(d, serial, &event);
 }
 
-static COLD struct mirror *mirror_create(struct descriptor *d)
+static COLD struct ready_list *ready_list_create(struct descriptor *d)
 {
 	int saved = errno;
 	struct process *process = process_lock();
 
 	if (process) {
-		if (!d->mirror)
-			store_release(&d->mirror, process_allocate(sizeof(struct mirror)));
+		if (!d->ready_list)
+			store_release(&d->ready_list, process_allocate(sizeof(struct ready_list)));
 		lock_drop(&process->lock);
 	}
 	errno = saved;
-	return load_acquire(&d->mirror);
+	return load_acquire(&d->ready_list);
 }
 
 /* The mirror of @epoll, locked and with a journal, or NULL. */
-static struct mirror *mirror_enter(int epoll)
+static struct ready_list *ready_list_enter(int epoll)
 {
 	struct descriptor *d = descriptor_find(epoll);
-	uint32_t serial = d ? member_instance(d) : 0;
-	struct mirror *m = d ? load_acquire(&d->mirror) : NULL;
+	uint32_t serial = d ? interest_instance(d) : 0;
+	struct ready_list *rl = d ? load_acquire(&d->ready_list) : NULL;
 
-	if (!m && mirror_is_wanted(serial))
-		m = mirror_create(d);
-	if (!m || !lock_try(&m->lock))
+	if (!rl && ready_list_is_wanted(serial))
+		rl = ready_list_create(d);
+	if (!rl || !lock_try(&rl->lock))
 		return NULL;
-	if (unlikely(m->journal && (m->serial != serial || m->credit <= 0)))
-		mirror_close_journal(m, m->credit > 0 ? 0 : WAITS_AT_REST);
-	if (m->rest)
-		m->rest--;
-	else if (!m->journal && mirror_is_wanted(serial))
-		mirror_open(m, epoll, serial);
-	if (m->journal)
-		return m;
-	lock_drop(&m->lock);
+	if (unlikely(rl->wakeup_log && (rl->serial != serial || rl->credit <= 0)))
+		ready_list_close_log(rl, rl->credit > 0 ? 0 : WAITS_AT_REST);
+	if (rl->rest)
+		rl->rest--;
+	else if (!rl->wakeup_log && ready_list_is_wanted(serial))
+		ready_list_open(rl, epoll, serial);
+	if (rl->wakeup_log)
+		return rl;
+	lock_drop(&rl->lock);
 	return NULL;
 }
 
 /* Lists the member if it belongs there and is not listed yet. False if that is in doubt. */
-static __always_inline bool mirror_consider(struct mirror *m, struct splitstack_wakeup woken,
+static __always_inline bool ready_list_consider(struct ready_list *rl, struct splitstack_wakeup woken,
 					    struct watch *watch)
 {
 	struct descriptor *d = descriptor_find(woken.fd);
@@ -132,116 +132,116 @@ static __always_inline bool mirror_consider(struct mirror *m, struct splitstack_
 	int found;
 
 	if (!s || (uint32_t)load_relaxed(&s->cookie) != woken.cookie ||
-	    !member_is_plain(d, m->serial, &event))
+	    !interest_is_plain(d, rl->serial, &event))
 		return false;
-	if (load_relaxed(&d->member.pass) == m->pass)
+	if (load_relaxed(&d->interest.pass) == rl->pass)
 		return true;
 	found = ready_descriptor(d, READY_IN, watch);
-	if (found == READY_UNSURE || m->listed == MIRROR_MEMBERS)
+	if (found == READY_UNSURE || rl->listed == READY_LIST_MAX)
 		return false;
-	store_relaxed(&d->member.pass, m->pass);
+	store_relaxed(&d->interest.pass, rl->pass);
 	if (found || watch->count != silent)
-		m->list[m->listed++] = woken;
+		rl->entries[rl->listed++] = woken;
 	if (!found)
 		return true;
-	m->events[m->count++] = event;
+	rl->events[rl->count++] = event;
 	/* A member that is left unread may be one that the program has removed behind the hooks. */
 	reads = load_relaxed(&s->half[HALF_RX].calls);
-	m->repeats |= load_relaxed(&d->member.reported) == reads;
-	store_relaxed(&d->member.reported, reads);
+	rl->repeats |= load_relaxed(&d->interest.reported) == reads;
+	store_relaxed(&d->interest.reported, reads);
 	return true;
 }
 
 /* Brings the list up to date. Every ring is read after the head, so no arrival falls between. */
-static FLATTEN void mirror_refresh(struct mirror *m, struct watch *watch)
+static FLATTEN void ready_list_refresh(struct ready_list *rl, struct watch *watch)
 {
-	uint32_t head = load_acquire(&m->journal->head), from = m->tail; /* (H) */
+	uint32_t head = load_acquire(&rl->wakeup_log->head), from = rl->tail; /* (H) */
 	struct process *process = load_acquire(&this_process);
-	uint32_t changes = process ? load_acquire(member_changes(process, m->serial)) : 0;
-	bool sure = changes == m->changes;
-	int listed = m->listed;
+	uint32_t changes = process ? load_acquire(interest_changes(process, rl->serial)) : 0;
+	bool sure = changes == rl->changes;
+	int listed = rl->listed;
 
-	m->changes = changes;
-	m->pass = m->pass % UINT32_MAX + 1;
-	m->listed = 0;
-	m->count = 0;
-	m->repeats = false;
+	rl->changes = changes;
+	rl->pass = rl->pass % UINT32_MAX + 1;
+	rl->listed = 0;
+	rl->count = 0;
+	rl->repeats = false;
 	watch->count = 0;
 	for (int i = 0; i < listed; i++)
-		sure &= mirror_consider(m, m->list[i], watch);
+		sure &= ready_list_consider(rl, rl->entries[i], watch);
 	for (uint32_t i = head - size_min(head - from, SPLITSTACK_JOURNAL_ENTRIES); i != head; i++)
-		sure &= mirror_consider(m, m->journal->entries[i % SPLITSTACK_JOURNAL_ENTRIES],
+		sure &= ready_list_consider(rl, rl->wakeup_log->entries[i % SPLITSTACK_JOURNAL_ENTRIES],
 					watch);
-	m->tail = head;
+	rl->tail = head;
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	if (!sure || load_relaxed(&m->journal->head) - from >= SPLITSTACK_JOURNAL_ENTRIES)
-		m->doubts++;
+	if (!sure || load_relaxed(&rl->wakeup_log->head) - from >= SPLITSTACK_JOURNAL_ENTRIES)
+		rl->doubts++;
 }
 
 /* The journal's head has a reserved word after it. */
-static void mirror_watch_journal(const struct mirror *m, struct watch *watch)
+static void ready_list_watch_log(const struct ready_list *rl, struct watch *watch)
 {
-	const uint32_t halves[2] = { m->tail, 0 };
+	const uint32_t halves[2] = { rl->tail, 0 };
 	uint64_t value;
 
 	memcpy(&value, halves, sizeof(value));
-	watch_add(watch, &m->journal->head, value);
+	watch_add(watch, &rl->wakeup_log->head, value);
 }
 
-int mirror_answer(int epoll, struct epoll_event *events, int room,
-		  struct mirror_question *question, struct watch *watch)
+int ready_list_answer(int epoll, struct epoll_event *events, int room,
+		  struct ready_list_question *question, struct watch *watch)
 {
-	struct mirror *m = mirror_enter(epoll);
+	struct ready_list *rl = ready_list_enter(epoll);
 	int count = READY_UNSURE;
 
-	*question = (struct mirror_question) { .mirror = m };
-	if (!m)
+	*question = (struct ready_list_question) { .ready_list = rl };
+	if (!rl)
 		return READY_UNSURE;
-	mirror_refresh(m, watch);
-	m->saw_silence |= watch->count > 0;
+	ready_list_refresh(rl, watch);
+	rl->saw_silence |= watch->count > 0;
 	/* The kernel takes turns among more members than there is room for. */
-	if (m->settled == m->doubts && m->count <= room && !m->repeats &&
-	    m->answers++ < (m->saw_silence ? ANSWERS_IN_SILENCE : ANSWERS_PER_CHECK)) {
-		count = m->count;
-		memcpy(events, m->events, count * sizeof(*events));
-		m->credit += m->credit < CREDIT_MAX;
+	if (rl->settled == rl->doubts && rl->count <= room && !rl->repeats &&
+	    rl->answers++ < (rl->saw_silence ? ANSWERS_IN_SILENCE : ANSWERS_PER_CHECK)) {
+		count = rl->count;
+		memcpy(events, rl->events, count * sizeof(*events));
+		rl->credit += rl->credit < CREDIT_MAX;
 		if (!count && watch->count)
-			mirror_watch_journal(m, watch);
+			ready_list_watch_log(rl, watch);
 	} else {
-		m->answers = 0;
-		m->saw_silence = false;
-		question->doubts = ++m->doubts;
+		rl->answers = 0;
+		rl->saw_silence = false;
+		question->doubts = ++rl->doubts;
 		question->is_open = true;
 	}
-	lock_drop(&m->lock);
+	lock_drop(&rl->lock);
 	return count;
 }
 
 /* The two lists are mostly in one order, so each search starts where the last ended. */
-static bool mirror_explains(struct mirror *m, const struct epoll_event *events, int count)
+static bool ready_list_explains(struct ready_list *rl, const struct epoll_event *events, int count)
 {
 	int at = 0;
 
 	for (const struct epoll_event *event = events; event < events + count; event++) {
-		int left = m->count;
+		int left = rl->count;
 
-		for (; left && (m->events[at].data.u64 != event->data.u64 ||
-				m->events[at].events != event->events); left--)
-			at = at + 1 < m->count ? at + 1 : 0;
+		for (; left && (rl->events[at].data.u64 != event->data.u64 ||
+				rl->events[at].events != event->events); left--)
+			at = at + 1 < rl->count ? at + 1 : 0;
 		if (!left)
 			return false;
-		m->events[at].events = 0;
+		rl->events[at].events = 0;
 	}
 	return true;
 }
 
-static bool mirror_was_reported(const struct mirror *m, int fd, const struct epoll_event *events,
+static bool ready_list_was_reported(const struct ready_list *rl, int fd, const struct epoll_event *events,
 				int count, int *at)
 {
 	const struct descriptor *d = descriptor_find(fd);
 	struct epoll_event event;
 
-	if (!d || !member_is_plain(d, m->serial, &event))
+	if (!d || !interest_is_plain(d, rl->serial, &event))
 		return false;
 	for (int left = count; left; left--, *at = *at + 1 < count ? *at + 1 : 0)
 		if (events[*at].data.u64 == event.data.u64)
@@ -253,65 +253,65 @@ static bool mirror_was_reported(const struct mirror *m, int fd, const struct epo
  * The kernel has looked at each listed member that it still has. Those that it did not
  * report have left its list, and will be in the journal before they can be ready again.
  */
-static void mirror_keep_reported(struct mirror *m, const struct epoll_event *events, int count)
+static void ready_list_keep_reported(struct ready_list *rl, const struct epoll_event *events, int count)
 {
-	int listed = m->listed, at = 0;
+	int listed = rl->listed, at = 0;
 
-	m->listed = 0;
+	rl->listed = 0;
 	for (int i = 0; i < listed; i++)
-		if (mirror_was_reported(m, m->list[i].fd, events, count, &at))
-			m->list[m->listed++] = m->list[i];
+		if (ready_list_was_reported(rl, rl->entries[i].fd, events, count, &at))
+			rl->entries[rl->listed++] = rl->entries[i];
 }
 
-void mirror_compare(const struct mirror_question *question, const struct epoll_event *events,
+void ready_list_compare(const struct ready_list_question *question, const struct epoll_event *events,
 		    int count, int room)
 {
-	struct mirror *m = question->mirror;
+	struct ready_list *rl = question->ready_list;
 	struct watch unused;
 	bool is_whole;
 
-	if (!lock_try(&m->lock))
+	if (!lock_try(&rl->lock))
 		return;
-	m->credit -= 2;
-	is_whole = m->journal && question->is_open && m->doubts == question->doubts &&
+	rl->credit -= 2;
+	is_whole = rl->wakeup_log && question->is_open && rl->doubts == question->doubts &&
 		   count >= 0 && count < room;
 	if (is_whole)
-		mirror_keep_reported(m, events, count);
+		ready_list_keep_reported(rl, events, count);
 	/* This also notes the members that the kernel has reported. */
-	if (m->journal && count > 0)
-		mirror_refresh(m, &unused);
-	if (is_whole && m->doubts == question->doubts && mirror_explains(m, events, count))
-		m->settled = m->doubts;
-	lock_drop(&m->lock);
+	if (rl->wakeup_log && count > 0)
+		ready_list_refresh(rl, &unused);
+	if (is_whole && rl->doubts == question->doubts && ready_list_explains(rl, events, count))
+		rl->settled = rl->doubts;
+	lock_drop(&rl->lock);
 }
 
-static void mirror_clear(struct descriptor *d)
+static void ready_list_clear(struct descriptor *d)
 {
-	struct mirror *m = member_forget(d) ? load_acquire(&d->mirror) : NULL;
+	struct ready_list *rl = interest_forget(d) ? load_acquire(&d->ready_list) : NULL;
 
 	/* The journal would keep the instance open. */
-	if (m && lock_take(&m->lock)) {
-		mirror_close_journal(m, 0);
-		lock_drop(&m->lock);
+	if (rl && lock_take(&rl->lock)) {
+		ready_list_close_log(rl, 0);
+		lock_drop(&rl->lock);
 	}
 }
 
-void mirror_forget(int fd)
+void ready_list_forget(int fd)
 {
 	struct descriptor *d = descriptor_find(fd);
 
 	if (d)
-		mirror_clear(d);
+		ready_list_clear(d);
 }
 
-void mirror_forget_range(unsigned int first, unsigned int last)
+void ready_list_forget_range(unsigned int first, unsigned int last)
 {
 	last = size_min(last, DESCRIPTOR_CHUNKS * DESCRIPTORS_PER_CHUNK - 1);
 	for (unsigned int fd = first; fd <= last; fd++) {
 		struct descriptor *d = descriptor_find((int)fd);
 
 		if (d)
-			mirror_clear(d);
+			ready_list_clear(d);
 		else
 			fd |= DESCRIPTORS_PER_CHUNK - 1;
 	}

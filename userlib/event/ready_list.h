@@ -22,21 +22,21 @@
 #include "event/ready.h"
 
 /* What a real call's result can settle: the doubts from before it began. */
-struct mirror_question {
-	struct mirror *mirror;	/* NULL if the instance has none in use */
+struct ready_list_question {
+	struct ready_list *ready_list;	/* NULL if the instance has none in use */
 	uint32_t doubts;
 	bool is_open;
 };
 
 /* Answers as epoll_wait does, or returns READY_UNSURE. */
-int mirror_answer(int epoll, struct epoll_event *events, int room,
-		  struct mirror_question *question, struct watch *watch);
+int ready_list_answer(int epoll, struct epoll_event *events, int room,
+		  struct ready_list_question *question, struct watch *watch);
 /* Takes in the result of a real call that followed. */
-void mirror_compare(const struct mirror_question *question, const struct epoll_event *events,
+void ready_list_compare(const struct ready_list_question *question, const struct epoll_event *events,
 		    int count, int room);
 
 /* The numbers are being closed or reused: forget them, as instances and as watched files. */
-void mirror_forget(int fd);
-void mirror_forget_range(unsigned int first, unsigned int last);
+void ready_list_forget(int fd);
+void ready_list_forget_range(unsigned int first, unsigned int last);
 
 #endif

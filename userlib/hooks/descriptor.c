@@ -12,19 +12,19 @@
 
 static int hook_fresh(int fd)
 {
-	mirror_forget(fd);
+	ready_list_forget(fd);
 	descriptor_forget(fd);
 	return fd;
 }
 
 PUBLIC int epoll_create(int size)
 {
-	return member_instance_created(hook_fresh(LIBC(epoll_create)(size)));
+	return interest_instance_created(hook_fresh(LIBC(epoll_create)(size)));
 }
 
 PUBLIC int epoll_create1(int flags)
 {
-	return member_instance_created(hook_fresh(LIBC(epoll_create1)(flags)));
+	return interest_instance_created(hook_fresh(LIBC(epoll_create1)(flags)));
 }
 
 PUBLIC int socket(int family, int type, int protocol)
@@ -62,7 +62,7 @@ PUBLIC int close(int fd)
 	int ret;
 
 	batch_flush();
-	mirror_forget(fd);
+	ready_list_forget(fd);
 	ret = LIBC(close)(fd);
 	descriptor_forget(fd);
 	return ret;
@@ -73,7 +73,7 @@ int hook_close_range(unsigned int first, unsigned int last, int flags)
 	if (flags & CLOSE_RANGE_UNSHARE)
 		hook_unshare_descriptors();
 	if (!(flags & ~CLOSE_RANGE_UNSHARE))
-		mirror_forget_range(first, last);
+		ready_list_forget_range(first, last);
 	return LIBC(close_range)(first, last, flags);
 }
 
@@ -84,6 +84,6 @@ PUBLIC int close_range(unsigned int first, unsigned int last, int flags)
 
 PUBLIC void closefrom(int first)
 {
-	mirror_forget_range(first < 0 ? 0 : first, ~0U);
+	ready_list_forget_range(first < 0 ? 0 : first, ~0U);
 	LIBC(closefrom)(first);
 }

@@ -15,14 +15,14 @@ struct epoll_wait {
 	enum epoll_form form;
 	struct epoll_event *events;
 	int room;
-	struct mirror_question question;
+	struct ready_list_question question;
 };
 
 static int hook_epoll_rings(struct wait *wait)
 {
 	struct epoll_wait *call = (struct epoll_wait *)wait;
 
-	return mirror_answer(call->instance.fd, call->events, call->room, &call->question,
+	return ready_list_answer(call->instance.fd, call->events, call->room, &call->question,
 			     wait->watch);
 }
 
@@ -40,14 +40,14 @@ static int hook_epoll_kernel(struct wait *wait, bool may_sleep)
 	else
 		ready = LIBC(epoll_pwait2)(fd, call->events, call->room,
 					   wait_to_timespec(wait, may_sleep, &timeout), wait->mask);
-	if (call->question.mirror)
-		mirror_compare(&call->question, call->events, ready, call->room);
+	if (call->question.ready_list)
+		ready_list_compare(&call->question, call->events, ready, call->room);
 	return ready;
 }
 
 static bool hook_epoll_has(const struct wait *wait, int fd)
 {
-	return member_may_be_in(wait->set->fd, fd);
+	return interest_may_be_in(wait->set->fd, fd);
 }
 
 /* The kernel refuses the others. */
@@ -97,7 +97,7 @@ PUBLIC int epoll_pwait2(int fd, struct epoll_event *events, int room,
 	return hook_epoll_run(FORM_PWAIT2, fd, events, room, wait.timeout_ns, mask);
 }
 
-PUBLIC int epoll_ctl(int fd, int operation, int member, struct epoll_event *event)
+PUBLIC int epoll_ctl(int fd, int operation, int target, struct epoll_event *event)
 {
-	return member_control(fd, operation, member, event);
+	return interest_control(fd, operation, target, event);
 }

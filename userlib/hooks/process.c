@@ -70,12 +70,12 @@ PUBLIC long syscall(long number, ...)
 	if (number == SYS_close_range)
 		return hook_close_range(arg[0], arg[1], (int)arg[2]);
 	if (number == SYS_epoll_ctl)
-		return member_control((int)arg[0], (int)arg[1], (int)arg[2],
+		return interest_control((int)arg[0], (int)arg[1], (int)arg[2],
 				      (void *)arg[3]);
 	if (number == SYS_bpf)
 		hook_bpf((int)arg[0], (void *)arg[1]);
 	if (number == SYS_close)
-		mirror_forget((int)arg[0]);
+		ready_list_forget((int)arg[0]);
 	if (number == SYS_setsockopt)
 		return hook_setsockopt((int)arg[0], (int)arg[1], (int)arg[2], arg[3], arg[4]);
 	if (number == SYS_seccomp)

@@ -43,7 +43,7 @@ static bool gather_copy(const struct gather *g, const struct session *s, struct 
 			const struct splitstack_datagram *record, uint32_t *control_len)
 {
 	struct msghdr *msg = &message->msg_hdr;
-	struct control control;
+	struct cmsg_result control;
 	struct buffer buffer;
 	uint32_t len;
 
@@ -58,7 +58,7 @@ static bool gather_copy(const struct gather *g, const struct session *s, struct 
 
 		memcpy(msg->msg_name, &from, size_min(from_len, msg->msg_namelen));
 	}
-	control = control_write(&s->slot, record, msg);
+	control = cmsg_write(&s->slot, record, msg);
 	*control_len = control.len;
 	msg->msg_flags = control.flags | (g->flags & MSG_CMSG_CLOEXEC) |
 			 (len < record->len ? MSG_TRUNC : 0);
@@ -66,7 +66,7 @@ static bool gather_copy(const struct gather *g, const struct session *s, struct 
 	return true;
 }
 
-/* Takes up to @most datagrams. RING_CRAMPED if the next message is for the kernel to judge. */
+/* Takes up to @most datagrams. RING_TOO_SMALL if the next message is for the kernel to judge. */
 static enum outcome gather_from_ring(struct gather *g, const struct session *s, unsigned int most)
 {
 	socklen_t name_len = s->family == AF_INET ? sizeof(struct sockaddr_in) :
@@ -87,9 +87,9 @@ static enum outcome gather_from_ring(struct gather *g, const struct session *s, 
 		taken += udp_record_size(record->len);
 	}
 	if (unlikely(!count))
-		return RING_CRAMPED;
+		return RING_TOO_SMALL;
 	if (unlikely(!ring_commit(&s->slot.control->rx.consumed, &span, taken)))
-		return RING_GONE;
+		return RING_RECALLED;
 	for (unsigned int i = 0; i < count; i++) {
 		messages[i].msg_hdr.msg_controllen = control_len[i];
 		if (messages[i].msg_hdr.msg_name)
@@ -122,7 +122,7 @@ static int gather_step(struct gather *g)
 {
 	struct session *s = descriptor_enter(g->fd, HALF_RX);
 	bool late = g->timeout && clock_now_ns() >= g->deadline_ns;
-	enum outcome outcome = RING_CRAMPED;
+	enum outcome outcome = RING_TOO_SMALL;
 
 	if (likely(s && !s->is_tcp))
 		outcome = gather_from_ring(g, s, late ? 1 : g->count - g->done);
@@ -137,7 +137,7 @@ static int gather_step(struct gather *g)
 		return -EAGAIN;
 	if (outcome == RING_BLOCKED || outcome == RING_ASK)
 		return gather_from_kernel(g, MSG_SPLITSTACK);
-	if (outcome == RING_GONE)
+	if (outcome == RING_RECALLED)
 		descriptor_recalled(g->fd);
 	return g->done ? gather_from_kernel(g, 0) : GATHER_DECLINED;
 }

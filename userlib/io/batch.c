@@ -13,7 +13,7 @@
 #define REST_MAX		65536
 
 /* Batching saves a part of the time that ringing takes: too little, beside this much more. */
-#define HELD_PER_RINGING	32
+#define BATCH_HOLD_RATIO	32
 
 /* A real call is the only one that security modules see. */
 #define DEFERRALS_PER_CALL	64
@@ -55,7 +55,7 @@ static COLD bool batch_open(struct batch *batch, int fd)
 	return batch->shared;
 }
 
-static void batch_ring_locked(struct batch *batch)
+static void batch_notify_locked(struct batch *batch)
 {
 	struct splitstack_batch *shared = batch->shared;
 	struct splitstack_ring request = { (uintptr_t)shared->bells, shared->count, 0 };
@@ -67,7 +67,7 @@ static void batch_ring_locked(struct batch *batch)
 	if (!device_ioctl(batch->fd, SPLITSTACK_IOC_RING, &request)) {
 		store_relaxed(&shared->count, 0);
 		paid = !load_relaxed(&shared->late) &&
-		       now - batch->began_ns <= HELD_PER_RINGING * (clock_now_ns() - now);
+		       now - batch->began_ns <= BATCH_HOLD_RATIO * (clock_now_ns() - now);
 	}
 	errno = saved;
 	if (likely(paid)) {
@@ -78,7 +78,7 @@ static void batch_ring_locked(struct batch *batch)
 	batch_back_off();
 }
 
-void batch_ring(void)
+void batch_notify(void)
 {
 	struct batch *batch;
 
@@ -87,7 +87,7 @@ void batch_ring(void)
 	if (!batch)
 		return;
 	if (batch->shared && batch->shared->count)
-		batch_ring_locked(batch);
+		batch_notify_locked(batch);
 	lock_drop(&batch->lock);
 }
 
@@ -121,7 +121,7 @@ static bool batch_list(struct batch *batch, uint32_t bell)
 	guarded = __atomic_load_n(&shared->armed, __ATOMIC_SEQ_CST) || batch_arm(batch);
 	batcher.owes = guarded && batcher.expected && count < BATCH_BELLS;
 	if (!batcher.owes)
-		batch_ring_locked(batch);
+		batch_notify_locked(batch);
 	return guarded;
 }
 

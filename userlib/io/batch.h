@@ -25,7 +25,7 @@ struct batcher {
 extern __thread struct batcher batcher;
 
 bool batch_add(int fd, uint32_t bell);
-void batch_ring(void);
+void batch_notify(void);
 
 /* What a send has to know, while it has the session locked, to put off its doorbell. */
 static inline uint32_t batch_bell(const struct session *s, size_t len, int flags)
@@ -39,7 +39,7 @@ static inline uint32_t batch_bell(const struct session *s, size_t len, int flags
 static inline void batch_flush(void)
 {
 	if (unlikely(batcher.owes))
-		batch_ring();
+		batch_notify();
 }
 
 /* Takes a wait's result, and returns it. */

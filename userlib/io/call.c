@@ -122,7 +122,7 @@ static COLD void call_give_up(int fd)
 }
 
 /* The bytes are committed, so this is no cancellation point and cannot fail the call. */
-void call_doorbell(int fd, int flags)
+void call_notify(int fd, int flags)
 {
 	int saved = errno;
 

@@ -47,12 +47,12 @@ ssize_t call_real(struct call *call, int tag);
 ssize_t call_finish_in_kernel(struct call *call);
 bool call_wait(struct call *call, bool is_tcp, struct session **s, ssize_t *result);
 void receive_leave(int fd, struct session *s);
-void call_doorbell(int fd, int flags);
+void call_notify(int fd, int flags);
 
 /* Must not push out what the sending half is holding back. */
-static inline void call_doorbell_after_read(int fd)
+static inline void call_notify_after_read(int fd)
 {
-	call_doorbell(fd, MSG_SPLITSTACK_ACK | MSG_MORE);
+	call_notify(fd, MSG_SPLITSTACK_ACK | MSG_MORE);
 }
 
 #endif

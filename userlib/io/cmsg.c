@@ -10,11 +10,11 @@
 struct writer {
 	char *buffer;
 	size_t size;
-	struct control done;
+	struct cmsg_result done;
 };
 
 /* A message that does not fit is cut, and its length says where. */
-static inline void control_put(struct writer *w, int level, int type, const void *data, size_t len)
+static inline void cmsg_put(struct writer *w, int level, int type, const void *data, size_t len)
 {
 	size_t room = w->size - w->done.len;
 	struct cmsghdr header = {
@@ -33,19 +33,19 @@ static inline void control_put(struct writer *w, int level, int type, const void
 }
 
 /* A time is two numbers. SO_TIMESTAMPING has @count of them, of which the first is software's. */
-static void control_put_time(struct writer *w, bool time64, int type, uint64_t seconds,
+static void cmsg_put_time(struct writer *w, bool time64, int type, uint64_t seconds,
 			     uint32_t fraction, size_t count)
 {
 	struct __kernel_timespec wide[3] = { { (int64_t)seconds, fraction } };
 	struct __kernel_old_timespec old[3] = { { (long)seconds, (long)fraction } };
 
 	if (time64)
-		control_put(w, SOL_SOCKET, type, wide, count * sizeof(*wide));
+		cmsg_put(w, SOL_SOCKET, type, wide, count * sizeof(*wide));
 	else
-		control_put(w, SOL_SOCKET, type, old, count * sizeof(*old));
+		cmsg_put(w, SOL_SOCKET, type, old, count * sizeof(*old));
 }
 
-static void control_put_times(struct writer *w, uint32_t wanted, uint64_t stamp)
+static void cmsg_put_times(struct writer *w, uint32_t wanted, uint64_t stamp)
 {
 	bool time64 = wanted & SPLITSTACK_CMSG_TIME64;
 	uint64_t seconds = stamp / NSEC_PER_SEC;
@@ -60,24 +60,24 @@ static void control_put_times(struct writer *w, uint32_t wanted, uint64_t stamp)
 		ns = now.tv_nsec;
 	}
 	if (wanted & SPLITSTACK_CMSG_TIMESTAMP)
-		control_put_time(w, time64, time64 ? SO_TIMESTAMP_NEW : SO_TIMESTAMP_OLD, seconds,
+		cmsg_put_time(w, time64, time64 ? SO_TIMESTAMP_NEW : SO_TIMESTAMP_OLD, seconds,
 				 ns / NSEC_PER_USEC, 1);
 	if (wanted & SPLITSTACK_CMSG_TIMESTAMPNS)
-		control_put_time(w, time64, time64 ? SO_TIMESTAMPNS_NEW : SO_TIMESTAMPNS_OLD,
+		cmsg_put_time(w, time64, time64 ? SO_TIMESTAMPNS_NEW : SO_TIMESTAMPNS_OLD,
 				 seconds, ns, 1);
 	if ((wanted & SPLITSTACK_CMSG_TIMESTAMPING) && (seconds || ns))
-		control_put_time(w, time64, time64 ? SO_TIMESTAMPING_NEW : SO_TIMESTAMPING_OLD,
+		cmsg_put_time(w, time64, time64 ? SO_TIMESTAMPING_NEW : SO_TIMESTAMPING_OLD,
 				 seconds, ns, 3);
 }
 
-static void control_put_info(struct writer *w, uint32_t wanted,
+static void cmsg_put_info(struct writer *w, uint32_t wanted,
 			     const struct splitstack_datagram *record)
 {
 	if (wanted & SPLITSTACK_CMSG_IPV6_PKTINFO) {
 		struct in6_pktinfo info = { .ipi6_ifindex = record->ifindex };
 
 		memcpy(&info.ipi6_addr, record->daddr, sizeof(info.ipi6_addr));
-		control_put(w, SOL_IPV6, IPV6_PKTINFO, &info, sizeof(info));
+		cmsg_put(w, SOL_IPV6, IPV6_PKTINFO, &info, sizeof(info));
 	}
 	if ((wanted & SPLITSTACK_CMSG_IP_PKTINFO) && record->version == 4) {
 		struct in_pktinfo info = {
@@ -86,21 +86,21 @@ static void control_put_info(struct writer *w, uint32_t wanted,
 			.ipi_addr.s_addr = record->daddr[3],
 		};
 
-		control_put(w, SOL_IP, IP_PKTINFO, &info, sizeof(info));
+		cmsg_put(w, SOL_IP, IP_PKTINFO, &info, sizeof(info));
 	}
 }
 
-struct control control_write_some(uint32_t wanted, const struct splitstack_datagram *record,
+struct cmsg_result cmsg_write_some(uint32_t wanted, const struct splitstack_datagram *record,
 				  const struct msghdr *msg)
 {
 	struct writer w = { msg->msg_control, msg->msg_control ? msg->msg_controllen : 0, { 0 } };
 	int segment = record->segment;
 
-	control_put_times(&w, wanted, record->stamp);
+	cmsg_put_times(&w, wanted, record->stamp);
 	if ((wanted & SPLITSTACK_CMSG_RXQ_OVFL) && record->drops)
-		control_put(&w, SOL_SOCKET, SO_RXQ_OVFL, &record->drops, sizeof(record->drops));
+		cmsg_put(&w, SOL_SOCKET, SO_RXQ_OVFL, &record->drops, sizeof(record->drops));
 	if ((wanted & SPLITSTACK_CMSG_GRO) && segment)
-		control_put(&w, SOL_UDP, UDP_GRO, &segment, sizeof(segment));
-	control_put_info(&w, wanted, record);
+		cmsg_put(&w, SOL_UDP, UDP_GRO, &segment, sizeof(segment));
+	cmsg_put_info(&w, wanted, record);
 	return w.done;
 }

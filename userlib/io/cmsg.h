@@ -8,22 +8,22 @@
 #include "ring/ring.h"
 
 /* For msg_controllen and msg_flags, once the read has been committed. */
-struct control {
+struct cmsg_result {
 	uint32_t len;
 	int flags;
 };
 
-struct control control_write_some(uint32_t wanted, const struct splitstack_datagram *record,
+struct cmsg_result cmsg_write_some(uint32_t wanted, const struct splitstack_datagram *record,
 				  const struct msghdr *msg);
 
 /* Fills the control buffer of @msg, and leaves @msg itself as it is. */
-static inline struct control control_write(const struct slot *slot,
+static inline struct cmsg_result cmsg_write(const struct slot *slot,
 					   const struct splitstack_datagram *record,
 					   const struct msghdr *msg)
 {
 	uint32_t wanted = load_relaxed(&slot->control->rx.controls);
 
-	return wanted ? control_write_some(wanted, record, msg) : (struct control) { 0 };
+	return wanted ? cmsg_write_some(wanted, record, msg) : (struct cmsg_result) { 0 };
 }
 
 #endif

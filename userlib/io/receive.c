@@ -15,7 +15,7 @@
 void receive_leave(int fd, struct session *s)
 {
 	bool grow = (load_relaxed(&s->slot.control->rx.flags) & SPLITSTACK_RX_GROW) &&
-		    !load_relaxed(&s->stunted);
+		    !load_relaxed(&s->rx_fixed);
 
 	descriptor_leave(s, HALF_RX);
 	if (unlikely(grow))
@@ -24,7 +24,7 @@ void receive_leave(int fd, struct session *s)
 
 /* What recvmsg reports beside the bytes. */
 static void receive_report(const struct call *call, const void *from, socklen_t from_len,
-			   const struct control *control)
+			   const struct cmsg_result *control)
 {
 	struct msghdr *msg = call->msg;
 
@@ -49,10 +49,10 @@ static enum tcp_commit receive_span(struct call *call, const struct slot *slot,
 	if (likely(!(call->flags & MSG_PEEK)))
 		commit = tcp_commit_read(slot, span, len);
 	else if (ring_reads_lane(slot) || !ring_is_unchanged(slot, span))
-		commit = TCP_LOST;	/* a shortcut's writer could change what a peek has seen */
-	if (likely(commit != TCP_LOST)) {
+		commit = TCP_RECALLED;	/* a shortcut's writer could change what a peek has seen */
+	if (likely(commit != TCP_RECALLED)) {
 		buffer_advance(&call->buffer, len);
-		receive_report(call, NULL, 0, &(struct control) { 0 });
+		receive_report(call, NULL, 0, &(struct cmsg_result) { 0 });
 	}
 	return commit;
 }
@@ -63,24 +63,24 @@ static enum outcome receive_stream(struct call *call, struct session *s)
 	struct span span;
 	enum outcome outcome = ring_peek(&s->slot, &span);
 	enum tcp_commit commit = TCP_QUIET;
-	bool ring;
+	bool notify;
 
 	store_relaxed(&s->long_reads, call->buffer.left > BULK_READ_BYTES);
 	if (outcome == RING_READY)
 		commit = receive_span(call, &s->slot, &span);
-	ring = commit == TCP_RING;
-	while (outcome == RING_READY && commit != TCP_LOST && call->buffer.left &&
+	notify = commit == TCP_NOTIFY;
+	while (outcome == RING_READY && commit != TCP_RECALLED && call->buffer.left &&
 	       !(call->flags & MSG_PEEK) && ring_has_seam(&s->slot, &span)) {
 		outcome = ring_peek(&s->slot, &span);
 		if (outcome != RING_READY)
 			break;
 		commit = receive_span(call, &s->slot, &span);
-		ring = true;	/* both ends may have something to learn here */
+		notify = true;	/* both ends may have something to learn here */
 	}
 	receive_leave(call->fd, s);
-	if (ring)
-		call_doorbell_after_read(call->fd);
-	return unlikely(commit == TCP_LOST) ? RING_GONE : outcome;
+	if (notify)
+		call_notify_after_read(call->fd);
+	return unlikely(commit == TCP_RECALLED) ? RING_RECALLED : outcome;
 }
 
 /* Takes one datagram, and unlocks the session. */
@@ -88,17 +88,17 @@ static enum outcome receive_datagram(struct call *call, struct session *s, ssize
 {
 	struct datagram datagram;
 	enum outcome outcome = udp_peek(&s->slot, s->family, &datagram);
-	struct control control = { 0 };
+	struct cmsg_result control = { 0 };
 	size_t len = 0;
 
 	if (outcome == RING_READY) {
 		len = size_min(datagram.span.len, call->buffer.left);
 		buffer_copy(&call->buffer, datagram.span.data, len, false);
-		control = control_write(&s->slot, udp_record(&datagram), call->msg);
+		control = cmsg_write(&s->slot, udp_record(&datagram), call->msg);
 		if (call->flags & MSG_PEEK ?
 		    !ring_is_unchanged(&s->slot, &datagram.span) :
 		    !udp_commit_read(&s->slot, &datagram))
-			outcome = RING_GONE;
+			outcome = RING_RECALLED;
 	}
 	receive_leave(call->fd, s);
 	if (outcome == RING_READY) {
@@ -113,7 +113,7 @@ static enum outcome receive_datagram(struct call *call, struct session *s, ssize
 static bool receive_more(struct call *call, enum outcome outcome, bool is_tcp, struct session **s,
 			 ssize_t *result)
 {
-	if (unlikely(outcome == RING_GONE)) {
+	if (unlikely(outcome == RING_RECALLED)) {
 		descriptor_recalled(call->fd);
 		*result = call_finish_in_kernel(call);
 		return false;
@@ -136,7 +136,7 @@ static ssize_t receive_tcp(struct call *call, struct session *s)
 	do {
 		outcome = receive_stream(call, s);
 		/* A short read says that nothing is left, and what a recall took brings no edge. */
-		if (unlikely(outcome == RING_GONE) && call->buffer.done && !all)
+		if (unlikely(outcome == RING_RECALLED) && call->buffer.done && !all)
 			call->flags |= MSG_DONTWAIT;
 		else if (call->buffer.done && (!all || !call->buffer.left))
 			return (ssize_t)call->buffer.done;
@@ -175,12 +175,12 @@ static ssize_t receive_bytes(struct session *s, void *buf, size_t len, enum outc
 		*commit = tcp_commit_read(&s->slot, &datagram.span, len);
 	else if (udp_commit_read(&s->slot, &datagram))
 		*commit = TCP_QUIET;
-	return *commit == TCP_LOST ? CALL_DECLINED : (ssize_t)len;
+	return *commit == TCP_RECALLED ? CALL_DECLINED : (ssize_t)len;
 }
 
 ssize_t call_receive_quickly(const struct descriptor *d, int fd, void *buf, size_t len, int flags)
 {
-	enum tcp_commit commit = TCP_LOST;
+	enum tcp_commit commit = TCP_RECALLED;
 	enum outcome outcome;
 	struct session *s;
 	ssize_t ret;
@@ -193,8 +193,8 @@ ssize_t call_receive_quickly(const struct descriptor *d, int fd, void *buf, size
 		return CALL_DECLINED;
 	ret = receive_bytes(s, buf, len, &outcome, &commit);
 	receive_leave(fd, s);
-	if (unlikely(commit == TCP_RING))
-		call_doorbell_after_read(fd);
+	if (unlikely(commit == TCP_NOTIFY))
+		call_notify_after_read(fd);
 	if (outcome != RING_BLOCKED || !(flags & MSG_DONTWAIT))
 		return ret;
 	errno = EAGAIN;

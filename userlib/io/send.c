@@ -11,10 +11,10 @@
 #define SEND_FILE_MAX	(32U << 10)
 
 /* @bell is from batch_bell(). */
-static void send_doorbell(int fd, int flags, uint32_t bell)
+static void send_notify(int fd, int flags, uint32_t bell)
 {
 	if (!bell || !batch_add(fd, bell))
-		call_doorbell(fd, flags & MSG_MORE);
+		call_notify(fd, flags & MSG_MORE);
 }
 
 /* Commits what the send buffer has room for, and unlocks the session. */
@@ -29,10 +29,10 @@ static enum outcome send_to_ring(struct call *call, struct session *s, struct sp
 		commit = tcp_commit_sent(&s->slot, span, span->len, call->flags & MSG_MORE);
 	}
 	descriptor_leave(s, HALF_TX);
-	if (unlikely(commit == TCP_LOST))
-		return RING_GONE;
-	if (commit == TCP_RING)
-		send_doorbell(call->fd, call->flags, bell);
+	if (unlikely(commit == TCP_RECALLED))
+		return RING_RECALLED;
+	if (commit == TCP_NOTIFY)
+		send_notify(call->fd, call->flags, bell);
 	if (likely(outcome == RING_READY))
 		buffer_advance(&call->buffer, span->len);
 	return outcome;
@@ -55,11 +55,11 @@ static ssize_t send_tcp(struct call *call, struct session *s)
 
 		if (likely(!call->buffer.left))
 			return (ssize_t)call->buffer.done;
-		if (outcome == RING_GONE) {
+		if (outcome == RING_RECALLED) {
 			descriptor_recalled(call->fd);
 			break;
 		}
-		if (outcome == RING_CRAMPED)
+		if (outcome == RING_TOO_SMALL)
 			s = send_grow(call->fd, span.len);
 		else if (!call_wait(call, true, &s, &result))
 			return result;
@@ -83,7 +83,7 @@ static ssize_t send_udp(struct call *call, struct session *s)
 static ssize_t send_quickly(const struct descriptor *d, int fd, const void *buf, size_t len,
 			    int flags, const struct sockaddr *to, socklen_t to_len)
 {
-	enum tcp_commit commit = TCP_LOST;
+	enum tcp_commit commit = TCP_RECALLED;
 	struct session *s;
 	struct span span;
 	uint32_t bell = 0;
@@ -105,9 +105,9 @@ static ssize_t send_quickly(const struct descriptor *d, int fd, const void *buf,
 	descriptor_leave(s, HALF_TX);
 	if (datagram)
 		return LIBC(sendto)(fd, buf, len, flags | MSG_SPLITSTACK, to, to_len);
-	if (commit == TCP_RING)
-		send_doorbell(fd, flags, bell);
-	return commit == TCP_LOST ? CALL_DECLINED : (ssize_t)len;
+	if (commit == TCP_NOTIFY)
+		send_notify(fd, flags, bell);
+	return commit == TCP_RECALLED ? CALL_DECLINED : (ssize_t)len;
 }
 
 ssize_t call_send(int fd, const struct msghdr *msg, int flags, bool is_message)
@@ -166,7 +166,7 @@ ssize_t call_send_buffer(struct descriptor *d, int fd, const void *buf, size_t l
 static ssize_t send_file_at(int fd, int file, off64_t offset, size_t len)
 {
 	struct session *s = descriptor_enter(fd, HALF_TX);
-	enum tcp_commit commit = TCP_LOST;
+	enum tcp_commit commit = TCP_RECALLED;
 	struct span span;
 	long got = 0;
 
@@ -177,12 +177,12 @@ static ssize_t send_file_at(int fd, int file, off64_t offset, size_t len)
 	if (got > 0)
 		commit = tcp_commit_sent(&s->slot, &span, got, false);
 	descriptor_leave(s, HALF_TX);
-	if (commit == TCP_LOST) {
+	if (commit == TCP_RECALLED) {
 		descriptor_recalled(fd);
 		return CALL_DECLINED;
 	}
-	if (commit == TCP_RING)
-		call_doorbell(fd, 0);
+	if (commit == TCP_NOTIFY)
+		call_notify(fd, 0);
 	return got;
 }
 

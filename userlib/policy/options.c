@@ -6,24 +6,24 @@
 #include "policy/settings.h"
 #include "uapi/splitstack.h"
 
-#define TUNING_ACK	(SPLITSTACK_MIGRATE_ACK_NOW | SPLITSTACK_MIGRATE_ACK_LATE)
+#define OPTIONS_ACK	(SPLITSTACK_MIGRATE_ACK_NOW | SPLITSTACK_MIGRATE_ACK_LATE)
 
-static bool tuning_set_outboard(struct tuning *tuning, long cpu)
+static bool options_set_outboard(struct options *options, long cpu)
 {
-	tuning->flags &= ~SPLITSTACK_MIGRATE_OUTBOARD;
-	tuning->flags |= cpu < 0 ? 0 : SPLITSTACK_MIGRATE_OUTBOARD;
-	tuning->outboard_cpu = cpu < 0 ? 0 : cpu;
+	options->flags &= ~SPLITSTACK_MIGRATE_OUTBOARD;
+	options->flags |= cpu < 0 ? 0 : SPLITSTACK_MIGRATE_OUTBOARD;
+	options->outboard_cpu = cpu < 0 ? 0 : cpu;
 	return cpu >= -1 && cpu <= INT32_MAX;
 }
 
-static bool tuning_set_shortcut(struct tuning *tuning, long allowed)
+static bool options_set_shortcut(struct options *options, long allowed)
 {
-	tuning->flags &= ~SPLITSTACK_MIGRATE_SHORTCUT;
-	tuning->flags |= allowed ? SPLITSTACK_MIGRATE_SHORTCUT : 0;
+	options->flags &= ~SPLITSTACK_MIGRATE_SHORTCUT;
+	options->flags |= allowed ? SPLITSTACK_MIGRATE_SHORTCUT : 0;
 	return allowed == 0 || allowed == 1;
 }
 
-static bool tuning_set_ring(uint32_t *size, long bytes)
+static bool options_set_ring(uint32_t *size, long bytes)
 {
 	if (bytes < 0 || bytes > (long)SPLITSTACK_RING_MAX)
 		return false;
@@ -32,47 +32,47 @@ static bool tuning_set_ring(uint32_t *size, long bytes)
 	return true;
 }
 
-static bool tuning_set_rx_ring(struct tuning *tuning, long bytes)
+static bool options_set_rx_ring(struct options *options, long bytes)
 {
-	tuning->flags &= ~SPLITSTACK_MIGRATE_CAPTURE;
-	tuning->flags |= bytes ? SPLITSTACK_MIGRATE_CAPTURE : 0;
-	return tuning_set_ring(&tuning->rx_size, bytes);
+	options->flags &= ~SPLITSTACK_MIGRATE_CAPTURE;
+	options->flags |= bytes ? SPLITSTACK_MIGRATE_CAPTURE : 0;
+	return options_set_ring(&options->rx_size, bytes);
 }
 
-struct tuning tuning_default(bool is_tcp)
+struct options options_default(bool is_tcp)
 {
-	struct tuning tuning = {
+	struct options options = {
 		.flags = settings.direct ? 0 : SPLITSTACK_MIGRATE_INDIRECT,
 		.spin_us = settings.spin_us,
 	};
 
-	tuning_set_shortcut(&tuning, is_tcp && settings.shortcut);
+	options_set_shortcut(&options, is_tcp && settings.shortcut);
 	if (is_tcp)
-		tuning_set_outboard(&tuning, settings.outboard_cpu);
+		options_set_outboard(&options, settings.outboard_cpu);
 	else
-		tuning_set_rx_ring(&tuning, settings.ring);
-	return tuning;
+		options_set_rx_ring(&options, settings.ring);
+	return options;
 }
 
-bool tuning_set(struct tuning *tuning, int option, long value)
+bool options_set(struct options *options, int option, long value)
 {
 	switch (option) {
 	case SPLITSTACK_OPTION_ACK:
-		tuning->flags &= ~TUNING_ACK;
-		tuning->flags |= value == SPLITSTACK_ACK_NOW ? SPLITSTACK_MIGRATE_ACK_NOW :
+		options->flags &= ~OPTIONS_ACK;
+		options->flags |= value == SPLITSTACK_ACK_NOW ? SPLITSTACK_MIGRATE_ACK_NOW :
 				 value == SPLITSTACK_ACK_LATE ? SPLITSTACK_MIGRATE_ACK_LATE : 0;
-		return value == SPLITSTACK_ACK_AUTO || (tuning->flags & TUNING_ACK);
+		return value == SPLITSTACK_ACK_AUTO || (options->flags & OPTIONS_ACK);
 	case SPLITSTACK_OPTION_SPIN:
-		tuning->spin_us = value;
+		options->spin_us = value;
 		return value >= 0 && value <= SPLITSTACK_SPIN_MAX;
 	case SPLITSTACK_OPTION_TX_RING:
-		return tuning_set_ring(&tuning->tx_size, value);
+		return options_set_ring(&options->tx_size, value);
 	case SPLITSTACK_OPTION_RX_RING:
-		return tuning_set_rx_ring(tuning, value);
+		return options_set_rx_ring(options, value);
 	case SPLITSTACK_OPTION_OUTBOARD:
-		return tuning_set_outboard(tuning, value);
+		return options_set_outboard(options, value);
 	case SPLITSTACK_OPTION_SHORTCUT:
-		return tuning_set_shortcut(tuning, value);
+		return options_set_shortcut(options, value);
 	default:
 		return false;
 	}

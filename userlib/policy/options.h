@@ -5,7 +5,7 @@
 
 #include "base/compiler.h"
 
-struct tuning {
+struct options {
 	uint32_t flags;		/* SPLITSTACK_MIGRATE_* */
 	uint32_t spin_us;
 	uint32_t outboard_cpu;
@@ -13,8 +13,8 @@ struct tuning {
 	uint32_t rx_size;
 };
 
-struct tuning tuning_default(bool is_tcp);
+struct options options_default(bool is_tcp);
 /* False, with @tuning spoilt, if splitstack_set() knows no such option or value. */
-bool tuning_set(struct tuning *tuning, int option, long value);
+bool options_set(struct options *options, int option, long value);
 
 #endif

@@ -42,10 +42,10 @@ struct span {
 
 enum outcome {
 	RING_READY,
-	RING_GONE,	/* recalled: make the real call */
+	RING_RECALLED,	/* recalled: make the real call */
 	RING_BLOCKED,	/* nothing to read, or the send buffer is full */
 	RING_ASK,	/* nothing to read here, but the module may know better */
-	RING_CRAMPED,	/* the send buffer has room that the ring lacks */
+	RING_TOO_SMALL,	/* the send buffer has room that the ring lacks */
 };
 
 /* Loads a commit word, and says whether it still belongs to this migration. */
@@ -145,13 +145,13 @@ static __always_inline enum outcome ring_peek(const struct slot *slot, struct sp
 	uint32_t flags;
 
 	if (unlikely(!ring_open(slot, &rx->consumed, span)))
-		return RING_GONE;
+		return RING_RECALLED;
 	flags = load_acquire(&rx->flags);
 	span->len = load_acquire(&rx->produced) - span_position(span); /* (B) */
 	span->data = ring_at(&slot->rx, span_position(span));
 	span->is_peers = false;
 	if (!span->len && has_lane && unlikely(!ring_peek_lane(slot, span)))
-		return RING_GONE;
+		return RING_RECALLED;
 	if (span->len)
 		return RING_READY;
 	return flags & SPLITSTACK_RX_ASK ? RING_ASK : RING_BLOCKED;

@@ -14,10 +14,10 @@ enum outcome tcp_reserve(const struct slot *slot, size_t len, struct span *span)
 
 	if (unlikely(!ring_open(slot, &slot->control->tx.produced, span) ||
 		     !ring_send_bounds(slot, &bounds)))
-		return RING_GONE;
+		return RING_RECALLED;
 	queued = span_position(span) - bounds.tail;
 	if (unlikely(queued > slot->tx.size))	/* a shortcut's reader has lied */
-		return RING_GONE;
+		return RING_RECALLED;
 	span->len = size_min(len, tcp_lead(bounds.limit, span_position(span)));
 	span->data = ring_at(&slot->tx, span_position(span));
 	if (unlikely(!span->len))
@@ -25,7 +25,7 @@ enum outcome tcp_reserve(const struct slot *slot, size_t len, struct span *span)
 	/* Taking only what fits would split a write that the kernel takes whole. */
 	if (unlikely(span->len > slot->tx.size - queued)) {
 		span->len += queued;
-		return RING_CRAMPED;
+		return RING_TOO_SMALL;
 	}
 	return RING_READY;
 }
@@ -65,11 +65,11 @@ enum tcp_commit tcp_commit_sent(const struct slot *slot, const struct span *span
 	uint32_t from = span_position(span);
 
 	if (unlikely(!ring_commit(&tx->produced, span, len)))
-		return TCP_LOST;
+		return TCP_RECALLED;
 	if (ring_writes_lane(slot))
-		return __atomic_load_n(&slot->peer.control->rx.wake, __ATOMIC_SEQ_CST) ? TCP_RING :
+		return __atomic_load_n(&slot->peer.control->rx.wake, __ATOMIC_SEQ_CST) ? TCP_NOTIFY :
 											 TCP_QUIET;
-	return tcp_needs_doorbell(tx, from, from + len, more) ? TCP_RING : TCP_QUIET;
+	return tcp_needs_doorbell(tx, from, from + len, more) ? TCP_NOTIFY : TCP_QUIET;
 }
 
 /* RFC 9293, section 3.8.6.2.2: announce a window that has become worth using. */
@@ -91,10 +91,10 @@ static enum tcp_commit tcp_commit_taken(const struct slot *slot, const struct sp
 	const __u32 *wake_below = &slot->peer.control->tx.wake_below;
 
 	if (unlikely(!ring_commit(&slot->control->rx.taken, span, len)))
-		return TCP_LOST;
+		return TCP_RECALLED;
 	ring_promise(slot, span_position(span) + len, 0);
 	if (span->len - len < __atomic_load_n(wake_below, __ATOMIC_SEQ_CST))
-		return TCP_RING;
+		return TCP_NOTIFY;
 	return TCP_QUIET;
 }
 
@@ -106,12 +106,12 @@ enum tcp_commit tcp_commit_read(const struct slot *slot, const struct span *span
 	if (span->is_peers)
 		return tcp_commit_taken(slot, span, len);
 	if (unlikely(!ring_commit(&rx->consumed, span, len)))
-		return TCP_LOST;
+		return TCP_RECALLED;
 	/* With no reply in sight, a peer that follows Nagle's rule is waiting for this. */
 	if (!unread && !(load_relaxed(&rx->flags) & SPLITSTACK_RX_INTERACTIVE) &&
 	    tcp_lead(produced, load_relaxed(&rx->acked)))
-		return TCP_RING;
-	return tcp_window_has_opened(rx, produced, unread) ? TCP_RING : TCP_QUIET;
+		return TCP_NOTIFY;
+	return tcp_window_has_opened(rx, produced, unread) ? TCP_NOTIFY : TCP_QUIET;
 }
 
 bool tcp_release_needs_doorbell(const struct splitstack_rx *rx)

@@ -10,9 +10,9 @@
 #include "ring/ring.h"
 
 enum tcp_commit {
-	TCP_LOST,	/* recalled first: nothing took effect */
+	TCP_RECALLED,	/* recalled first: nothing took effect */
 	TCP_QUIET,
-	TCP_RING,	/* ring the doorbell; after a read, with MSG_SPLITSTACK_ACK */
+	TCP_NOTIFY,	/* ring the doorbell; after a read, with MSG_SPLITSTACK_ACK */
 };
 
 /* Finds room for up to @len bytes. If cramped, span->len is the ring that would do. */

@@ -235,7 +235,7 @@ uint32_t descriptor_reason(const struct splitstack_query *query)
 
 	if (!s || query->migrated || load_relaxed(&s->cookie) != query->cookie)
 		return query->reason;
-	return load_relaxed(&s->slotless) ?: query->reason;
+	return load_relaxed(&s->no_slot_reason) ?: query->reason;
 }
 
 static int descriptor_migrate_now(struct process *process, struct descriptor *d, int fd)

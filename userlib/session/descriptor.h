@@ -12,7 +12,7 @@
 #define CALLS_PER_SWEEP	256
 
 /* What the last epoll_ctl on a descriptor asked for. */
-struct membership {
+struct interest {
 	struct lock lock;	/* held across the call */
 	uint64_t data;
 	uint32_t events;
@@ -26,10 +26,10 @@ struct descriptor {
 	struct session *session;
 	uint32_t epoch;		/* the session's, when it was confirmed */
 	int32_t calls;		/* while it has no session; far below 0 if it is no socket */
-	struct membership member;
+	struct interest interest;
 	uint32_t epoll;		/* its serial number, if a hook saw it made as an epoll instance */
 	uint32_t deferrals;	/* of its doorbell; counted without a lock */
-	struct mirror *mirror;	/* stays with the number for good */
+	struct ready_list *ready_list;	/* stays with the number for good */
 };
 
 struct descriptor *descriptor_get(int fd);

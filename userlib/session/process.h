@@ -35,7 +35,7 @@ struct process {
 	struct batch batches[BATCHES];
 	uint32_t batchers;	/* threads that have chosen one */
 	uint32_t epolls;	/* the last serial number given to an epoll instance */
-	uint32_t epoll_changes[EPOLL_COUNTERS];	/* by serial number: see member_changes() */
+	uint32_t epoll_changes[EPOLL_COUNTERS];	/* by serial number: see interest_changes() */
 	uint32_t epolls_shared;	/* the last that a child may have too */
 
 	struct lock lock;	/* guards all below, and which session a descriptor has */

@@ -27,9 +27,9 @@
  * The ends of a shortcut migrate one at a time, also after a cut, so each has pardons:
  * at first, and after a join. One puts off a return for bulk, or waives a wait for loss.
  */
-#define PARDONS_FIRST		1
-#define PARDONS			4
-#define PARDON_CALLS		256
+#define GRACE_FIRST		1
+#define GRACE_AFTER_JOIN			4
+#define GRACE_CALLS		256
 
 #define SESSIONS_PER_CHUNK	256
 #define SWEEP_STEPS		8
@@ -38,8 +38,8 @@ static void session_reset_sizes(struct session *s)
 {
 	uint32_t page = getpagesize();
 
-	s->tx_size = s->tuning.tx_size ?: page > TX_SIZE_FIRST ? page : TX_SIZE_FIRST;
-	s->rx_size = s->tuning.rx_size ?: RX_SIZE_FIRST;
+	s->tx_size = s->options.tx_size ?: page > TX_SIZE_FIRST ? page : TX_SIZE_FIRST;
+	s->rx_size = s->options.rx_size ?: RX_SIZE_FIRST;
 }
 
 void session_retune(struct session *s)
@@ -80,14 +80,14 @@ struct session *session_get(struct process *process, const struct splitstack_que
 	s->is_tcp = socket->protocol == IPPROTO_TCP;
 	s->family = socket->family;
 	s->descriptors = 1;
-	s->pardons = PARDONS_FIRST;
+	s->grace = GRACE_FIRST;
 	s->backoff = (struct backoff) { 0 };
 	store_relaxed(&s->returned, false);
 	store_relaxed(&s->chosen, false);
-	store_relaxed(&s->slotless, SPLITSTACK_REASON_NONE);
+	store_relaxed(&s->no_slot_reason, SPLITSTACK_REASON_NONE);
 	/* A summary counts from the first call, so the session is made early. */
 	store_relaxed(&s->wait, summary_key && !settings.eager ? BACKOFF_FIRST - 1 : 0);
-	s->tuning = tuning_default(s->is_tcp);
+	s->options = options_default(s->is_tcp);
 	session_retune(s);
 	LIST_INSERT_HEAD(&process->by_cookie[bucket], s, link);
 	return s;
@@ -158,7 +158,7 @@ static void session_learn(struct session *s, uint32_t reason, uint32_t wait)
 	else if (reason == SPLITSTACK_REASON_IDLE)
 		session_reset_sizes(s);
 	/* The socket's own buffer may not last for the few calls of a first wait. */
-	if (!s->is_tcp && (s->tuning.flags & SPLITSTACK_MIGRATE_CAPTURE) &&
+	if (!s->is_tcp && (s->options.flags & SPLITSTACK_MIGRATE_CAPTURE) &&
 	    wait <= 2 * BACKOFF_FIRST)
 		wait = 0;
 	store_relaxed(&s->wait, settings.eager ? 0 : wait);
@@ -172,11 +172,11 @@ static uint32_t session_bulk_calls(const __u64 *word, const struct ring *ring)
 	return (bytes - size_min(bytes, 4UL * ring->size)) / BACKOFF_CALL_BYTES;
 }
 
-static bool session_use_pardon(struct session *s)
+static bool session_use_grace(struct session *s)
 {
-	if (!s->pardons)
+	if (!s->grace)
 		return false;
-	s->pardons--;
+	s->grace--;
 	return true;
 }
 
@@ -194,10 +194,10 @@ void session_note_recall(struct process *process, struct session *s)
 		session_bulk_calls(&s->slot.control->rx.taken, &s->slot.rx);
 	/* Between two ends that were about to pair, packets are out of order rather than lost. */
 	if (reason == SPLITSTACK_REASON_LOSS &&
-	    (load_relaxed(&s->slot.control->offer) || session_use_pardon(s)))
+	    (load_relaxed(&s->slot.control->offer) || session_use_grace(s)))
 		reason = SPLITSTACK_REASON_SHORTCUT;
 	if (reason == SPLITSTACK_REASON_BULK)
-		s->pardons = 0;
+		s->grace = 0;
 	session_learn(s, reason, backoff_recalled(&s->backoff, reason, calls));
 	session_drop_slot(process, s);
 	session_unlock_halves(s);
@@ -207,7 +207,7 @@ void session_note_recall(struct process *process, struct session *s)
 static bool session_has_long_calls(struct session *s)
 {
 	const struct splitstack_control *control = s->slot.control;
-	uint32_t least = s->pardons * PARDON_CALLS ?: BULK_CALLS_MIN;
+	uint32_t least = s->grace * GRACE_CALLS ?: BULK_CALLS_MIN;
 
 	return bulk_judge(&s->bulk[HALF_TX], load_relaxed(&s->half[HALF_TX].calls),
 			  load_relaxed(&control->tx.produced), least) ||
@@ -262,7 +262,7 @@ static int session_find_slot(struct process *process, const struct session *s, i
 	struct splitstack_layout layout = {
 		.tx_size = s->tx_size,
 		.rx_size = s->rx_size,
-		.flags = s->tuning.tx_size || s->tuning.rx_size ? 0 : SPLITSTACK_LAYOUT_OPTIONAL,
+		.flags = s->options.tx_size || s->options.rx_size ? 0 : SPLITSTACK_LAYOUT_OPTIONAL,
 	};
 
 	if (slot_take_spare(process, &layout, slot))
@@ -286,10 +286,10 @@ static void session_set_slot(struct process *process, struct session *s, const s
 		s->bulk[HALF_TX].position = load_relaxed(&slot->control->tx.produced);
 		store_relaxed(&s->long_reads, false);
 		if (!load_relaxed(&slot->control->nearby))
-			s->pardons = 0;
+			s->grace = 0;
 	}
 	s->slot = *slot;
-	s->stunted = false;
+	s->rx_fixed = false;
 	process->epoch = process->epoch % UINT32_MAX + 1;
 	store_relaxed(&s->epoch, process->epoch);
 	TAILQ_INSERT_TAIL(&process->migrated, s, migrated);
@@ -301,17 +301,17 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	bool queued = backoff_wants_queue(&s->backoff);
 	struct splitstack_migrate request = {
 		.fd = fd,
-		.flags = s->tuning.flags | (queued ? SPLITSTACK_MIGRATE_QUEUED : 0),
+		.flags = s->options.flags | (queued ? SPLITSTACK_MIGRATE_QUEUED : 0),
 		.cookie = s->cookie,
-		.spin_us = s->tuning.spin_us,
-		.outboard_cpu = s->tuning.outboard_cpu,
+		.spin_us = s->options.spin_us,
+		.outboard_cpu = s->options.outboard_cpu,
 	};
 	struct slot slot;
 	int err;
 
 	err = session_find_slot(process, s, fd, &slot);
 	*reason = err == -ENOMEM ? SPLITSTACK_REASON_MEMORY : SPLITSTACK_REASON_LIMIT;
-	store_relaxed(&s->slotless, err ? *reason : SPLITSTACK_REASON_NONE);
+	store_relaxed(&s->no_slot_reason, err ? *reason : SPLITSTACK_REASON_NONE);
 	if (err)
 		return err == -EDQUOT || err == -ENOMEM ? -EAGAIN : err;
 	*reason = SPLITSTACK_REASON_CALLER;
@@ -332,7 +332,7 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	/* Asking again would start and stop a thread at each attempt. */
 	if (request.outboard_error) {
 		store_relaxed(&s->outboard_error, (int)request.outboard_error);
-		s->tuning.flags &= ~SPLITSTACK_MIGRATE_OUTBOARD;
+		s->options.flags &= ~SPLITSTACK_MIGRATE_OUTBOARD;
 	}
 	if (err && queued && request.queued > s->tx_size)
 		s->tx_size = session_larger_size(s->tx_size, request.queued);
@@ -366,8 +366,8 @@ int session_migrate(struct process *process, struct session *s, int fd)
 	summary_enrol(fd, SPLITSTACK_REASON_NONE);
 	err = session_move(process, s, fd, &reason);
 	/* The module has not heard of an attempt that found no slot. */
-	if (s->slotless)
-		summary_enrol(fd, s->slotless);
+	if (s->no_slot_reason)
+		summary_enrol(fd, s->no_slot_reason);
 	if (err)
 		session_learn(s, reason, backoff_refused(&s->backoff, reason));
 	return err;
@@ -397,11 +397,11 @@ void session_join(struct process *process, struct session *s)
 	pairing = slot_join(process, &s->slot, s->fd, s->cookie);
 	if (s->slot.exposed) {
 		/* The RX ring is about to fall out of use. */
-		store_relaxed(&s->stunted, true);
-		s->pardons = PARDONS;
+		store_relaxed(&s->rx_fixed, true);
+		s->grace = GRACE_AFTER_JOIN;
 	} else if (pairing == SPLITSTACK_PAIRING_PEER || pairing == SPLITSTACK_PAIRING_CHANGE) {
 		/* The peer has been recalled since it was heard. */
-		s->pardons = s->pardons ?: PARDONS_FIRST;
+		s->grace = s->grace ?: GRACE_FIRST;
 	}
 	session_unlock_halves(s);
 }
@@ -422,6 +422,6 @@ int session_grow(struct process *process, struct session *s, int fd, enum half h
 	if (err && reason != SPLITSTACK_REASON_SHORTCUT)
 		*wanted = now;
 	if (err && half == HALF_RX)
-		store_relaxed(&s->stunted, true);
+		store_relaxed(&s->rx_fixed, true);
 	return err;
 }

@@ -33,17 +33,17 @@ struct session {
 	uint32_t epoch;			/* names this migration in the process; 0 if none */
 	struct slot slot;
 	bool is_tcp;
-	bool stunted;			/* its RX ring is not to grow */
+	bool rx_fixed;			/* its RX ring is not to grow */
 	int family;
 
 	uint32_t wait;			/* calls until the next attempt; counted without a lock */
 	bool returned;			/* by the program, which alone may migrate it again */
-	uint32_t slotless;		/* why the last attempt found no slot, or 0 */
+	uint32_t no_slot_reason;		/* why the last attempt found no slot, or 0 */
 	struct backoff backoff;
-	uint32_t pardons;		/* setbacks still to be overlooked */
+	uint32_t grace;		/* setbacks still to be overlooked */
 	struct bulk bulk[HALVES];
 	int fd;				/* of the migration; a close of it ends that */
-	struct tuning tuning;
+	struct options options;
 	int outboard_error;		/* of the last migration */
 	uint32_t tx_size;		/* for the next slot */
 	uint32_t rx_size;
