@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A session that does not gain tries ever more seldom, but never gives up. */
 #include "kselftest_harness.h"
-#include "userlib/policy/backoff.c"
+#include "userlib/policy/options.c"
+#include "userlib/policy/policy.c"
+#include "userlib/policy/selection.c"
+#include "userlib/policy/settings.c"
 
 TEST(backoff_refused_retries_soon_what_will_pass)
 {
@@ -37,7 +40,7 @@ TEST(backoff_refused_doubles_up_to_a_limit)
 	size_t expected = BACKOFF_FIRST;
 
 	for (int i = 0; i < 100; i++) {
-		expected = size_min(2 * expected, PENALTY_MAX);
+		expected = size_min(2 * expected, BACKOFF_MAX);
 		ASSERT_EQ(expected, backoff_refused(&backoff, SPLITSTACK_REASON_OPTION));
 	}
 }

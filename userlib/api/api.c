@@ -22,7 +22,7 @@ PUBLIC int splitstack_migrate(int fd)
 	struct session *s = descriptor_session(fd);
 
 	if (s)
-		session_choose(s);
+		session_request(s);
 	return api_result(err);
 }
 
@@ -31,7 +31,7 @@ PUBLIC int splitstack_return(int fd)
 	return api_result(descriptor_return(fd));
 }
 
-static int api_retune(int fd, int option, long value)
+static int api_store_option(int fd, int option, long value)
 {
 	struct process *process = process_lock();
 	struct session *s = descriptor_session(fd);
@@ -39,11 +39,12 @@ static int api_retune(int fd, int option, long value)
 	if (!process)
 		return -EAGAIN;
 	if (s) {
-		options_set(&s->options, option, value);
-		session_retune(s);
-		session_choose(s);
+		options_set(&s->policy.options, option, value);
+		policy_reset_sizes(&s->policy);
+		store_relaxed(&s->outboard_error, 0);
+		session_request(s);
 	}
-	lock_drop(&process->lock);
+	process_unlock(process);
 	return s ? 0 : -EAGAIN;
 }
 
@@ -61,7 +62,7 @@ static int api_set(int fd, int option, long value)
 
 	if (!options_set(&(struct options) { 0 }, option, value))
 		return -EINVAL;
-	err = descriptor_return(fd) ?: api_retune(fd, option, value);
+	err = descriptor_return(fd) ?: api_store_option(fd, option, value);
 	if (err)
 		return err;
 	err = descriptor_migrate(fd);

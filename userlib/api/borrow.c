@@ -7,10 +7,6 @@
 #include "ring/tcp.h"
 #include "ring/udp.h"
 
-/* One loan must leave the peer a window, and a copy need not hold more than is likely to come. */
-#define BORROW_RING_SHARE	4
-#define BORROW_COPY_MAX		(64U << 10)
-
 struct borrow {
 	int fd;
 	struct splitstack_buffer *buffer;
@@ -63,7 +59,7 @@ static enum outcome borrow_from_ring(const struct borrow *b, struct session *s)
 	struct datagram datagram;
 	enum outcome outcome;
 
-	session_choose(s);
+	session_request(s);
 	spin_note_receive(b->fd);
 	datagram.from_len = 0;
 	outcome = s->is_tcp ? ring_peek(&s->slot, &datagram.span) :

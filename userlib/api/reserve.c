@@ -20,7 +20,7 @@ static struct session *reserve_in_ring(int fd, size_t len, struct span *span)
 
 	if (!s)
 		return NULL;
-	session_choose(s);
+	session_request(s);
 	/* The bytes have to outlast a recall, until they are committed or released. */
 	__atomic_store_n(&s->slot.control->tx.lent, 1, __ATOMIC_SEQ_CST);
 	/* A shortcut's peer would see what has not been committed. */

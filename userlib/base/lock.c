@@ -2,10 +2,7 @@
 #include <sched.h>
 
 #include "base/lock.h"
-
-/* A holder copies and commits; if that takes longer than the spins, it was preempted. */
-#define LOCK_SPINS	256
-#define LOCK_YIELDS	64
+#include "base/tuning.h"
 
 COLD bool lock_wait(struct lock *lock)
 {

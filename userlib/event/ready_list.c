@@ -10,14 +10,6 @@
 
 #define READY_LIST_MAX		SPLITSTACK_JOURNAL_ENTRIES
 
-/* Bounds the harm of an epoll_ctl that no hook saw. A check costs silent writers a call each. */
-#define ANSWERS_PER_CHECK	16
-#define ANSWERS_IN_SILENCE	128
-
-/* A journal adds to every wake-up, so one that spares too few calls is closed for a while. */
-#define CREDIT_MAX		256
-#define WAITS_AT_REST		8192
-
 /* Whoever is refused the lock makes the real call, which leaves the mirror right. */
 struct ready_list {
 	struct lock lock;
@@ -66,12 +58,12 @@ static COLD void ready_list_open(struct ready_list *rl, int epoll, uint32_t seri
 	int saved = errno;
 
 	if (!process_is_current() || ready_list_attach_log(rl, epoll))
-		ready_list_close_log(rl, WAITS_AT_REST);
+		ready_list_close_log(rl, LOG_PAUSE_WAITS);
 	errno = saved;
 	rl->serial = serial;
 	rl->tail = 0;
 	rl->listed = 0;
-	rl->credit = CREDIT_MAX;
+	rl->credit = LOG_CREDIT_MAX;
 	rl->doubts++;
 }
 
@@ -86,15 +78,13 @@ static bool ready_list_is_wanted(uint32_t serial)
 
 static COLD struct ready_list *ready_list_create(struct descriptor *d)
 {
-	int saved = errno;
 	struct process *process = process_lock();
 
 	if (process) {
 		if (!d->ready_list)
 			store_release(&d->ready_list, process_allocate(sizeof(struct ready_list)));
-		lock_drop(&process->lock);
+		process_unlock(process);
 	}
-	errno = saved;
 	return load_acquire(&d->ready_list);
 }
 
@@ -110,7 +100,7 @@ static struct ready_list *ready_list_enter(int epoll)
 	if (!rl || !lock_try(&rl->lock))
 		return NULL;
 	if (unlikely(rl->wakeup_log && (rl->serial != serial || rl->credit <= 0)))
-		ready_list_close_log(rl, rl->credit > 0 ? 0 : WAITS_AT_REST);
+		ready_list_close_log(rl, rl->credit > 0 ? 0 : LOG_PAUSE_WAITS);
 	if (rl->rest)
 		rl->rest--;
 	else if (!rl->wakeup_log && ready_list_is_wanted(serial))
@@ -201,10 +191,10 @@ int ready_list_answer(int epoll, struct epoll_event *events, int room,
 	rl->saw_silence |= watch->count > 0;
 	/* The kernel takes turns among more members than there is room for. */
 	if (rl->settled == rl->doubts && rl->count <= room && !rl->repeats &&
-	    rl->answers++ < (rl->saw_silence ? ANSWERS_IN_SILENCE : ANSWERS_PER_CHECK)) {
+	    rl->answers++ < (rl->saw_silence ? ANSWERS_WITH_SHORTCUT : ANSWERS_PER_CHECK)) {
 		count = rl->count;
 		memcpy(events, rl->events, count * sizeof(*events));
-		rl->credit += rl->credit < CREDIT_MAX;
+		rl->credit += rl->credit < LOG_CREDIT_MAX;
 		if (!count && watch->count)
 			ready_list_watch_log(rl, watch);
 	} else {
@@ -272,7 +262,7 @@ void ready_list_compare(const struct ready_list_question *question, const struct
 
 	if (!lock_try(&rl->lock))
 		return;
-	rl->credit -= 2;
+	rl->credit -= LOG_CREDIT_PER_CALL;
 	is_whole = rl->wakeup_log && question->is_open && rl->doubts == question->doubts &&
 		   count >= 0 && count < room;
 	if (is_whole)

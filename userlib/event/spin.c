@@ -8,8 +8,6 @@
 #include "policy/settings.h"
 #include "session/device.h"
 
-#define SPIN_SKIPS_MAX	256
-
 __thread struct spinner spinner = { .fd = -1 };
 
 /* The kernel then spins in the real call, and on the device's queue, which is better. */

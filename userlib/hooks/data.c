@@ -42,8 +42,7 @@ static inline ssize_t hook_receive(struct descriptor *d, int fd, void *buf, size
 	}
 	if (ret != CALL_DECLINED || descriptor_is_ignored(d))
 		return hook_received(ret);
-	if (d && len > BACKOFF_CALL_BYTES)
-		descriptor_hasten(d, len / BACKOFF_CALL_BYTES);
+	descriptor_count_bytes(d, len);
 	return hook_received(hook_receive_message(fd, buf, len, flags, from, from_len));
 }
 

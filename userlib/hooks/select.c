@@ -5,7 +5,6 @@
 #include "base/libc.h"
 #include "event/wait.h"
 
-#define SELECT_FDS_MAX	64
 #define SELECT_SETS	3
 
 /* What each of the three sets asks. */

@@ -6,7 +6,6 @@
 #include "io/call.h"
 
 #define SCATTER_FLAGS	(MSG_DONTWAIT | MSG_NOSIGNAL)
-#define SCATTER_RUN_MAX	64
 
 static bool scatter_is_carried(int fd)
 {

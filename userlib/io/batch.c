@@ -5,24 +5,11 @@
 #include "io/batch.h"
 #include "session/device.h"
 
-/* More would save little, and keep the peers of the first waiting. */
-#define BATCH_BELLS		16
-
-/* Only a busy loop batches at all. One that it does not suit is tried ever more seldom. */
-#define REST_FIRST		32
-#define REST_MAX		65536
-
-/* Batching saves a part of the time that ringing takes: too little, beside this much more. */
-#define BATCH_HOLD_RATIO	32
-
-/* A real call is the only one that security modules see. */
-#define DEFERRALS_PER_CALL	64
-
-__thread struct batcher batcher = { .rest = REST_FIRST };
+__thread struct batcher batcher = { .rest = BATCH_PAUSE_FIRST };
 
 static COLD void batch_back_off(void)
 {
-	batcher.penalty = size_min(2UL * batcher.penalty + REST_FIRST, REST_MAX);
+	batcher.penalty = size_min(2UL * batcher.penalty + BATCH_PAUSE_FIRST, BATCH_PAUSE_MAX);
 	batcher.rest = batcher.penalty;
 	batcher.expected = 0;
 }
@@ -71,7 +58,7 @@ static void batch_notify_locked(struct batch *batch)
 	}
 	errno = saved;
 	if (likely(paid)) {
-		batcher.penalty -= (batcher.penalty + 15) / 16;
+		batcher.penalty -= (batcher.penalty + BATCH_PAUSE_DECAY - 1) / BATCH_PAUSE_DECAY;
 		return;
 	}
 	store_relaxed(&shared->late, 0);

@@ -11,9 +11,6 @@
 
 #include "session/descriptor.h"
 
-/* A longer send gains little, and its peer can work on it while the next is written. */
-#define BATCH_SEND_MAX	4096
-
 struct batcher {
 	int expected;		/* doorbells that may yet come of the last wait */
 	bool owes;		/* it has put one off */

@@ -4,7 +4,6 @@
 
 #include "io/call.h"
 #include "io/cmsg.h"
-#include "policy/bulk.h"
 #include "ring/tcp.h"
 #include "ring/udp.h"
 
@@ -65,7 +64,7 @@ static enum outcome receive_stream(struct call *call, struct session *s)
 	enum tcp_commit commit = TCP_QUIET;
 	bool notify;
 
-	store_relaxed(&s->long_reads, call->buffer.left > BULK_READ_BYTES);
+	store_relaxed(&s->policy.long_reads, call->buffer.left > BULK_READ_BYTES);
 	if (outcome == RING_READY)
 		commit = receive_span(call, &s->slot, &span);
 	notify = commit == TCP_NOTIFY;
@@ -168,7 +167,7 @@ static ssize_t receive_bytes(struct session *s, void *buf, size_t len, enum outc
 			       udp_peek(&s->slot, AF_UNSPEC, &datagram);
 	if (*outcome != RING_READY || ring_has_seam(&s->slot, &datagram.span))
 		return CALL_DECLINED;
-	store_relaxed(&s->long_reads, s->is_tcp && len > BULK_READ_BYTES);
+	store_relaxed(&s->policy.long_reads, s->is_tcp && len > BULK_READ_BYTES);
 	len = size_min(len, datagram.span.len);
 	memcpy(buf, datagram.span.data, len);
 	if (s->is_tcp)

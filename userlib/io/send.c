@@ -7,9 +7,6 @@
 #include "io/call.h"
 #include "ring/tcp.h"
 
-/* Above this, the kernel's sendfile gains more by not copying than a recall costs. */
-#define SEND_FILE_MAX	(32U << 10)
-
 /* @bell is from batch_bell(). */
 static void send_notify(int fd, int flags, uint32_t bell)
 {
@@ -157,8 +154,7 @@ ssize_t call_send_buffer(struct descriptor *d, int fd, const void *buf, size_t l
 		ret = send_quickly(d, fd, buf, len, flags, to, to_len);
 	if (ret != CALL_DECLINED || descriptor_is_ignored(d))
 		return ret;
-	if (d && len > BACKOFF_CALL_BYTES)
-		descriptor_hasten(d, len / BACKOFF_CALL_BYTES);
+	descriptor_count_bytes(d, len);
 	return send_slowly(fd, buf, len, flags, to, to_len);
 }
 

@@ -5,11 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/tuning.h"
 #include "policy/settings.h"
 #include "uapi/splitstack.h"
-
-/* Longer than a round trip on a local network, and shorter than most servers think. */
-#define DEFAULT_SPIN_US	200
 
 #define EXAMPLE_SOCKETS	"80,8000-8099,192.0.2.0/24,[::1]:53"
 

@@ -6,6 +6,12 @@
 #include "base/compiler.h"
 #include "uapi/splitstack.h"
 
+enum half {
+	HALF_TX,
+	HALF_RX,
+	HALVES
+};
+
 struct ring {
 	char *data;	/* mapped twice */
 	uint32_t size;

@@ -7,9 +7,6 @@
 #include "session/device.h"
 #include "session/summary.h"
 
-/* Hooks notice most new sockets; the rest are found by asking again this seldom. */
-#define CALLS_IGNORED	(1 << 16)
-
 static struct descriptor *descriptor_create(struct process *process, int fd)
 {
 	unsigned int index = (unsigned int)fd / DESCRIPTORS_PER_CHUNK;
@@ -24,14 +21,12 @@ static struct descriptor *descriptor_create(struct process *process, int fd)
 struct descriptor *descriptor_get(int fd)
 {
 	struct descriptor *d = descriptor_find(fd);
-	int saved = errno;
 	struct process *process = d || fd < 0 ? NULL : process_lock();
 
 	if (process) {
 		d = descriptor_create(process, fd);
-		lock_drop(&process->lock);
+		process_unlock(process);
 	}
-	errno = saved;
 	return d;
 }
 
@@ -84,7 +79,7 @@ static int descriptor_attach(struct process *process, struct descriptor *d, int 
 	s = d->session;
 	session_note_recall(process, s);
 	if (now)
-		store_relaxed(&s->returned, false);
+		store_relaxed(&s->policy.returned, false);
 	if (!s->epoch)
 		err = now || session_is_due(s, fd) ? session_migrate(process, s, fd) : -EAGAIN;
 	if (!err)
@@ -98,7 +93,6 @@ static int descriptor_attach(struct process *process, struct descriptor *d, int 
 static bool descriptor_is_due(struct descriptor *d)
 {
 	struct session *s = load_relaxed(&d->session);
-	uint32_t wait;
 
 	if (!s) {
 		int32_t calls = load_relaxed(&d->calls);
@@ -110,20 +104,7 @@ static bool descriptor_is_due(struct descriptor *d)
 	}
 	if (load_relaxed(&s->epoch))
 		return load_relaxed(&d->epoch) != load_relaxed(&s->epoch);
-	wait = load_relaxed(&s->wait);
-	if (wait)
-		store_relaxed(&s->wait, wait - 1);
-	return !wait && !load_relaxed(&s->returned);
-}
-
-/* Brings the next attempt to migrate nearer by @calls. */
-void descriptor_hasten(const struct descriptor *d, uint32_t calls)
-{
-	struct session *s = load_relaxed(&d->session);
-	uint32_t wait = s ? load_relaxed(&s->wait) : 0;
-
-	if (wait)
-		store_relaxed(&s->wait, wait - size_min(wait, calls));
+	return policy_count_call(&s->policy);
 }
 
 NOINLINE struct session *descriptor_enter_slowly(int fd, enum half half)
@@ -131,19 +112,16 @@ NOINLINE struct session *descriptor_enter_slowly(int fd, enum half half)
 	struct descriptor *d = descriptor_find(fd);
 	bool attached = false, due = d && descriptor_is_due(d);
 	struct process *process;
-	int saved;
 
 	if (d ? !due : (unsigned int)fd >= DESCRIPTOR_CHUNKS * DESCRIPTORS_PER_CHUNK)
 		return NULL;
-	saved = errno;
 	process = process_lock();
 	if (process) {
 		d = descriptor_create(process, fd);
 		attached = d && (due || descriptor_is_due(d)) &&
 			   !descriptor_attach(process, d, fd, false);
-		lock_drop(&process->lock);
+		process_unlock(process);
 	}
-	errno = saved;
 	return attached ? descriptor_lock(d, half) : NULL;
 }
 
@@ -151,47 +129,40 @@ NOINLINE struct session *descriptor_enter_slowly(int fd, enum half half)
 COLD void descriptor_recalled(int fd)
 {
 	struct descriptor *d = descriptor_find(fd);
-	int saved = errno;
 	struct process *process = d ? process_lock() : NULL;
 
 	if (process) {
 		if (d->session)
 			session_note_recall(process, d->session);
-		lock_drop(&process->lock);
+		process_unlock(process);
 	}
-	errno = saved;
 }
 
 /* Busy sessions free the rings of those that have gone idle. */
 COLD void descriptor_sweep(void)
 {
-	int saved = errno;
 	struct process *process = process_lock_to_look();
 
 	if (process) {
 		while (session_sweep(process, NULL))
 			;
-		lock_drop(&process->lock);
+		process_unlock(process);
 	}
-	errno = saved;
 }
 
 COLD void descriptor_join(struct session *s)
 {
-	int saved = errno;
 	struct process *process = process_lock();
 
 	if (process) {
 		session_join(process, s);
-		lock_drop(&process->lock);
+		process_unlock(process);
 	}
-	errno = saved;
 }
 
 COLD bool descriptor_grow(int fd, enum half half, uint32_t size)
 {
 	struct descriptor *d = descriptor_find(fd);
-	int saved = errno;
 	struct process *process = d ? process_lock() : NULL;
 	bool grown = false;
 
@@ -200,9 +171,8 @@ COLD bool descriptor_grow(int fd, enum half half, uint32_t size)
 			!session_grow(process, d->session, fd, half, size);
 		if (grown)
 			store_release(&d->epoch, d->session->epoch);
-		lock_drop(&process->lock);
+		process_unlock(process);
 	}
-	errno = saved;
 	return grown;
 }
 
@@ -211,7 +181,6 @@ void descriptor_forget(int fd)
 {
 	struct descriptor *d = descriptor_find(fd);
 	struct process *process;
-	int saved;
 
 	if (!d)
 		return;
@@ -219,13 +188,11 @@ void descriptor_forget(int fd)
 	store_relaxed(&d->epoch, 0);
 	if (!load_relaxed(&d->session))
 		return;
-	saved = errno;
 	process = process_lock();
 	if (process) {
 		descriptor_set_session(process, d, NULL);
-		lock_drop(&process->lock);
+		process_unlock(process);
 	}
-	errno = saved;
 }
 
 /* The module does not hear which socket a slot that it refused was meant for. */
@@ -243,8 +210,8 @@ static int descriptor_migrate_now(struct process *process, struct descriptor *d,
 	int err = descriptor_attach(process, d, fd, true);
 
 	/* Each such refusal has made the next slot larger. */
-	for (uint32_t tried = 0; err == -EAGAIN && d->session->rx_size > tried;) {
-		tried = d->session->rx_size;
+	for (uint32_t tried = 0; err == -EAGAIN && d->session->policy.size[HALF_RX] > tried;) {
+		tried = d->session->policy.size[HALF_RX];
 		err = descriptor_attach(process, d, fd, true);
 	}
 	return err ?: session_is_migrated(d->session) ? 0 : -EAGAIN;
@@ -257,7 +224,7 @@ static int descriptor_return_now(struct process *process, struct descriptor *d, 
 
 	if (err)
 		return err;
-	store_relaxed(&d->session->returned, true);
+	store_relaxed(&d->session->policy.returned, true);
 	err = device_ioctl(fd, SPLITSTACK_IOC_RETURN, &request);
 	session_note_recall(process, d->session);
 	return err;
@@ -278,7 +245,7 @@ static int descriptor_command(int fd, int (*run)(struct process *, struct descri
 		return -EAGAIN;
 	d = descriptor_create(process, fd);
 	err = d ? run(process, d, fd) : -ENOMEM;
-	lock_drop(&process->lock);
+	process_unlock(process);
 	return err;
 }
 

@@ -9,8 +9,6 @@
 
 #include "session/session.h"
 
-#define CALLS_PER_SWEEP	256
-
 /* What the last epoll_ctl on a descriptor asked for. */
 struct interest {
 	struct lock lock;	/* held across the call */
@@ -34,7 +32,6 @@ struct descriptor {
 
 struct descriptor *descriptor_get(int fd);
 struct session *descriptor_enter_slowly(int fd, enum half half);
-void descriptor_hasten(const struct descriptor *d, uint32_t calls);
 void descriptor_recalled(int fd);
 bool descriptor_grow(int fd, enum half half, uint32_t size);
 void descriptor_forget(int fd);
@@ -81,6 +78,15 @@ static inline bool descriptor_is_ignored(struct descriptor *d)
 	return true;
 }
 
+/* A long call that missed the fast path brings the next attempt to migrate nearer. */
+static inline void descriptor_count_bytes(const struct descriptor *d, size_t len)
+{
+	struct session *s = d && len > BACKOFF_CALL_BYTES ? load_relaxed(&d->session) : NULL;
+
+	if (s)
+		policy_count_bytes(&s->policy, len);
+}
+
 /* The migrated session of @d with @half locked, or NULL. */
 static inline struct session *descriptor_lock(const struct descriptor *d, enum half half)
 {
@@ -107,7 +113,8 @@ static inline struct session *descriptor_enter(int fd, enum half half)
 static inline void descriptor_leave(struct session *s, enum half half)
 {
 	uint32_t calls = ++s->half[half].calls;
-	bool join = unlikely(load_relaxed(&s->slot.control->offer)) && session_should_join(s, half);
+	bool join = unlikely(load_relaxed(&s->slot.control->offer)) &&
+		    policy_should_join(&s->slot, half, calls);
 
 	lock_drop(&s->half[half].lock);
 	if (unlikely(join))

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -43,6 +44,7 @@ struct process *process_lock_to_look(void)
 
 	if (!process || !lock_take(&process->lock))
 		return NULL;
+	process->saved_errno = errno;
 	if (!process->migrated.tqh_last)
 		TAILQ_INIT(&process->migrated);
 	return process;
@@ -52,6 +54,13 @@ struct process *process_lock_to_look(void)
 struct process *process_lock(void)
 {
 	return process_is_current() ? process_lock_to_look() : NULL;
+}
+
+/* Also restores errno, which the work under the lock may have changed. */
+void process_unlock(struct process *process)
+{
+	errno = process->saved_errno;
+	lock_drop(&process->lock);
 }
 
 /* Plain sockets from now on. Each session is recalled by its next call. */

@@ -10,14 +10,8 @@
 #include <sys/types.h>
 
 #include "base/lock.h"
+#include "base/tuning.h"
 #include "ring/ring.h"
-
-#define DESCRIPTORS_PER_CHUNK	1024U
-#define DESCRIPTOR_CHUNKS	1024U
-#define SESSION_BUCKETS		1024U
-#define BATCHES			128U
-#define EPOLL_COUNTERS		256U
-#define SPARE_SLOTS		32
 
 /* Doorbells that have been put off: see batch.h. Each has a cache line. */
 struct batch {
@@ -39,6 +33,7 @@ struct process {
 	uint32_t epolls_shared;	/* the last that a child may have too */
 
 	struct lock lock;	/* guards all below, and which session a descriptor has */
+	int saved_errno;	/* the holder's */
 	pid_t pid;
 	uint32_t epoch;
 	struct session_list by_cookie[SESSION_BUCKETS];
@@ -58,6 +53,7 @@ bool process_is_self(struct process *process);
 bool process_is_current(void);
 struct process *process_lock_to_look(void);
 struct process *process_lock(void);
+void process_unlock(struct process *process);
 void process_stand_down(void);
 
 /* A hint: it needs no lock, and a recall shows only once it has been noted. */

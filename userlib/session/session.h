@@ -2,19 +2,8 @@
 #ifndef USERLIB_SESSION_SESSION_H
 #define USERLIB_SESSION_SESSION_H
 
-#include "policy/backoff.h"
-#include "policy/bulk.h"
-#include "policy/options.h"
+#include "policy/policy.h"
 #include "session/process.h"
-
-/* The first sweep comes early, to find out a bulk transfer. */
-#define CALLS_AT_START	(-(uint32_t)BULK_CALLS_MIN)
-
-enum half {
-	HALF_TX,
-	HALF_RX,
-	HALVES
-};
 
 /*
  * One socket, shared by its descriptors. The memory is only ever reused for
@@ -28,25 +17,16 @@ struct session {
 		struct lock lock;
 		uint32_t calls;		/* carried since the migration, from CALLS_AT_START */
 	} half[HALVES];
-	bool long_reads;		/* the last had room for over BULK_READ_BYTES */
-	bool chosen;			/* by the program, so its long calls stay */
 	uint32_t epoch;			/* names this migration in the process; 0 if none */
 	struct slot slot;
 	bool is_tcp;
-	bool rx_fixed;			/* its RX ring is not to grow */
+	bool rx_fixed;			/* its RX ring must not grow */
 	int family;
 
-	uint32_t wait;			/* calls until the next attempt; counted without a lock */
-	bool returned;			/* by the program, which alone may migrate it again */
-	uint32_t no_slot_reason;		/* why the last attempt found no slot, or 0 */
-	struct backoff backoff;
-	uint32_t grace;		/* setbacks still to be overlooked */
-	struct bulk bulk[HALVES];
-	int fd;				/* of the migration; a close of it ends that */
-	struct options options;
+	struct policy policy;
+	uint32_t no_slot_reason;	/* why the last attempt found no slot, or 0 */
+	int fd;				/* that it migrated by; closing that recalls it */
 	int outboard_error;		/* of the last migration */
-	uint32_t tx_size;		/* for the next slot */
-	uint32_t rx_size;
 	uint64_t cookie;
 	unsigned int descriptors;
 
@@ -54,18 +34,15 @@ struct session {
 	TAILQ_ENTRY(session) migrated;
 };
 
-static inline void session_choose(struct session *s)
+/* The program has asked for this session's rings, by a call of libsplitstack.h. */
+static inline void session_request(struct session *s)
 {
-	store_relaxed(&s->chosen, true);
+	store_relaxed(&s->policy.requested, true);
 }
-
-/* With @half locked. */
-bool session_should_join(const struct session *s, enum half half);
 
 /* The process is locked for all of these. Failures are -errno. */
 struct session *session_get(struct process *process, const struct splitstack_query *socket);
 void session_put(struct process *process, struct session *s);
-void session_retune(struct session *s);
 bool session_is_due(struct session *s, int fd);
 int session_migrate(struct process *process, struct session *s, int fd);
 int session_grow(struct process *process, struct session *s, int fd, enum half half,

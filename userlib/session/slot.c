@@ -9,10 +9,6 @@
 #include "session/device.h"
 #include "session/slot.h"
 
-#define SPARE_BYTES_MAX	(16U << 20)
-
-/* The module bounds the memory of slots. Their addresses have one part in this many, too. */
-#define ADDRESS_SHARE	10
 #define MAP_COUNT_USUAL	65530
 
 static uint32_t slot_mappings_max;

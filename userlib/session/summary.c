@@ -7,8 +7,6 @@
 #include "session/process.h"
 #include "session/summary.h"
 
-#define PATIENCE_MS	10000
-
 uint64_t summary_key;
 
 void summary_init(void)
@@ -41,6 +39,6 @@ static __attribute__((destructor)) void summary_await(void)
 		.events = POLLIN,
 	};
 	if (!connect(observer.fd, (struct sockaddr *)&address, sizeof(address)))
-		poll(&observer, 1, PATIENCE_MS);
+		poll(&observer, 1, SUMMARY_WAIT_MS);
 	close(observer.fd);
 }
