@@ -3,9 +3,7 @@
 #include "api/loan.h"
 #include "base/libc.h"
 #include "event/spin.h"
-#include "io/call.h"
-#include "ring/tcp.h"
-#include "ring/udp.h"
+#include "io/receive.h"
 
 struct borrow {
 	int fd;
@@ -31,12 +29,9 @@ static enum tcp_commit borrow_commit(const struct borrow *b, struct session *s,
 
 	loan_from_rx(buffer, s, b->fd, &datagram->span);
 	buffer->len = size_min(b->len, datagram->span.len);
-	if (s->is_tcp) {
+	if (s->is_tcp)
 		buffer->len = size_min(buffer->len, s->slot.rx.size / BORROW_RING_SHARE);
-		commit = tcp_commit_read(&s->slot, &datagram->span, buffer->len);
-	} else {
-		commit = udp_commit_read(&s->slot, datagram) ? TCP_QUIET : TCP_RECALLED;
-	}
+	commit = receive_commit(s, datagram, buffer->len);
 	loan_of(buffer)->rx.to = (uint32_t)load_relaxed(&s->slot.control->rx.consumed);
 	return commit;
 }
@@ -62,18 +57,15 @@ static enum outcome borrow_from_ring(const struct borrow *b, struct session *s)
 	session_request(s);
 	spin_note_receive(b->fd);
 	datagram.from_len = 0;
-	outcome = s->is_tcp ? ring_peek(&s->slot, &datagram.span) :
-			      udp_peek(&s->slot, b->from ? s->family : AF_UNSPEC, &datagram);
+	outcome = receive_peek(s, b->from, &datagram);
 	if (outcome == RING_READY)
 		commit = datagram.span.is_peers ? borrow_from_peer(b, s, &datagram.span) :
 						  borrow_commit(b, s, &datagram);
-	receive_leave(b->fd, s);
+	receive_leave(b->fd, s, commit == TCP_NOTIFY);
 	if (unlikely(commit == TCP_RECALLED)) {
 		splitstack_release(b->buffer);
 		return RING_RECALLED;
 	}
-	if (commit == TCP_NOTIFY)
-		call_notify_after_read(b->fd);
 	if (outcome == RING_READY)
 		borrow_name_sender(b, &datagram);
 	return outcome;
@@ -109,7 +101,7 @@ PUBLIC FLATTEN ssize_t splitstack_borrow(int fd, struct splitstack_buffer *buffe
 	buffer->len = 0;
 	loan_of(buffer)->kind = LOAN_NONE;
 	if (unlikely((flags & ~MSG_DONTWAIT) || !len || (from && !from_len)))
-		return loan_fail(EINVAL);
+		return call_fail(EINVAL);
 	if (likely(load_relaxed(&this_process)))
 		call_test_cancel();
 	while ((s = descriptor_enter(fd, HALF_RX))) {
@@ -122,12 +114,10 @@ PUBLIC FLATTEN ssize_t splitstack_borrow(int fd, struct splitstack_buffer *buffe
 			splitstack_release(buffer);
 			return 0;
 		}
-		if (outcome == RING_RECALLED) {
-			descriptor_recalled(fd);
+		if (receive_must_fail(fd, outcome, flags))
+			return call_fail(EAGAIN);
+		if (outcome == RING_RECALLED)
 			break;
-		}
-		if (outcome == RING_BLOCKED && (flags & MSG_DONTWAIT))
-			return loan_fail(EAGAIN);
 		ret = borrow_copy(&b, flags | MSG_SPLITSTACK);
 		if (ret >= 0 || errno != SPLITSTACK_ERING)
 			return ret;

@@ -3,7 +3,6 @@
 #ifndef USERLIB_API_LOAN_H
 #define USERLIB_API_LOAN_H
 
-#include <errno.h>
 #include <unistd.h>
 
 #include "libsplitstack.h"
@@ -47,12 +46,6 @@ static inline pid_t loan_pid(void)
 	const struct process *process = load_relaxed(&this_process);
 
 	return process ? load_relaxed(&process->pid) : getpid();
-}
-
-static inline ssize_t loan_fail(int error)
-{
-	errno = error;
-	return -1;
 }
 
 /* Copying needs no module. False with errno set. */

@@ -42,7 +42,7 @@ PUBLIC FLATTEN int splitstack_reserve(int fd, struct splitstack_buffer *buffer, 
 	buffer->len = 0;
 	loan->kind = LOAN_NONE;
 	if (unlikely(len > BUFFER_MAX))
-		return (int)loan_fail(EMSGSIZE);
+		return (int)call_fail(EMSGSIZE);
 	loan->tx.session = len ? reserve_in_ring(fd, len, &loan->tx.span) : NULL;
 	if (!loan->tx.session)
 		return loan_from_heap(buffer, len) ? 0 : -1;
@@ -83,7 +83,7 @@ PUBLIC FLATTEN ssize_t splitstack_commit(int fd, struct splitstack_buffer *buffe
 	enum tcp_commit commit;
 
 	if (unlikely((flags & ~SEND_FLAGS) || loan_of(buffer)->kind == LOAN_NONE))
-		return loan_fail(EINVAL);
+		return call_fail(EINVAL);
 	commit = commit_in_ring(fd, buffer, loan_of(buffer), flags);
 	if (commit == TCP_RECALLED)
 		sent = commit_by_copy(fd, buffer, flags, to, to_len);

@@ -3,7 +3,7 @@
 #include "base/libc.h"
 #include "event/spin.h"
 #include "io/batch.h"
-#include "io/call.h"
+#include "io/receive.h"
 
 /* What the program waits for may be the answer to a send whose doorbell has been put off. */
 static inline ssize_t hook_received(ssize_t ret)
@@ -24,7 +24,7 @@ static NOINLINE ssize_t hook_receive_message(int fd, void *buf, size_t len, int 
 		return CALL_DECLINED;
 	if (from)
 		msg.msg_namelen = *from_len;
-	ret = call_receive(fd, &msg, flags, false);
+	ret = receive_message(fd, &msg, flags, false);
 	if (from && ret >= 0)
 		*from_len = msg.msg_namelen;
 	return ret;
@@ -38,7 +38,7 @@ static inline ssize_t hook_receive(struct descriptor *d, int fd, void *buf, size
 	if (d && load_relaxed(&d->epoch)) {
 		spin_note_receive(fd);
 		if (!from)
-			ret = call_receive_quickly(d, fd, buf, len, flags);
+			ret = receive_quickly(d, fd, buf, len, flags);
 	}
 	if (ret != CALL_DECLINED || descriptor_is_ignored(d))
 		return hook_received(ret);
@@ -54,7 +54,7 @@ static ssize_t hook_receive_vector(int fd, struct msghdr *msg, int flags)
 		return CALL_DECLINED;
 	if (d && load_relaxed(&d->epoch))
 		spin_note_receive(fd);
-	return hook_received(call_receive(fd, msg, flags, true));
+	return hook_received(receive_message(fd, msg, flags, true));
 }
 
 static ssize_t hook_send_vector(int fd, const struct msghdr *msg, int flags)

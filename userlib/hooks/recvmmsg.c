@@ -6,9 +6,7 @@
 #include "base/libc.h"
 #include "event/spin.h"
 #include "io/batch.h"
-#include "io/call.h"
-#include "io/cmsg.h"
-#include "ring/udp.h"
+#include "io/receive.h"
 
 #define GATHER_FLAGS	\
 	(MSG_DONTWAIT | MSG_WAITFORONE | MSG_WAITALL | MSG_TRUNC | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)
@@ -37,42 +35,12 @@ static bool gather_has_time(const struct gather *g)
 	return left;
 }
 
-/* Writes only what recvmsg does not read, so the call can still be the kernel's. */
-static bool gather_copy(const struct gather *g, const struct session *s, struct mmsghdr *message,
-			const struct splitstack_datagram *record, uint32_t *control_len)
-{
-	struct msghdr *msg = &message->msg_hdr;
-	struct cmsg_result control;
-	struct buffer buffer;
-	uint32_t len;
-
-	if (unlikely(!buffer_init(&buffer, msg->msg_iov, msg->msg_iovlen) ||
-		     (msg->msg_name && (int)msg->msg_namelen < 0)))
-		return false;
-	len = size_min(record->len, buffer.left);
-	buffer_copy(&buffer, (char *)(record + 1), len, false);
-	if (msg->msg_name) {
-		union sender from;
-		socklen_t from_len = udp_name_sender(record, s->family, &from);
-
-		memcpy(msg->msg_name, &from, size_min(from_len, msg->msg_namelen));
-	}
-	control = cmsg_write(&s->slot, record, msg);
-	*control_len = control.len;
-	msg->msg_flags = control.flags | (g->flags & MSG_CMSG_CLOEXEC) |
-			 (len < record->len ? MSG_TRUNC : 0);
-	message->msg_len = g->flags & MSG_TRUNC ? record->len : len;
-	return true;
-}
-
 /* Takes up to @most datagrams. RING_TOO_SMALL if the next message is for the kernel to judge. */
 static enum outcome gather_from_ring(struct gather *g, const struct session *s, unsigned int most)
 {
-	socklen_t name_len = s->family == AF_INET ? sizeof(struct sockaddr_in) :
-						    sizeof(struct sockaddr_in6);
 	struct mmsghdr *messages = g->messages + g->done;
-	uint32_t control_len[GATHER_PER_COMMIT], taken = 0;
-	unsigned int count = 0;
+	struct cmsg_result control[GATHER_PER_COMMIT];
+	uint32_t count = 0, taken = 0;
 	struct span span;
 	enum outcome outcome = ring_peek(&s->slot, &span);
 
@@ -80,20 +48,22 @@ static enum outcome gather_from_ring(struct gather *g, const struct session *s, 
 		return outcome;
 	for (most = size_min(most, GATHER_PER_COMMIT); count < most && taken < span.len; count++) {
 		const struct splitstack_datagram *record = (void *)(span.data + taken);
+		const struct msghdr *msg = &messages[count].msg_hdr;
+		struct buffer buffer;
 
-		if (!gather_copy(g, s, &messages[count], record, &control_len[count]))
+		if (unlikely(!buffer_init(&buffer, msg->msg_iov, msg->msg_iovlen) ||
+			     (msg->msg_name && (int)msg->msg_namelen < 0)))
 			break;
+		messages[count].msg_len = receive_copy_record(s, record, msg, &buffer, g->flags,
+							      &control[count]);
 		taken += udp_record_size(record->len);
 	}
 	if (unlikely(!count))
 		return RING_TOO_SMALL;
 	if (unlikely(!ring_commit(&s->slot.control->rx.consumed, &span, taken)))
 		return RING_RECALLED;
-	for (unsigned int i = 0; i < count; i++) {
-		messages[i].msg_hdr.msg_controllen = control_len[i];
-		if (messages[i].msg_hdr.msg_name)
-			messages[i].msg_hdr.msg_namelen = name_len;
-	}
+	for (uint32_t i = 0; i < count; i++)
+		receive_report(s, &messages[i].msg_hdr, g->flags, control[i]);
 	g->done += count;
 	return RING_READY;
 }
@@ -127,17 +97,15 @@ static int gather_step(struct gather *g)
 		outcome = gather_from_ring(g, s, late ? 1 : g->count - g->done);
 	if (likely(s)) {
 		spin_note_receive(g->fd);
-		receive_leave(g->fd, s);
+		receive_leave(g->fd, s, false);
 	}
 	if (likely(outcome == RING_READY))
 		return 0;
 	batch_flush();
-	if (outcome == RING_BLOCKED && (g->flags & MSG_DONTWAIT))
+	if (receive_must_fail(g->fd, outcome, g->flags))
 		return -EAGAIN;
 	if (outcome == RING_BLOCKED || outcome == RING_ASK)
 		return gather_from_kernel(g, MSG_SPLITSTACK);
-	if (outcome == RING_RECALLED)
-		descriptor_recalled(g->fd);
 	return g->done ? gather_from_kernel(g, 0) : GATHER_DECLINED;
 }
 
@@ -153,10 +121,7 @@ static int gather(struct gather *g)
 	} while (err == -SPLITSTACK_ERING || (!err && gather_has_time(g) && g->done < g->count));
 	if (g->done)
 		return (int)g->done;
-	if (err == GATHER_DECLINED)
-		return CALL_DECLINED;
-	errno = -err;
-	return -1;
+	return err == GATHER_DECLINED ? CALL_DECLINED : (int)call_fail(-err);
 }
 
 static bool gather_set_deadline(struct gather *g)

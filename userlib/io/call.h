@@ -3,6 +3,7 @@
 #ifndef USERLIB_IO_CALL_H
 #define USERLIB_IO_CALL_H
 
+#include <errno.h>
 #include <pthread.h>
 #include <sys/single_threaded.h>
 #include <sys/socket.h>
@@ -25,15 +26,17 @@ struct call {
 	struct buffer buffer;
 };
 
-/* The usual case of one buffer, done at once. It declines whatever takes more than that. */
-ssize_t call_receive_quickly(const struct descriptor *d, int fd, void *buf, size_t len, int flags);
-
 /* @d is the entry of @fd, or NULL if it has none. */
 ssize_t call_send_buffer(struct descriptor *d, int fd, const void *buf, size_t len, int flags,
 			 const struct sockaddr *to, socklen_t to_len);
 ssize_t call_send(int fd, const struct msghdr *msg, int flags, bool is_message);
 ssize_t call_send_file(int fd, int file, off64_t *offset, size_t len);
-ssize_t call_receive(int fd, struct msghdr *msg, int flags, bool is_message);
+
+static inline ssize_t call_fail(int error)
+{
+	errno = error;
+	return -1;
+}
 
 /* A data call is a cancellation point even if it never enters the kernel. */
 static inline void call_test_cancel(void)
@@ -46,7 +49,6 @@ struct session *call_begin(struct call *call);
 ssize_t call_real(struct call *call, int tag);
 ssize_t call_finish_in_kernel(struct call *call);
 bool call_wait(struct call *call, bool is_tcp, struct session **s, ssize_t *result);
-void receive_leave(int fd, struct session *s);
 void call_notify(int fd, int flags);
 
 /* Must not push out what the sending half is holding back. */

@@ -1,17 +1,24 @@
 // SPDX-License-Identifier: MIT
-/* Receiving on a migrated session. */
-#include <errno.h>
-
-#include "io/call.h"
-#include "io/cmsg.h"
-#include "ring/tcp.h"
-#include "ring/udp.h"
+#include "io/receive.h"
 
 #define RECEIVE_FLAGS	\
 	(MSG_DONTWAIT | MSG_PEEK | MSG_WAITALL | MSG_TRUNC | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)
 
+enum outcome receive_peek(const struct session *s, bool named, struct datagram *next)
+{
+	return s->is_tcp ? ring_peek(&s->slot, &next->span) :
+			   udp_peek(&s->slot, named ? s->family : AF_UNSPEC, next);
+}
+
+enum tcp_commit receive_commit(const struct session *s, const struct datagram *next, size_t len)
+{
+	if (s->is_tcp)
+		return tcp_commit_read(&s->slot, &next->span, len);
+	return udp_commit_read(&s->slot, next) ? TCP_QUIET : TCP_RECALLED;
+}
+
 /* Unlocks the session, and enlarges its ring if the module has asked for that. */
-void receive_leave(int fd, struct session *s)
+void receive_leave(int fd, struct session *s, bool notify)
 {
 	bool grow = (load_relaxed(&s->slot.control->rx.flags) & SPLITSTACK_RX_GROW) &&
 		    !load_relaxed(&s->rx_fixed);
@@ -19,27 +26,51 @@ void receive_leave(int fd, struct session *s)
 	descriptor_leave(s, HALF_RX);
 	if (unlikely(grow))
 		descriptor_grow(fd, HALF_RX, 0);
+	if (unlikely(notify))
+		call_notify_after_read(fd);
 }
 
-/* What recvmsg reports beside the bytes. */
-static void receive_report(const struct call *call, const void *from, socklen_t from_len,
-			   const struct cmsg_result *control)
+/* Notes a recall. True if the call is to fail with EAGAIN, and need not ask the kernel. */
+bool receive_must_fail(int fd, enum outcome outcome, int flags)
 {
-	struct msghdr *msg = call->msg;
+	if (unlikely(outcome == RING_RECALLED))
+		descriptor_recalled(fd);
+	/* Another process may change O_NONBLOCK, so only the flag can be trusted. */
+	return outcome == RING_BLOCKED && (flags & MSG_DONTWAIT);
+}
 
+size_t receive_copy_record(const struct session *s, const struct splitstack_datagram *record,
+			   const struct msghdr *msg, const struct buffer *buffer, int flags,
+			   struct cmsg_result *control)
+{
+	size_t whole = record->len, len = size_min(whole, buffer->left);
+
+	buffer_copy(buffer, (char *)(record + 1), len, false);
 	if (msg->msg_name) {
-		if (from_len)
-			memcpy(msg->msg_name, from, size_min(from_len, msg->msg_namelen));
-		msg->msg_namelen = from_len;
+		union sender from;
+		socklen_t from_len = udp_name_sender(record, s->family, &from);
+
+		memcpy(msg->msg_name, &from, size_min(from_len, msg->msg_namelen));
 	}
-	msg->msg_controllen = control->len;
-	msg->msg_flags = control->flags | (call->flags & MSG_CMSG_CLOEXEC);
+	*control = cmsg_write(&s->slot, record, msg);
+	control->flags |= len < whole ? MSG_TRUNC : 0;
+	return flags & MSG_TRUNC ? whole : len;
+}
+
+void receive_report(const struct session *s, struct msghdr *msg, int flags,
+		    struct cmsg_result control)
+{
+	if (msg->msg_name)
+		msg->msg_namelen = s->is_tcp ? 0 : udp_name_length(s->family);
+	msg->msg_controllen = control.len;
+	msg->msg_flags = control.flags | (flags & MSG_CMSG_CLOEXEC);
 }
 
 /* Moves the call on by as much of @span as it has room for, unless the commit is lost. */
-static enum tcp_commit receive_span(struct call *call, const struct slot *slot,
+static enum tcp_commit receive_span(struct call *call, const struct session *s,
 				    const struct span *span)
 {
+	const struct slot *slot = &s->slot;
 	size_t len = size_min(span->len, call->buffer.left);
 	enum tcp_commit commit = TCP_QUIET;
 
@@ -51,7 +82,7 @@ static enum tcp_commit receive_span(struct call *call, const struct slot *slot,
 		commit = TCP_RECALLED;	/* a shortcut's writer could change what a peek has seen */
 	if (likely(commit != TCP_RECALLED)) {
 		buffer_advance(&call->buffer, len);
-		receive_report(call, NULL, 0, &(struct cmsg_result) { 0 });
+		receive_report(s, call->msg, call->flags, (struct cmsg_result) { 0 });
 	}
 	return commit;
 }
@@ -66,19 +97,17 @@ static enum outcome receive_stream(struct call *call, struct session *s)
 
 	store_relaxed(&s->policy.long_reads, call->buffer.left > BULK_READ_BYTES);
 	if (outcome == RING_READY)
-		commit = receive_span(call, &s->slot, &span);
+		commit = receive_span(call, s, &span);
 	notify = commit == TCP_NOTIFY;
 	while (outcome == RING_READY && commit != TCP_RECALLED && call->buffer.left &&
 	       !(call->flags & MSG_PEEK) && ring_has_seam(&s->slot, &span)) {
 		outcome = ring_peek(&s->slot, &span);
 		if (outcome != RING_READY)
 			break;
-		commit = receive_span(call, &s->slot, &span);
+		commit = receive_span(call, s, &span);
 		notify = true;	/* both ends may have something to learn here */
 	}
-	receive_leave(call->fd, s);
-	if (notify)
-		call_notify_after_read(call->fd);
+	receive_leave(call->fd, s, notify);
 	return unlikely(commit == TCP_RECALLED) ? RING_RECALLED : outcome;
 }
 
@@ -86,25 +115,19 @@ static enum outcome receive_stream(struct call *call, struct session *s)
 static enum outcome receive_datagram(struct call *call, struct session *s, ssize_t *result)
 {
 	struct datagram datagram;
-	enum outcome outcome = udp_peek(&s->slot, s->family, &datagram);
-	struct cmsg_result control = { 0 };
-	size_t len = 0;
+	enum outcome outcome = udp_peek(&s->slot, AF_UNSPEC, &datagram);
+	struct cmsg_result control;
 
 	if (outcome == RING_READY) {
-		len = size_min(datagram.span.len, call->buffer.left);
-		buffer_copy(&call->buffer, datagram.span.data, len, false);
-		control = cmsg_write(&s->slot, udp_record(&datagram), call->msg);
-		if (call->flags & MSG_PEEK ?
-		    !ring_is_unchanged(&s->slot, &datagram.span) :
-		    !udp_commit_read(&s->slot, &datagram))
+		*result = (ssize_t)receive_copy_record(s, udp_record(&datagram), call->msg,
+						       &call->buffer, call->flags, &control);
+		if (call->flags & MSG_PEEK ? ring_is_unchanged(&s->slot, &datagram.span) :
+					     udp_commit_read(&s->slot, &datagram))
+			receive_report(s, call->msg, call->flags, control);
+		else
 			outcome = RING_RECALLED;
 	}
-	receive_leave(call->fd, s);
-	if (outcome == RING_READY) {
-		control.flags |= len < datagram.span.len ? MSG_TRUNC : 0;
-		receive_report(call, &datagram.from, datagram.from_len, &control);
-		*result = (ssize_t)(call->flags & MSG_TRUNC ? datagram.span.len : len);
-	}
+	receive_leave(call->fd, s, false);
 	return outcome;
 }
 
@@ -112,18 +135,13 @@ static enum outcome receive_datagram(struct call *call, struct session *s, ssize
 static bool receive_more(struct call *call, enum outcome outcome, bool is_tcp, struct session **s,
 			 ssize_t *result)
 {
-	if (unlikely(outcome == RING_RECALLED)) {
-		descriptor_recalled(call->fd);
+	if (receive_must_fail(call->fd, outcome, call->flags))
+		*result = call_fail(EAGAIN);
+	else if (unlikely(outcome == RING_RECALLED))
 		*result = call_finish_in_kernel(call);
-		return false;
-	}
-	/* O_NONBLOCK is another process's to change, so only the flag spares the system call. */
-	if (outcome == RING_BLOCKED && (call->flags & MSG_DONTWAIT)) {
-		errno = EAGAIN;
-		*result = -1;
-		return false;
-	}
-	return call_wait(call, is_tcp, s, result);
+	else
+		return call_wait(call, is_tcp, s, result);
+	return false;
 }
 
 static ssize_t receive_tcp(struct call *call, struct session *s)
@@ -157,32 +175,12 @@ static ssize_t receive_udp(struct call *call, struct session *s)
 	return result;
 }
 
-/* Returns the length read, or CALL_DECLINED with the reason in *outcome. */
-static ssize_t receive_bytes(struct session *s, void *buf, size_t len, enum outcome *outcome,
-			     enum tcp_commit *commit)
-{
-	struct datagram datagram;
-
-	*outcome = s->is_tcp ? ring_peek(&s->slot, &datagram.span) :
-			       udp_peek(&s->slot, AF_UNSPEC, &datagram);
-	if (*outcome != RING_READY || ring_has_seam(&s->slot, &datagram.span))
-		return CALL_DECLINED;
-	store_relaxed(&s->policy.long_reads, s->is_tcp && len > BULK_READ_BYTES);
-	len = size_min(len, datagram.span.len);
-	memcpy(buf, datagram.span.data, len);
-	if (s->is_tcp)
-		*commit = tcp_commit_read(&s->slot, &datagram.span, len);
-	else if (udp_commit_read(&s->slot, &datagram))
-		*commit = TCP_QUIET;
-	return *commit == TCP_RECALLED ? CALL_DECLINED : (ssize_t)len;
-}
-
-ssize_t call_receive_quickly(const struct descriptor *d, int fd, void *buf, size_t len, int flags)
+ssize_t receive_quickly(const struct descriptor *d, int fd, void *buf, size_t len, int flags)
 {
 	enum tcp_commit commit = TCP_RECALLED;
+	struct datagram next;
 	enum outcome outcome;
 	struct session *s;
-	ssize_t ret;
 
 	if (unlikely((flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL)) || !buf || !len))
 		return CALL_DECLINED;
@@ -190,17 +188,22 @@ ssize_t call_receive_quickly(const struct descriptor *d, int fd, void *buf, size
 	s = descriptor_lock(d, HALF_RX);
 	if (unlikely(!s))
 		return CALL_DECLINED;
-	ret = receive_bytes(s, buf, len, &outcome, &commit);
-	receive_leave(fd, s);
-	if (unlikely(commit == TCP_NOTIFY))
-		call_notify_after_read(fd);
-	if (outcome != RING_BLOCKED || !(flags & MSG_DONTWAIT))
-		return ret;
-	errno = EAGAIN;
-	return -1;
+	outcome = receive_peek(s, false, &next);
+	if (outcome == RING_READY && !ring_has_seam(&s->slot, &next.span)) {
+		store_relaxed(&s->policy.long_reads, s->is_tcp && len > BULK_READ_BYTES);
+		len = size_min(len, next.span.len);
+		memcpy(buf, next.span.data, len);
+		commit = receive_commit(s, &next, len);
+	}
+	receive_leave(fd, s, commit == TCP_NOTIFY);
+	if (likely(commit != TCP_RECALLED))
+		return (ssize_t)len;
+	/* receive_message() deals with a recall. */
+	return outcome == RING_BLOCKED && receive_must_fail(fd, outcome, flags) ?
+	       call_fail(EAGAIN) : CALL_DECLINED;
 }
 
-ssize_t call_receive(int fd, struct msghdr *msg, int flags, bool is_message)
+ssize_t receive_message(int fd, struct msghdr *msg, int flags, bool is_message)
 {
 	struct call call = {
 		.fd = fd,

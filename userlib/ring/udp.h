@@ -24,6 +24,11 @@ static inline uint32_t udp_record_size(uint32_t len)
 	       ~(SPLITSTACK_DATAGRAM_ALIGN - 1);
 }
 
+static inline socklen_t udp_name_length(int family)
+{
+	return family == AF_INET ? sizeof(struct sockaddr_in) : sizeof(struct sockaddr_in6);
+}
+
 static inline const struct splitstack_datagram *udp_record(const struct datagram *datagram)
 {
 	return (const struct splitstack_datagram *)datagram->span.data - 1;
