@@ -21,9 +21,9 @@ const char *advice_for_reason(uint32_t reason)
 	case SPLITSTACK_REASON_OVERDUE:
 		return "look for loss, reordering or a stalled peer, with ss -ti";
 	case SPLITSTACK_REASON_CONGESTION:
-		return "cubic and reno stay migrated with any flight; BBR and DCTCP do not";
+		return "use cubic or reno: with BBR or DCTCP, much data in flight needs the kernel";
 	case SPLITSTACK_REASON_WINDOW:
-		return "the peer reads too slowly for the sender's speed to matter";
+		return "make the peer read faster: it, not the sender, limits the transfer";
 	case SPLITSTACK_REASON_TRANSMIT:
 		return "look for drops in the firewall and in tc -s qdisc";
 	case SPLITSTACK_REASON_BULK:

@@ -9,7 +9,7 @@
 /* Opens the module's device, close-on-exec. Gives the descriptor, or -errno. */
 int device_open(void);
 
-/* Says why device_open() gave @error and how to mend it, then @consequence unless NULL. */
+/* Says why device_open() gave @error and how to fix it, then @consequence unless NULL. */
 void device_explain(int error, const char *consequence);
 
 /* For commands that cannot do without the module: the descriptor, or explain and exit. */
@@ -18,7 +18,7 @@ int device_require(const char *consequence);
 /* An ioctl that ends the program when it fails, saying that it cannot do @what. */
 void device_ask(int device, unsigned long request, void *argument, const char *what);
 
-/* How the host stands, after any change in @flags. */
+/* Whether splitstack is enabled on the host, after any change in @flags. */
 struct splitstack_host device_host(int device, __u32 flags);
 
 #define DEVICE_TOO_OLD	"the loaded module is older than the library"

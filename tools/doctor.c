@@ -112,7 +112,7 @@ static void check_detours(const struct splitstack_host *host)
 	if (!settings.direct)
 		detours |= 1U << SPLITSTACK_DETOUR_SETTING;
 	if (!detours)
-		report(GOOD, NULL, "nothing in this network namespace closes the direct path");
+		report(GOOD, NULL, "nothing in this network namespace turns the direct path off");
 	for (uint32_t detour = 0; detours; detour++, detours >>= 1)
 		if (detours & 1)
 			report(SLOW, advice_for_detour(detour),

@@ -36,7 +36,7 @@ static const char ls_usage[] =
 	FILTER_HELP
 	"  --json              print JSON\n"
 	"  --watch             refresh each second, with rates\n"
-	"  --interval SECONDS  the same, at another pace\n";
+	"  --interval SECONDS  the same, at this interval\n";
 
 static double ls_parse_interval(const char *text)
 {

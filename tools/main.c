@@ -26,7 +26,7 @@ static const struct command commands[] = {
 	{ "run", run_main, "run a program with its sockets on the library's fast path" },
 	{ "ls", ls_main, "list sessions: where each is, and why" },
 	{ "stat", stat_main, "print the counters of this network namespace" },
-	{ "doctor", doctor_main, "check the host, and a program, and say what to mend" },
+	{ "doctor", doctor_main, "check the host, and a program, and say what to fix" },
 	{ "recall", recall_main, "take sessions back to the kernel" },
 	{ "disable", disable_main, "recall all sessions on the host, and let none migrate" },
 	{ "enable", enable_main, "let them migrate again" },

@@ -196,7 +196,7 @@ static int process_maps(uint32_t pid, const char *name)
 	return found;
 }
 
-/* The library keeps a mapping of it. That of an earlier release keeps a descriptor. */
+/* The library keeps the device mapped; earlier releases keep it open. */
 static bool process_has_device(uint32_t pid)
 {
 	char *pattern = xasprintf("/proc/%u/fd/*", pid);

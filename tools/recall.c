@@ -22,7 +22,7 @@ static const struct option recall_options[] = {
 
 static const char recall_usage[] =
 	"Usage: splitstack recall [--keep] CHOICE...\n"
-	"Take your sessions back to the kernel; root may take anyone's. No connection notices.\n\n"
+	"Take your sessions back to the kernel; root may take anyone's. Connections stay open.\n\n"
 	FILTER_HELP
 	"  --all               all in this network namespace\n"
 	"  --keep              keep them there until 'splitstack enable'; without this, a busy\n"

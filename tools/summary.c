@@ -2,8 +2,8 @@
 /*
  * The observer of "splitstack run --summary". The program keeps the launcher's
  * process ID, so a detached process waits for its end. The module does the
- * counting, in a tally that the library of each descendant enrols its sockets
- * in. So nothing is lost if one of them is killed.
+ * counting, for the sockets that the library in each descendant enrols with
+ * it. So nothing is lost if one of them is killed.
  */
 #include <errno.h>
 #include <poll.h>
@@ -65,7 +65,7 @@ static __noreturn void observer_run(const struct observer *o, const char *progra
 	_exit(EXIT_SUCCESS);
 }
 
-/* By way of a child that sends no SIGCHLD, so that the program inherits no trace of either. */
+/* Forks twice, with no SIGCHLD, so that the program inherits no child and no signal. */
 static void observer_detach(const struct observer *o, const char *program)
 {
 	pid_t pid = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);

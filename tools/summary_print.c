@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The words of "splitstack run --summary". */
+/* The output of "splitstack run --summary". */
 #include <stdlib.h>
 
 #include "advice.h"
@@ -47,7 +47,8 @@ static void summary_print_missed(__u64 *missed, uint64_t total)
 
 		say("  %s (%s) went through the kernel: %s", format_bytes(missed[reason]).text,
 		    format_share(missed[reason], total).text,
-		    reason ? reason_name(reason)->meaning : "a session's first calls always do");
+		    reason ? reason_name(reason)->meaning :
+			     "a session's first calls are left to the kernel");
 		if (advice && missed[reason] >= total / 100 * ADVICE_PERCENT)
 			say("    what would help: %s", advice);
 	}

@@ -22,7 +22,7 @@ __printf(1, 2) void say(const char *format, ...);
 __printf(1, 2) __noreturn void die(const char *format, ...);
 __printf(1, 2) __noreturn void die_usage(const char *format, ...);
 
-/* Makes both exit with @status, for a command whose other statuses are spoken for. */
+/* Makes both exit with @status, for a command whose other statuses have a meaning. */
 void die_set_status(int status);
 
 /* Gives @status, for main() to return, unless standard output could not be written. */

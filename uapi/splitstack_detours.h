@@ -13,6 +13,9 @@ SPLITSTACK_DETOUR(IPSEC, "ipsec", "an IPsec policy is loaded")
 SPLITSTACK_DETOUR(READER, "reader", "a packet socket or raw socket is open, as for tcpdump")
 SPLITSTACK_DETOUR(ROUTE, "route", "the route is new, or has a tunnel or a VRF")
 SPLITSTACK_DETOUR(NEIGHBOUR, "neighbour", "the next hop's address is being looked up")
-SPLITSTACK_DETOUR(DEVICE, "device", "the device has a master, stacked devices or a last hook")
-SPLITSTACK_DETOUR(SOCKET, "socket", "UDP that is filtered, shares its port, or is unconnected IPv6")
-SPLITSTACK_DETOUR(PACKET, "packet", "the last packet was unusual, or met a busy socket")
+SPLITSTACK_DETOUR(DEVICE, "device",
+		  "the device is under a bridge, bond or other device, or has a later ingress hook")
+SPLITSTACK_DETOUR(SOCKET, "socket",
+		  "the UDP socket has a filter, shares its port, or is unconnected IPv6")
+SPLITSTACK_DETOUR(PACKET, "packet",
+		  "the last packet was unusual, or arrived while the socket was locked")

@@ -6,7 +6,8 @@
  */
 SPLITSTACK_PAIRING(NONE, "none", "it is not a migrated TCP session")
 SPLITSTACK_PAIRING(PAIRED, "paired", "it shares memory with the other end")
-SPLITSTACK_PAIRING(PENDING, "pending", "the ends have met, and will pair if they go on talking")
+SPLITSTACK_PAIRING(PENDING, "pending",
+		   "the other end is on this host, and they will pair after more traffic")
 SPLITSTACK_PAIRING(SETTING, "setting", "the program's settings turn the shortcut off")
 SPLITSTACK_PAIRING(PEER, "peer", "the other end is remote, in the kernel, or has it turned off")
 SPLITSTACK_PAIRING(PATH, "path", "the path is not loopback, veth, one bridge or one router")

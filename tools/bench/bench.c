@@ -121,9 +121,9 @@ static void plan_warn(const struct plan *plan)
 			idle += plan->results[i].stacks & MEMBER(stack) &&
 				!plan->results[i].figures[stack].carried;
 		if (idle && stack == STACK_SHORTCUT)
-			say("the ends did not pair in %zu cases: those time packets", idle);
+			say("the ends did not pair in %zu cases, so those measure packets", idle);
 		else if (idle && bench_stacks[stack].preloaded)
-			say("%s carried nothing in %zu cases: those time only the kernel",
+			say("%s carried nothing in %zu cases, so those measure only the kernel",
 			    bench_stacks[stack].name, idle);
 	}
 }

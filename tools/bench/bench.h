@@ -75,7 +75,7 @@ enum layer { LAYER_ENTRY, LAYER_TRANSPORT, LAYER_IP, LAYER_FILTER, LAYER_WAKE_UP
 
 struct bench_stack {
 	const char *name;
-	unsigned int modes;	/* that it has a way to wait for */
+	unsigned int modes;	/* the ways of waiting that it supports */
 	bool preloaded;
 	bool no_spin;		/* these two change the library's settings */
 	bool no_direct;
@@ -85,7 +85,7 @@ struct bench_stack {
 
 extern const struct bench_stack bench_stacks[STACK_COUNT];
 
-/* The words of the command line and the reports. */
+/* Names used on the command line and in the reports. */
 extern const char *const test_names[TEST_COUNT];
 extern const char *const protocol_names[PROTOCOL_COUNT];
 extern const char *const mode_names[MODE_COUNT];
@@ -121,10 +121,10 @@ struct bench_case {
 	unsigned int burst;	/* messages in a round trip */
 };
 
-/* Where the CPU was found, in samples. */
+/* How many samples fell in each layer. */
 struct bench_profile {
 	uint64_t layers[DIRECTION_COUNT][LAYER_COUNT];
-	uint64_t user;		/* with the way into the kernel and out */
+	uint64_t user;		/* including system call entry and exit */
 	uint64_t total;
 };
 

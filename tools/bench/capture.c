@@ -137,7 +137,7 @@ static void trial_warm_up(const struct bench_worker *worker, unsigned int size)
 	trial_ask(worker, trial);
 }
 
-/* As fast as the sender can, and if that loses any, by halves. */
+/* Tries the sender's highest rate, and bisects if that loses datagrams. */
 static struct capture_outcome trial_search(const struct bench_worker *worker,
 					   struct capture_trial trial)
 {

@@ -67,7 +67,7 @@ static void batch_send(struct end *end, uint64_t first)
 		die("cannot send a whole batch: %m");
 }
 
-/* Gives how many came, which is none after a silence. */
+/* Returns how many datagrams came, or 0 after a time-out. */
 static int batch_receive(struct worker *w)
 {
 	struct end *end = &w->receiver;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The floor for two local programs: a bare ring each way, which can only be spun on. */
+/* The lower bound for two local programs: a bare ring each way, which can only be spun on. */
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -45,7 +45,7 @@ static size_t memory_run(unsigned int position, size_t available, size_t length)
 	return length < to_end ? length : to_end;
 }
 
-/* A reader that has gone is noticed by the coordinator, whose end takes this process along. */
+/* No time-out: if the reader dies, the coordinator exits, which kills this process. */
 static void memory_queue(struct bench_socket *end, const void *data, size_t length)
 {
 	struct memory_ring *ring = (struct memory_ring *)end->state + end->is_server;

@@ -88,7 +88,7 @@ static const char bench_usage[] =
 	"                            busy-poll, io-uring, af-xdp, one-packet, batched, direct,\n"
 	"                            bystander, shortcut, af-unix, memory, copying,\n"
 	"                            zero-copy, outboard, or only kernel\n"
-	"  --peers                   those up to direct\n"
+	"  --peers                   the stacks from library to direct in that list\n"
 	"  --loopback                use the loopback device of one namespace, not veth\n"
 	"  --shortcut                TCP over loopback beside shortcut, af-unix and memory\n"
 	"  --breakdown               also give each layer's cost, with both ends on one CPU\n"
@@ -261,7 +261,7 @@ static void apply_switches(struct bench_options *options, unsigned int given)
 	options->breakdown = given & GIVEN(OPTION_BREAKDOWN);
 	if (options->breakdown && options->mode == BENCH_ANY)
 		options->mode = MODE_SLEEPING;
-	/* A bystander stands by the library's sessions. */
+	/* The bystander is a kernel socket measured beside the library's sessions. */
 	if (!options->stacks || options->stacks & MEMBER(STACK_BYSTANDER))
 		options->stacks |= MEMBER(STACK_LIBRARY);
 	options->stacks |= MEMBER(STACK_KERNEL);

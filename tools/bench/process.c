@@ -58,7 +58,7 @@ int process_cpu_count(void)
 	return CPU_COUNT(&cpus);
 }
 
-/* The allowed CPU that has @skip before it, or else the last. */
+/* The allowed CPU with index @skip, or the last if there are too few. */
 static int process_cpu(int skip)
 {
 	cpu_set_t cpus = allowed_cpus();
@@ -86,7 +86,7 @@ static __noreturn void process_exec_worker(const struct worker_config *config)
 {
 	const struct bench_stack *stack = &bench_stacks[config->stack];
 
-	/* The others' packets are to cross the device, as the kernel's do. */
+	/* Other stacks must send packets through the device, as the kernel does. */
 	settings_set(SETTING_SHORTCUT, config->stack == STACK_SHORTCUT ? "1" : "0");
 	if (config->stack == STACK_OUTBOARD && config->role == ROLE_CLIENT)
 		settings_set(SETTING_OUTBOARD, xasprintf("%d", process_cpu(2)));

@@ -96,7 +96,7 @@ uint16_t socket_open(struct bench_socket *end, const struct bench_case *what,
 	end->receive_flags = what->mode == MODE_SPINNING ? MSG_DONTWAIT : 0;
 	if (end->fd < 0)
 		die("cannot make a socket: %m");
-	/* io_uring lets go of the last case's socket in its own time. */
+	/* io_uring releases the last case's socket asynchronously. */
 	if (end->listening || end->stack == STACK_IO_URING)
 		socket_set(end, SOL_SOCKET, SO_REUSEADDR, 1);
 	if (end->stack == STACK_BUSY_POLL)

@@ -127,5 +127,5 @@ void bench_table_print(const struct bench_rig *rig, const struct bench_options *
 	puts("\nratio: the kernel's median time over this stack's; above 1, this one wins");
 	puts("carried: the share of the payload, at both ends, that the library carried");
 	if (rig->stacks & MEMBER(STACK_SHORTCUT))
-		puts("         (for shortcut, that took one)");
+		puts("         (for shortcut, the share that went through shared memory)");
 }

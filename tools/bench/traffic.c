@@ -211,7 +211,7 @@ static void both_ends_run(struct traffic *traffic, unsigned int trips)
 		socket_flush(&traffic->client);
 		echo(traffic, traffic->what.burst);
 		for (; sequence < traffic->sequence; sequence++) {
-			/* Or a recv that stored nothing would pass for the answer. */
+			/* Spoil the buffer, or a recv that stored nothing would pass the check. */
 			buffer[0] = ~*message(sequence);
 			socket_receive_all(&traffic->client, buffer, size);
 			verify(message(sequence), size);

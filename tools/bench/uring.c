@@ -26,7 +26,7 @@ struct uring {
 	size_t read, filled;
 	size_t staged;
 	char buffers[ENTRIES][BUFFER_SIZE];
-	/* A burst has been answered before its place is used again. */
+	/* A burst has been answered before its space is reused. */
 	char staging[4 * BENCH_SIZE_MAX];
 };
 

@@ -43,7 +43,7 @@ static void worker_find_library(struct worker *worker)
 		worker->device = device_require(NULL);
 }
 
-/* The library's packets do not count for that stack. */
+/* For the shortcut stack, bytes sent as packets do not count as carried. */
 static uint64_t worker_shortcut_bytes(const struct worker *worker, int fd)
 {
 	struct splitstack_session session = {};
@@ -207,7 +207,7 @@ int bench_worker_main(int argc, char **argv)
 	traffic_init();
 	while (!(error = control_receive_request(worker.config.channel, &request))) {
 		if (!worker_accepts(&worker, &request))
-			die("the benchmark's client made a request that is out of place");
+			die("the benchmark's client made a request out of sequence");
 		ticker_start();
 		worker_handle(&worker, &request);
 		ticker_stop();

@@ -78,7 +78,7 @@ static struct xdp *xdp_create(void)
 	return xdp;
 }
 
-/* The kernel frees a queue in its own time, so one socket serves every case. */
+/* The kernel frees a queue asynchronously, so one socket serves every case. */
 static void xdp_attach(struct bench_socket *end)
 {
 	union address local = address_local(end->fd), peer = {};

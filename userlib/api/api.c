@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The calls of libsplitstack.h, but for those of zero copy. */
+/* The calls of libsplitstack.h, except the zero-copy ones. */
 #include <errno.h>
 #include <string.h>
 
@@ -55,7 +55,7 @@ static int api_outboard_error(int fd)
 	return s ? -load_relaxed(&s->outboard_error) : -EAGAIN;
 }
 
-/* A tuning goes with a migration, so take the session through the kernel. */
+/* The module reads options only at a migration, so return the session and migrate it again. */
 static int api_set(int fd, int option, long value)
 {
 	int err;

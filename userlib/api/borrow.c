@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Receiving in place. */
+/* Zero-copy receive: lending the program bytes that are still in the RX ring. */
 #include "api/loan.h"
 #include "base/libc.h"
 #include "event/spin.h"

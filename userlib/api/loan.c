@@ -49,7 +49,7 @@ void loan_from_rx(struct splitstack_buffer *buffer, const struct session *s, int
 	loan->rx.fd = s->is_tcp ? fd : -1;
 }
 
-/* Only the oldest loan moves the position on; otherwise that waits for the last. */
+/* Releasing the oldest loan frees its bytes. Those of others are freed with the last loan. */
 static void loan_end_rx(const struct loan *loan)
 {
 	__u64 *loans = &loan->rx.control->rx.loans, word = load_relaxed(loans), next;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What stands behind a struct splitstack_buffer. */
+/* The private part of a struct splitstack_buffer. */
 #ifndef USERLIB_API_LOAN_H
 #define USERLIB_API_LOAN_H
 
@@ -12,12 +12,12 @@ enum loan_kind {
 	LOAN_NONE,
 	LOAN_HEAP,
 	LOAN_RX,	/* counted in rx.loans, which keeps the slot mapped */
-	LOAN_TX,	/* holds the sending half, which does the same */
+	LOAN_TX,	/* locks the sending half, which keeps the slot mapped */
 };
 
 struct __attribute__((may_alias)) loan {
 	enum loan_kind kind;
-	pid_t pid;		/* a child has none of the rings */
+	pid_t pid;		/* of the lender; a fork child has no rings mapped */
 	union {
 		void *heap;
 		struct {
@@ -26,7 +26,7 @@ struct __attribute__((may_alias)) loan {
 			size_t length;
 			uint32_t from;
 			uint32_t to;
-			int fd;		/* to reopen TCP's window by, or -1 */
+			int fd;		/* for the doorbell that reopens TCP's window, or -1 */
 		} rx;
 		struct {
 			struct session *session;
@@ -48,7 +48,7 @@ static inline pid_t loan_pid(void)
 	return process ? load_relaxed(&process->pid) : getpid();
 }
 
-/* Copying needs no module. False with errno set. */
+/* The fallback where no ring can be used. Returns false with errno set. */
 bool loan_from_heap(struct splitstack_buffer *buffer, size_t len);
 
 /* The receiving half is locked. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Sending in place. A reservation keeps the sending half locked, so any other
+ * Zero-copy send. A reservation keeps the sending half locked, so any other
  * send meanwhile is a real call, which recalls the session; the commit then
  * fails, and its bytes follow by a real call too.
  */
@@ -53,7 +53,7 @@ PUBLIC FLATTEN int splitstack_reserve(int fd, struct splitstack_buffer *buffer, 
 	return 0;
 }
 
-/* The number must still be the session's, and the bytes the reservation's first. */
+/* @fd must still name the reserving session, and the buffer must start where it did. */
 static enum tcp_commit commit_in_ring(int fd, const struct splitstack_buffer *buffer,
 				      const struct loan *loan, int flags)
 {

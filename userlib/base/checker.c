@@ -21,7 +21,7 @@ bool checker_needs_real_calls(void)
 	/* These see our copies, but neither our locks nor what the module writes. */
 	if (__tsan_init || __msan_init)
 		return true;
-	/* In front of us, AddressSanitizer checks each call. Behind, only those we pass on. */
+	/* AddressSanitizer, if loaded after this library, sees only the calls passed on. */
 	return __asan_init && libc_symbol(RTLD_NEXT, "__asan_init");
 }
 

@@ -136,7 +136,7 @@ COLD void *libc_find(enum libc_function function)
 }
 
 /*
- * Finds them all now, since a signal handler could not. If this returns false,
+ * Resolves them all now, as dlsym() is unsafe in a signal handler. If this returns false,
  * the library must stay inactive: each hook only passes its call on. That is so
  * on musl, whose structures, such as msghdr, are not those we were compiled for.
  */

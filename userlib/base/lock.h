@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A lock that may be refused. Its holder may be this very thread, under a signal
- * handler, or may never come back from one; whoever is refused makes the real
+ * A lock whose taking may fail. Its holder may be this very thread, under a signal
+ * handler, or may never come back from one; a caller that fails makes the real
  * call, which is always right. So no order of taking them can deadlock.
  */
 #ifndef USERLIB_BASE_LOCK_H

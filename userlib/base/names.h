@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The module's enumerations in words. Any number will do, as the module may be newer. */
+/* Names for the module's enumerations. An unknown number, from a newer module, has one too. */
 #ifndef USERLIB_BASE_NAMES_H
 #define USERLIB_BASE_NAMES_H
 

@@ -23,7 +23,7 @@ static uint32_t interest_serial(int epoll)
 }
 
 static int interest_change(struct interest *interest, int epoll, int operation, int fd,
-			 struct epoll_event *event)
+			   struct epoll_event *event)
 {
 	int err;
 

@@ -18,7 +18,7 @@ bool interest_may_be_in(int epoll, int fd);
 /* The number is being closed or reused. True if it was an epoll instance. */
 bool interest_forget(struct descriptor *d);
 
-/* The serial number of @d if it is an instance whose members are known, or 0. */
+/* The serial number of @d if it is an instance whose interest list is known, or 0. */
 static inline uint32_t interest_instance(const struct descriptor *d)
 {
 	const struct process *process = load_acquire(&this_process);
@@ -27,7 +27,7 @@ static inline uint32_t interest_instance(const struct descriptor *d)
 	return process && serial > load_relaxed(&process->epolls_shared) ? serial : 0;
 }
 
-/* Counts EPOLL_CTL_MOD, which wakes nobody if the member is on the kernel's ready list. */
+/* Counts EPOLL_CTL_MOD, which wakes nobody if the file is on the kernel's ready list. */
 static inline uint32_t *interest_changes(struct process *process, uint32_t serial)
 {
 	return &process->epoll_changes[serial % EPOLL_COUNTERS];
@@ -35,7 +35,7 @@ static inline uint32_t *interest_changes(struct process *process, uint32_t seria
 
 /* Gives the event of @d if it is in that instance for input alone, and level-triggered. */
 static inline bool interest_is_plain(const struct descriptor *d, uint32_t serial,
-				   struct epoll_event *event)
+				     struct epoll_event *event)
 {
 	const uint32_t harmless = EPOLLPRI | EPOLLRDBAND | EPOLLRDHUP | EPOLLERR | EPOLLHUP;
 	const struct interest *interest = &d->interest;

@@ -7,7 +7,7 @@
 
 #include "session/descriptor.h"
 
-/* Only the kernel can say. */
+/* The rings cannot tell, so the kernel must be asked. */
 #define READY_UNSURE	(-2)
 
 #define READY_IN	(POLLIN | POLLRDNORM)
@@ -15,7 +15,7 @@
 
 /* Words whose change is the only sign that a wait is over: see SPLITSTACK_IOC_WATCH. */
 struct watch {
-	uint32_t count;		/* more than fit means that words will not do */
+	uint32_t count;		/* if over SPLITSTACK_WATCH_WORDS, spin on descriptors instead */
 	struct splitstack_word words[SPLITSTACK_WATCH_WORDS];
 };
 
@@ -37,7 +37,7 @@ static inline bool ready_has_room(const struct slot *slot)
 	       2LL * (span_position(&span) - bounds.tail) < (int32_t)(bounds.limit - bounds.tail);
 }
 
-/* A shortcut's writer that has not been asked for a doorbell will only move its word. */
+/* A shortcut's writer that has not been asked for a doorbell only advances its commit word. */
 static inline int ready_session(const struct session *s, int events, struct watch *watch)
 {
 	const struct slot *slot = &s->slot;
@@ -79,7 +79,7 @@ static inline int ready_descriptor(const struct descriptor *d, int events, struc
 /* Fills in and counts the answers as poll does, or returns READY_UNSURE. */
 static inline int ready_set(struct pollfd *set, size_t count, struct watch *watch)
 {
-	uint32_t members = 0;
+	uint32_t polled = 0;
 	int ready = 0;
 
 	for (struct pollfd *entry = set; entry < set + count; entry++) {
@@ -90,11 +90,11 @@ static inline int ready_set(struct pollfd *set, size_t count, struct watch *watc
 			return READY_UNSURE;
 		entry->revents = (short)found;
 		ready += !!found;
-		members += entry->fd >= 0;
+		polled += entry->fd >= 0;
 	}
-	if (watch->count != members)
+	if (watch->count != polled)
 		watch->count = 0;
-	return members ? ready : READY_UNSURE;
+	return polled ? ready : READY_UNSURE;
 }
 
 #endif

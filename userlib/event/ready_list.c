@@ -8,35 +8,35 @@
 #include "event/spin.h"
 #include "session/device.h"
 
-#define READY_LIST_MAX		SPLITSTACK_JOURNAL_ENTRIES
+#define LOG_ENTRIES	SPLITSTACK_JOURNAL_ENTRIES
 
-/* Whoever is refused the lock makes the real call, which leaves the mirror right. */
+/* A thread that fails to take the lock makes the real call, which keeps the list valid. */
 struct ready_list {
 	struct lock lock;
 	const struct splitstack_journal *wakeup_log;
 	uint32_t tail;
-	uint32_t serial;	/* of the instance that the journal follows */
-	uint32_t changes;	/* as last seen */
+	uint32_t serial;	/* of the instance that the log follows */
+	uint32_t changes;	/* interest_changes(), as last seen */
 	uint32_t pass;
 	uint32_t doubts;
 	uint32_t settled;	/* it can answer while this equals doubts */
 	uint32_t answers;	/* since the last real call */
-	bool saw_silence;	/* in that time */
-	bool repeats;		/* a ready member has not been read since the last look */
-	int credit;		/* an answer earns one, and a real call costs two */
-	uint32_t rest;
-	int listed;		/* members that are ready or silent */
+	bool saw_silence;	/* a shortcut's writer was silent in that time */
+	bool repeats;		/* a ready socket has not been read since the last look */
+	int credit;		/* the log slows every wake-up, so it is closed at 0 */
+	uint32_t pause;		/* waits until the log is tried again */
+	int listed;		/* sockets that are ready or silent */
 	int count;		/* those that are ready */
-	struct splitstack_wakeup entries[READY_LIST_MAX];
-	struct epoll_event events[READY_LIST_MAX];
+	struct splitstack_wakeup entries[LOG_ENTRIES];
+	struct epoll_event events[LOG_ENTRIES];
 };
 
-static void ready_list_close_log(struct ready_list *rl, uint32_t rest)
+static void ready_list_close_log(struct ready_list *rl, uint32_t pause)
 {
 	if (rl->wakeup_log)
 		munmap((void *)rl->wakeup_log, sizeof(*rl->wakeup_log));
 	rl->wakeup_log = NULL;
-	rl->rest = rest;
+	rl->pause = pause;
 }
 
 static int ready_list_attach_log(struct ready_list *rl, int epoll)
@@ -67,7 +67,7 @@ static COLD void ready_list_open(struct ready_list *rl, int epoll, uint32_t seri
 	rl->doubts++;
 }
 
-/* Has this thread been reading a member that the mirror could answer for? */
+/* Has this thread been reading a socket that the ready list could answer for? */
 static bool ready_list_is_wanted(uint32_t serial)
 {
 	const struct descriptor *d = descriptor_find(spinner.fd);
@@ -88,7 +88,7 @@ static COLD struct ready_list *ready_list_create(struct descriptor *d)
 	return load_acquire(&d->ready_list);
 }
 
-/* The mirror of @epoll, locked and with a journal, or NULL. */
+/* The ready list of @epoll, locked and with a wake-up log, or NULL. */
 static struct ready_list *ready_list_enter(int epoll)
 {
 	struct descriptor *d = descriptor_find(epoll);
@@ -101,8 +101,8 @@ static struct ready_list *ready_list_enter(int epoll)
 		return NULL;
 	if (unlikely(rl->wakeup_log && (rl->serial != serial || rl->credit <= 0)))
 		ready_list_close_log(rl, rl->credit > 0 ? 0 : LOG_PAUSE_WAITS);
-	if (rl->rest)
-		rl->rest--;
+	if (rl->pause)
+		rl->pause--;
 	else if (!rl->wakeup_log && ready_list_is_wanted(serial))
 		ready_list_open(rl, epoll, serial);
 	if (rl->wakeup_log)
@@ -111,9 +111,9 @@ static struct ready_list *ready_list_enter(int epoll)
 	return NULL;
 }
 
-/* Lists the member if it belongs there and is not listed yet. False if that is in doubt. */
-static __always_inline bool ready_list_consider(struct ready_list *rl, struct splitstack_wakeup woken,
-					    struct watch *watch)
+/* Lists the socket if it belongs there and is not listed yet. False if that is in doubt. */
+static __always_inline bool
+ready_list_consider(struct ready_list *rl, struct splitstack_wakeup woken, struct watch *watch)
 {
 	struct descriptor *d = descriptor_find(woken.fd);
 	const struct session *s = d ? load_relaxed(&d->session) : NULL;
@@ -127,7 +127,7 @@ static __always_inline bool ready_list_consider(struct ready_list *rl, struct sp
 	if (load_relaxed(&d->interest.pass) == rl->pass)
 		return true;
 	found = ready_descriptor(d, READY_IN, watch);
-	if (found == READY_UNSURE || rl->listed == READY_LIST_MAX)
+	if (found == READY_UNSURE || rl->listed == LOG_ENTRIES)
 		return false;
 	store_relaxed(&d->interest.pass, rl->pass);
 	if (found || watch->count != silent)
@@ -135,7 +135,7 @@ static __always_inline bool ready_list_consider(struct ready_list *rl, struct sp
 	if (!found)
 		return true;
 	rl->events[rl->count++] = event;
-	/* A member that is left unread may be one that the program has removed behind the hooks. */
+	/* A socket that is left unread may be one that the program has removed behind the hooks. */
 	reads = load_relaxed(&s->half[HALF_RX].calls);
 	rl->repeats |= load_relaxed(&d->interest.reported) == reads;
 	store_relaxed(&d->interest.reported, reads);
@@ -159,16 +159,15 @@ static FLATTEN void ready_list_refresh(struct ready_list *rl, struct watch *watc
 	watch->count = 0;
 	for (int i = 0; i < listed; i++)
 		sure &= ready_list_consider(rl, rl->entries[i], watch);
-	for (uint32_t i = head - size_min(head - from, SPLITSTACK_JOURNAL_ENTRIES); i != head; i++)
-		sure &= ready_list_consider(rl, rl->wakeup_log->entries[i % SPLITSTACK_JOURNAL_ENTRIES],
-					watch);
+	for (uint32_t i = head - size_min(head - from, LOG_ENTRIES); i != head; i++)
+		sure &= ready_list_consider(rl, rl->wakeup_log->entries[i % LOG_ENTRIES], watch);
 	rl->tail = head;
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	if (!sure || load_relaxed(&rl->wakeup_log->head) - from >= SPLITSTACK_JOURNAL_ENTRIES)
+	if (!sure || load_relaxed(&rl->wakeup_log->head) - from >= LOG_ENTRIES)
 		rl->doubts++;
 }
 
-/* The journal's head has a reserved word after it. */
+/* The log's head has a reserved word after it. */
 static void ready_list_watch_log(const struct ready_list *rl, struct watch *watch)
 {
 	const uint32_t halves[2] = { rl->tail, 0 };
@@ -179,7 +178,7 @@ static void ready_list_watch_log(const struct ready_list *rl, struct watch *watc
 }
 
 int ready_list_answer(int epoll, struct epoll_event *events, int room,
-		  struct ready_list_question *question, struct watch *watch)
+		      struct ready_list_question *question, struct watch *watch)
 {
 	struct ready_list *rl = ready_list_enter(epoll);
 	int count = READY_UNSURE;
@@ -189,7 +188,7 @@ int ready_list_answer(int epoll, struct epoll_event *events, int room,
 		return READY_UNSURE;
 	ready_list_refresh(rl, watch);
 	rl->saw_silence |= watch->count > 0;
-	/* The kernel takes turns among more members than there is room for. */
+	/* The kernel takes turns among more sockets than there is room for. */
 	if (rl->settled == rl->doubts && rl->count <= room && !rl->repeats &&
 	    rl->answers++ < (rl->saw_silence ? ANSWERS_WITH_SHORTCUT : ANSWERS_PER_CHECK)) {
 		count = rl->count;
@@ -225,8 +224,8 @@ static bool ready_list_explains(struct ready_list *rl, const struct epoll_event 
 	return true;
 }
 
-static bool ready_list_was_reported(const struct ready_list *rl, int fd, const struct epoll_event *events,
-				int count, int *at)
+static bool ready_list_was_reported(const struct ready_list *rl, int fd,
+				    const struct epoll_event *events, int count, int *at)
 {
 	const struct descriptor *d = descriptor_find(fd);
 	struct epoll_event event;
@@ -240,10 +239,11 @@ static bool ready_list_was_reported(const struct ready_list *rl, int fd, const s
 }
 
 /*
- * The kernel has looked at each listed member that it still has. Those that it did not
- * report have left its list, and will be in the journal before they can be ready again.
+ * The kernel has looked at each listed socket that it still has. Those that it did not
+ * report have left its list, and will be in the log before they can be ready again.
  */
-static void ready_list_keep_reported(struct ready_list *rl, const struct epoll_event *events, int count)
+static void ready_list_keep_reported(struct ready_list *rl, const struct epoll_event *events,
+				     int count)
 {
 	int listed = rl->listed, at = 0;
 
@@ -253,8 +253,8 @@ static void ready_list_keep_reported(struct ready_list *rl, const struct epoll_e
 			rl->entries[rl->listed++] = rl->entries[i];
 }
 
-void ready_list_compare(const struct ready_list_question *question, const struct epoll_event *events,
-		    int count, int room)
+void ready_list_compare(const struct ready_list_question *question,
+			const struct epoll_event *events, int count, int room)
 {
 	struct ready_list *rl = question->ready_list;
 	struct watch unused;
@@ -267,7 +267,7 @@ void ready_list_compare(const struct ready_list_question *question, const struct
 		   count >= 0 && count < room;
 	if (is_whole)
 		ready_list_keep_reported(rl, events, count);
-	/* This also notes the members that the kernel has reported. */
+	/* This also notes the sockets that the kernel has reported. */
 	if (rl->wakeup_log && count > 0)
 		ready_list_refresh(rl, &unused);
 	if (is_whole && rl->doubts == question->doubts && ready_list_explains(rl, events, count))
@@ -279,7 +279,7 @@ static void ready_list_clear(struct descriptor *d)
 {
 	struct ready_list *rl = interest_forget(d) ? load_acquire(&d->ready_list) : NULL;
 
-	/* The journal would keep the instance open. */
+	/* The log would keep the instance open. */
 	if (rl && lock_take(&rl->lock)) {
 		ready_list_close_log(rl, 0);
 		lock_drop(&rl->lock);

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Whether a thread's event loop should spin before it sleeps. Each thread learns for itself. */
+/*
+ * Whether a thread's event loop should spin before it sleeps. A blocking receive's spin, in the
+ * module, starts again after any short wait, as a failure there is nearly free. Here a failure
+ * costs two system calls, and on a busy CPU every spin fails, so only a success counts.
+ */
 #ifndef USERLIB_EVENT_SPIN_H
 #define USERLIB_EVENT_SPIN_H
 
@@ -11,7 +15,7 @@
 struct spinner {
 	int fd;			/* the migrated socket last read since a spin failed, or -1 */
 	uint32_t skips;		/* waits to sleep through before the next spin */
-	uint32_t penalty;	/* what the next failure makes that */
+	uint32_t penalty;	/* the skips after the next failure */
 };
 
 extern __thread struct spinner spinner;

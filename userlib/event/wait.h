@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The course of a call that waits for readiness, whichever of poll, select and epoll it is. */
+/* The steps that poll, select and epoll share: ask the rings, spin, then ask the kernel. */
 #ifndef USERLIB_EVENT_WAIT_H
 #define USERLIB_EVENT_WAIT_H
 
@@ -24,7 +24,7 @@ struct wait {
 struct wait_ops {
 	/* The call's result if the rings are sure of it, or READY_UNSURE. */
 	int (*from_rings)(struct wait *wait);
-	/* The real call, with what is left of the timeout; or else only a look. */
+	/* The real call, with what is left of the timeout; or with none, unless @may_sleep. */
 	int (*from_kernel)(struct wait *wait, bool may_sleep);
 	bool (*has)(const struct wait *wait, int fd);
 };
@@ -74,9 +74,9 @@ static inline bool wait_set_has(const struct wait *wait, int fd)
 }
 
 /*
- * A handler that runs between two of these steps has run, for all that the program
- * can tell, just before its call. A mask may let in a pending signal, which the
- * kernel delivers only if nothing is ready: so "nothing" is then the kernel's to say.
+ * To the program, a signal handler that runs between these steps ran just before its
+ * call. A mask may unblock a pending signal, which the kernel delivers only if nothing
+ * is ready: so with a mask, only the kernel may report that nothing is.
  */
 static __always_inline int wait_for_result(struct wait *wait, const struct wait_ops *ops)
 {

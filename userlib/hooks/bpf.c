@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Adding a socket to a sockmap passes the traps, and the module learns of it only from the
- * next packet or doorbell. The map's programs are to see the very next send.
+ * The module does not see a socket being added to a sockmap until the next packet or doorbell.
+ * The map's programs must see the very next send, so return the session first.
  */
 #include <errno.h>
 #include <linux/bpf.h>

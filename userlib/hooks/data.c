@@ -5,7 +5,7 @@
 #include "io/batch.h"
 #include "io/receive.h"
 
-/* What the program waits for may be the answer to a send whose doorbell has been put off. */
+/* What the program waits for may be the answer to a send whose doorbell is deferred. */
 static inline ssize_t hook_received(ssize_t ret)
 {
 	if (ret < 0)

@@ -50,7 +50,7 @@ static bool hook_epoll_has(const struct wait *wait, int fd)
 	return interest_may_be_in(wait->set->fd, fd);
 }
 
-/* The kernel refuses the others. */
+/* Invalid arguments are left for the kernel to refuse. */
 static bool hook_epoll_is_ours(const struct epoll_event *events, int room)
 {
 	return process_has_sessions() && events && room > 0 &&

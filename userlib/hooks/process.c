@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Calls after which the library must stand down and leave the program plain sockets. */
+/* Calls after which the library must turn itself off and leave the program plain sockets. */
 #include <linux/seccomp.h>
 #include <stdarg.h>
 #include <sys/single_threaded.h>

@@ -22,7 +22,7 @@ struct gather {
 	int64_t deadline_ns;
 };
 
-/* The timeout ends no wait: as in the kernel, it is looked at only after a datagram. */
+/* As in the kernel, the timeout is checked only after a datagram, and never ends a wait. */
 static bool gather_has_time(const struct gather *g)
 {
 	int64_t left;
@@ -35,7 +35,7 @@ static bool gather_has_time(const struct gather *g)
 	return left;
 }
 
-/* Takes up to @most datagrams. RING_TOO_SMALL if the next message is for the kernel to judge. */
+/* Takes up to @most datagrams. RING_TOO_SMALL leaves a doubtful msghdr to the kernel. */
 static enum outcome gather_from_ring(struct gather *g, const struct session *s, unsigned int most)
 {
 	struct mmsghdr *messages = g->messages + g->done;

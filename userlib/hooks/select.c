@@ -75,7 +75,7 @@ static int hook_select_fill(const struct select_wait *call, bool asked)
 	return bits;
 }
 
-/* The sets keep the question until there is an answer. */
+/* The program's sets are overwritten only once something is ready. */
 static int hook_select_rings(struct wait *wait)
 {
 	int ready = ready_set(wait->set, wait->count, wait->watch);

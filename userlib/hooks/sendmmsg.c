@@ -34,7 +34,7 @@ static bool scatter_goes_with(const struct msghdr *msg, const struct msghdr *fir
 		!memcmp(msg->msg_name, first->msg_name, msg->msg_namelen));
 }
 
-/* Sends from the start of @messages. Returns how many went, which is none without a run, or -1. */
+/* Sends from the start of @messages. Returns how many went, 0 if the first two differ, or -1. */
 static int scatter_run(int fd, struct mmsghdr *messages, unsigned int count, int flags)
 {
 	struct iovec vector[SCATTER_RUN_MAX];

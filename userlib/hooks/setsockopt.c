@@ -8,7 +8,7 @@
 #include "session/descriptor.h"
 #include "session/device.h"
 
-/* These change what is read from the ring, even if set through an alias that we have not met. */
+/* These change what is read from the ring, even if set through a descriptor not seen yet. */
 static bool hook_option_affects_unread(int name)
 {
 	return name == SO_TIMESTAMP_OLD || name == SO_TIMESTAMP_NEW || name == SO_TIMESTAMPNS_OLD ||
@@ -31,7 +31,7 @@ static int hook_option_set(int fd, int level, int name, int ret)
 	return ret;
 }
 
-/* An option must not reach back to a send whose doorbell has been put off. */
+/* A new option must not apply to an earlier send whose doorbell is deferred. */
 PUBLIC int setsockopt(int fd, int level, int name, const void *value, socklen_t len)
 {
 	batch_flush();

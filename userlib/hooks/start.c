@@ -18,7 +18,7 @@ static void start_in_child(void)
 		process_is_self(this_process);
 }
 
-/* No hook of ours will see what the child does to the epoll instances that there are. */
+/* The parent's hooks will not see what the child does to the existing epoll instances. */
 static void start_note_fork(void)
 {
 	struct process *process = load_acquire(&this_process);

@@ -5,12 +5,12 @@
 #include "io/batch.h"
 #include "session/device.h"
 
-__thread struct batcher batcher = { .rest = BATCH_PAUSE_FIRST };
+__thread struct batcher batcher = { .pause = BATCH_PAUSE_FIRST };
 
 static COLD void batch_back_off(void)
 {
 	batcher.penalty = size_min(2UL * batcher.penalty + BATCH_PAUSE_FIRST, BATCH_PAUSE_MAX);
-	batcher.rest = batcher.penalty;
+	batcher.pause = batcher.penalty;
 	batcher.expected = 0;
 }
 
@@ -50,7 +50,7 @@ static void batch_notify_locked(struct batch *batch)
 	int saved = errno;
 	bool paid = false;
 
-	/* If the device is out of reach, they stay for the timer to find. */
+	/* If the device is out of reach, the doorbells are left to the timer. */
 	if (!device_ioctl(batch->fd, SPLITSTACK_IOC_RING, &request)) {
 		store_relaxed(&shared->count, 0);
 		paid = !load_relaxed(&shared->late) &&
@@ -78,7 +78,7 @@ void batch_notify(void)
 	lock_drop(&batch->lock);
 }
 
-/* A timer that has stopped with doorbells listed has found the thread away. */
+/* Starts the timer for a new batch. If it fired during this one, the thread is too slow. */
 static COLD bool batch_arm(const struct batch *batch)
 {
 	struct splitstack_arm request = { .batch = (uintptr_t)batch->shared };
@@ -90,7 +90,7 @@ static COLD bool batch_arm(const struct batch *batch)
 	return armed;
 }
 
-/* False if the caller has to ring after all, since the timer is not running. */
+/* False if the caller has to notify after all, since the timer is not running. */
 static bool batch_list(struct batch *batch, uint32_t bell)
 {
 	struct splitstack_batch *shared = batch->shared;
@@ -112,7 +112,7 @@ static bool batch_list(struct batch *batch, uint32_t bell)
 	return guarded;
 }
 
-/* True if the doorbell is seen to, now or later. */
+/* True if the batch will notify the module, and false if the caller must. */
 bool batch_add(int fd, uint32_t bell)
 {
 	struct descriptor *d = descriptor_find(fd);

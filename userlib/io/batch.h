@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Batching doorbells. A thread that a wait has given several ready descriptors is
- * likely to send on each, so it puts its doorbells off and rings them together.
- * The module's timer rings them if the thread goes away. All of these keep errno.
+ * likely to send on each, so it defers its doorbells and notifies the module once.
+ * The module's timer sends the data if the thread does not. All of these keep errno.
  */
 #ifndef USERLIB_IO_BATCH_H
 #define USERLIB_IO_BATCH_H
@@ -12,10 +12,10 @@
 #include "session/descriptor.h"
 
 struct batcher {
-	int expected;		/* doorbells that may yet come of the last wait */
-	bool owes;		/* it has put one off */
+	int expected;		/* sends still expected after the last wait */
+	bool owes;		/* a doorbell is deferred */
 	uint32_t number;	/* which of the process's batches it uses; 0 until it needs one */
-	uint32_t rest;		/* waits to let by before it batches again */
+	uint32_t pause;		/* waits to skip before it batches again */
 	uint32_t penalty;	/* what the next failure adds to that */
 };
 
@@ -24,7 +24,7 @@ extern __thread struct batcher batcher;
 bool batch_add(int fd, uint32_t bell);
 void batch_notify(void);
 
-/* What a send has to know, while it has the session locked, to put off its doorbell. */
+/* The number of the session's doorbell if this send may defer it, or 0. The half is locked. */
 static inline uint32_t batch_bell(const struct session *s, size_t len, int flags)
 {
 	if (!batcher.expected || len > BATCH_SEND_MAX || (flags & MSG_MORE))
@@ -39,11 +39,11 @@ static inline void batch_flush(void)
 		batch_notify();
 }
 
-/* Takes a wait's result, and returns it. */
+/* Expects a send for each ready descriptor. Returns @ready. */
 static inline int batch_expect(int ready)
 {
-	batcher.expected = ready > 1 && !batcher.rest ? ready : 0;
-	batcher.rest -= ready > 1 && batcher.rest;
+	batcher.expected = ready > 1 && !batcher.pause ? ready : 0;
+	batcher.pause -= ready > 1 && batcher.pause;
 	return ready;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A place in the caller's vector, which is never altered. */
+/* A cursor in the caller's iovec array, which is never altered. */
 #ifndef USERLIB_IO_BUFFER_H
 #define USERLIB_IO_BUFFER_H
 

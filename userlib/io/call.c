@@ -42,7 +42,7 @@ static ssize_t call_real_whole(const struct call *call, int flags)
 			      (struct sockaddr *)msg->msg_name, &msg->msg_namelen);
 }
 
-/* The rest of the element in hand, and then the elements after it. */
+/* The rest of the current iovec, and then the elements after it. */
 static ssize_t call_real_rest(struct call *call, int flags)
 {
 	struct buffer *buffer = &call->buffer;
@@ -112,12 +112,14 @@ bool call_wait(struct call *call, bool is_tcp, struct session **s, ssize_t *resu
 }
 
 /*
- * A security module has said no. Let the next call hear it from the kernel. If the module
- * is out of reach too, closing a copy of the descriptor has it recall the session.
+ * A security module refused the doorbell. Return the session, so that the next call gets
+ * the error. If the ioctl is refused too, closing a copy of the descriptor recalls it.
  */
 static COLD void call_give_up(int fd)
 {
-	if (device_ioctl(fd, SPLITSTACK_IOC_RETURN, &(struct splitstack_return) { .fd = fd }))
+	struct splitstack_return request = { .fd = fd };
+
+	if (device_ioctl(fd, SPLITSTACK_IOC_RETURN, &request))
 		LIBC(syscall)(SYS_close, LIBC(dup)(fd));
 }
 

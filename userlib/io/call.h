@@ -51,7 +51,7 @@ ssize_t call_finish_in_kernel(struct call *call);
 bool call_wait(struct call *call, bool is_tcp, struct session **s, ssize_t *result);
 void call_notify(int fd, int flags);
 
-/* Must not push out what the sending half is holding back. */
+/* MSG_MORE keeps this from pushing out data that the sending half has corked. */
 static inline void call_notify_after_read(int fd)
 {
 	call_notify(fd, MSG_SPLITSTACK_ACK | MSG_MORE);

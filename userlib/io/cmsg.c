@@ -34,7 +34,7 @@ static inline void cmsg_put(struct writer *w, int level, int type, const void *d
 
 /* A time is two numbers. SO_TIMESTAMPING has @count of them, of which the first is software's. */
 static void cmsg_put_time(struct writer *w, bool time64, int type, uint64_t seconds,
-			     uint32_t fraction, size_t count)
+			  uint32_t fraction, size_t count)
 {
 	struct __kernel_timespec wide[3] = { { (int64_t)seconds, fraction } };
 	struct __kernel_old_timespec old[3] = { { (long)seconds, (long)fraction } };
@@ -51,7 +51,7 @@ static void cmsg_put_times(struct writer *w, uint32_t wanted, uint64_t stamp)
 	uint64_t seconds = stamp / NSEC_PER_SEC;
 	uint32_t ns = stamp % NSEC_PER_SEC;
 
-	/* It came before the option was set, and is given the time of its reading. */
+	/* A datagram that came before the option was set is stamped as it is read. */
 	if (!stamp && (wanted & (SPLITSTACK_CMSG_TIMESTAMP | SPLITSTACK_CMSG_TIMESTAMPNS))) {
 		struct timespec now;
 
@@ -61,17 +61,17 @@ static void cmsg_put_times(struct writer *w, uint32_t wanted, uint64_t stamp)
 	}
 	if (wanted & SPLITSTACK_CMSG_TIMESTAMP)
 		cmsg_put_time(w, time64, time64 ? SO_TIMESTAMP_NEW : SO_TIMESTAMP_OLD, seconds,
-				 ns / NSEC_PER_USEC, 1);
+			      ns / NSEC_PER_USEC, 1);
 	if (wanted & SPLITSTACK_CMSG_TIMESTAMPNS)
 		cmsg_put_time(w, time64, time64 ? SO_TIMESTAMPNS_NEW : SO_TIMESTAMPNS_OLD,
-				 seconds, ns, 1);
+			      seconds, ns, 1);
 	if ((wanted & SPLITSTACK_CMSG_TIMESTAMPING) && (seconds || ns))
 		cmsg_put_time(w, time64, time64 ? SO_TIMESTAMPING_NEW : SO_TIMESTAMPING_OLD,
-				 seconds, ns, 3);
+			      seconds, ns, 3);
 }
 
 static void cmsg_put_info(struct writer *w, uint32_t wanted,
-			     const struct splitstack_datagram *record)
+			  const struct splitstack_datagram *record)
 {
 	if (wanted & SPLITSTACK_CMSG_IPV6_PKTINFO) {
 		struct in6_pktinfo info = { .ipi6_ifindex = record->ifindex };
@@ -91,7 +91,7 @@ static void cmsg_put_info(struct writer *w, uint32_t wanted,
 }
 
 struct cmsg_result cmsg_write_some(uint32_t wanted, const struct splitstack_datagram *record,
-				  const struct msghdr *msg)
+				   const struct msghdr *msg)
 {
 	struct writer w = { msg->msg_control, msg->msg_control ? msg->msg_controllen : 0, { 0 } };
 	int segment = record->segment;

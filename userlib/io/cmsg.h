@@ -14,12 +14,12 @@ struct cmsg_result {
 };
 
 struct cmsg_result cmsg_write_some(uint32_t wanted, const struct splitstack_datagram *record,
-				  const struct msghdr *msg);
+				   const struct msghdr *msg);
 
 /* Fills the control buffer of @msg, and leaves @msg itself as it is. */
 static inline struct cmsg_result cmsg_write(const struct slot *slot,
-					   const struct splitstack_datagram *record,
-					   const struct msghdr *msg)
+					    const struct splitstack_datagram *record,
+					    const struct msghdr *msg)
 {
 	uint32_t wanted = load_relaxed(&slot->control->rx.controls);
 

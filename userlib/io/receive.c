@@ -4,19 +4,6 @@
 #define RECEIVE_FLAGS	\
 	(MSG_DONTWAIT | MSG_PEEK | MSG_WAITALL | MSG_TRUNC | MSG_NOSIGNAL | MSG_CMSG_CLOEXEC)
 
-enum outcome receive_peek(const struct session *s, bool named, struct datagram *next)
-{
-	return s->is_tcp ? ring_peek(&s->slot, &next->span) :
-			   udp_peek(&s->slot, named ? s->family : AF_UNSPEC, next);
-}
-
-enum tcp_commit receive_commit(const struct session *s, const struct datagram *next, size_t len)
-{
-	if (s->is_tcp)
-		return tcp_commit_read(&s->slot, &next->span, len);
-	return udp_commit_read(&s->slot, next) ? TCP_QUIET : TCP_RECALLED;
-}
-
 /* Unlocks the session, and enlarges its ring if the module has asked for that. */
 void receive_leave(int fd, struct session *s, bool notify)
 {
@@ -66,7 +53,7 @@ void receive_report(const struct session *s, struct msghdr *msg, int flags,
 	msg->msg_flags = control.flags | (flags & MSG_CMSG_CLOEXEC);
 }
 
-/* Moves the call on by as much of @span as it has room for, unless the commit is lost. */
+/* Moves the call on by as much of @span as it has room for, unless it is recalled first. */
 static enum tcp_commit receive_span(struct call *call, const struct session *s,
 				    const struct span *span)
 {
@@ -105,7 +92,7 @@ static enum outcome receive_stream(struct call *call, struct session *s)
 		if (outcome != RING_READY)
 			break;
 		commit = receive_span(call, s, &span);
-		notify = true;	/* both ends may have something to learn here */
+		notify = true;	/* the read has crossed into the peer's ring */
 	}
 	receive_leave(call->fd, s, notify);
 	return unlikely(commit == TCP_RECALLED) ? RING_RECALLED : outcome;
@@ -152,12 +139,12 @@ static ssize_t receive_tcp(struct call *call, struct session *s)
 
 	do {
 		outcome = receive_stream(call, s);
-		/* A short read says that nothing is left, and what a recall took brings no edge. */
+		/* After a short read, EPOLLET would not report what the recall moved: read on. */
 		if (unlikely(outcome == RING_RECALLED) && call->buffer.done && !all)
 			call->flags |= MSG_DONTWAIT;
 		else if (call->buffer.done && (!all || !call->buffer.left))
 			return (ssize_t)call->buffer.done;
-		/* To wait for more than a peek has seen is to wait with data in the ring. */
+		/* MSG_PEEK with MSG_WAITALL: the module cannot wait on a ring that has data. */
 		if (unlikely(call->buffer.done && (call->flags & MSG_PEEK)))
 			return CALL_DECLINED;
 	} while (receive_more(call, outcome, true, &s, &result));
@@ -189,7 +176,7 @@ ssize_t receive_quickly(const struct descriptor *d, int fd, void *buf, size_t le
 	if (unlikely(!s))
 		return CALL_DECLINED;
 	outcome = receive_peek(s, false, &next);
-	if (outcome == RING_READY && !ring_has_seam(&s->slot, &next.span)) {
+	if (likely(outcome == RING_READY && !ring_has_seam(&s->slot, &next.span))) {
 		store_relaxed(&s->policy.long_reads, s->is_tcp && len > BULK_READ_BYTES);
 		len = size_min(len, next.span.len);
 		memcpy(buf, next.span.data, len);

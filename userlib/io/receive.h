@@ -12,9 +12,21 @@
 #include "ring/udp.h"
 
 /* Finds the stream's unread bytes, or the next datagram and, if @named, its sender. */
-enum outcome receive_peek(const struct session *s, bool named, struct datagram *next);
+static inline enum outcome receive_peek(const struct session *s, bool named, struct datagram *next)
+{
+	return s->is_tcp ? ring_peek(&s->slot, &next->span) :
+			   udp_peek(&s->slot, named ? s->family : AF_UNSPEC, next);
+}
+
 /* Consumes @len bytes of a stream, or the whole datagram. */
-enum tcp_commit receive_commit(const struct session *s, const struct datagram *next, size_t len);
+static inline enum tcp_commit receive_commit(const struct session *s, const struct datagram *next,
+					     size_t len)
+{
+	if (s->is_tcp)
+		return tcp_commit_read(&s->slot, &next->span, len);
+	return udp_commit_read(&s->slot, next) ? TCP_QUIET : TCP_RECALLED;
+}
+
 void receive_leave(int fd, struct session *s, bool notify);
 bool receive_must_fail(int fd, enum outcome outcome, int flags);
 

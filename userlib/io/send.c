@@ -158,7 +158,7 @@ ssize_t call_send_buffer(struct descriptor *d, int fd, const void *buf, size_t l
 	return send_slowly(fd, buf, len, flags, to, to_len);
 }
 
-/* Reads a short piece of a file straight into the ring. @offset is the file's to use. */
+/* Reads a short piece of a file straight into the ring. @offset is within the file. */
 static ssize_t send_file_at(int fd, int file, off64_t offset, size_t len)
 {
 	struct session *s = descriptor_enter(fd, HALF_TX);

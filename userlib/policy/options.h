@@ -14,7 +14,7 @@ struct options {
 };
 
 struct options options_default(bool is_tcp);
-/* False, with @tuning spoilt, if splitstack_set() knows no such option or value. */
+/* False, with @options left undefined, if splitstack_set() knows no such option or value. */
 bool options_set(struct options *options, int option, long value);
 
 #endif

@@ -114,13 +114,13 @@ uint32_t policy_migrate_flags(const struct policy *p)
 }
 
 /* Were the calls since the last sample long on average? False until there are enough. */
-static bool policy_is_bulk(struct policy *p, enum half half, uint32_t calls, uint32_t position)
+static bool policy_is_bulk(struct sample *sample, uint32_t grace, uint32_t calls, uint32_t position)
 {
-	struct sample last = p->sample[half];
+	struct sample last = *sample;
 
-	if (calls - last.calls < (p->grace * GRACE_CALLS ?: BULK_CALLS_MIN))
+	if (calls - last.calls < (grace * GRACE_CALLS ?: BULK_CALLS_MIN))
 		return false;
-	p->sample[half] = (struct sample) { calls, position };
+	*sample = (struct sample) { calls, position };
 	return (position - last.position) / (calls - last.calls) >= BULK_CALL_BYTES;
 }
 
@@ -135,8 +135,10 @@ bool policy_should_return(struct policy *p, const struct slot *slot, uint32_t tx
 	/* A shortcut makes no more copies than the kernel. */
 	if (slot->exposed || load_relaxed(&control->offer))
 		return false;
-	return policy_is_bulk(p, HALF_TX, tx_calls, load_relaxed(&control->tx.produced)) ||
-	       (policy_is_bulk(p, HALF_RX, rx_calls, load_relaxed(&control->rx.consumed)) &&
+	return policy_is_bulk(&p->sample[HALF_TX], p->grace, tx_calls,
+			      load_relaxed(&control->tx.produced)) ||
+	       (policy_is_bulk(&p->sample[HALF_RX], p->grace, rx_calls,
+			       load_relaxed(&control->rx.consumed)) &&
 		load_relaxed(&p->long_reads));
 }
 

@@ -50,7 +50,7 @@ enum outcome {
 	RING_READY,
 	RING_RECALLED,	/* recalled: make the real call */
 	RING_BLOCKED,	/* nothing to read, or the send buffer is full */
-	RING_ASK,	/* nothing to read here, but the module may know better */
+	RING_ASK,	/* the ring is empty, but the socket's queue may not be */
 	RING_TOO_SMALL,	/* the send buffer has room that the ring lacks */
 };
 
@@ -88,7 +88,7 @@ static inline bool ring_is_unchanged(const struct slot *slot, const struct span 
 	return load_relaxed(&slot->control->rx.consumed) == span->word;
 }
 
-/* Does the stream that this slot reads go on in the peer's ring, after its own? */
+/* Does this slot read from a shortcut? A lane is one direction of that. */
 static inline bool ring_reads_lane(const struct slot *slot)
 {
 	return slot->peer.control && load_acquire(&slot->control->rx.taken);
@@ -100,7 +100,7 @@ static inline bool ring_writes_lane(const struct slot *slot)
 	       (load_acquire(&slot->control->tx.flags) & SPLITSTACK_TX_LANE);
 }
 
-/* Might more be there to read than this span, which ends with the RX ring? */
+/* Is this span the end of the RX ring, with the stream going on in the peer's TX ring? */
 static inline bool ring_has_seam(const struct slot *slot, const struct span *span)
 {
 	return !span->is_peers && unlikely(ring_reads_lane(slot));
@@ -114,7 +114,7 @@ static inline uint32_t ring_promised(const struct slot *slot, uint32_t position)
 	return promised <= slot->peer.tx.size ? promised : 0;
 }
 
-/* Unless more has been promised. The module may be promising too. */
+/* Records that @len bytes were reported readable. Never lowers the mark; the module races. */
 static inline void ring_promise(const struct slot *slot, uint32_t position, uint32_t len)
 {
 	__u32 *word = &slot->control->rx.promised, old = load_relaxed(word);
@@ -125,7 +125,7 @@ static inline void ring_promise(const struct slot *slot, uint32_t position, uint
 		;
 }
 
-/* False if the shortcut has ended, or the peer's word is no good. */
+/* False if the shortcut has ended, or the peer's commit word is invalid. */
 static inline bool ring_peek_lane(const struct slot *slot, struct span *span)
 {
 	uint64_t produced;
@@ -142,7 +142,7 @@ static inline bool ring_peek_lane(const struct slot *slot, struct span *span)
 	       span->len <= slot->peer.tx.size && span->len >= promised;
 }
 
-/* Finds all that is unread, up to any seam. */
+/* Finds the unread bytes in the RX ring or, once that is empty, in the peer's TX ring. */
 static __always_inline enum outcome ring_peek(const struct slot *slot, struct span *span)
 {
 	const struct splitstack_rx *rx = &slot->control->rx;
@@ -169,7 +169,7 @@ struct bounds {
 	uint32_t limit;
 };
 
-/* False if the shortcut has ended. A blind view would say that all has been read. */
+/* False if the shortcut has ended. A revoked view would say that all has been read. */
 static inline bool ring_send_bounds(const struct slot *slot, struct bounds *bounds)
 {
 	const struct splitstack_tx *tx = &slot->control->tx;

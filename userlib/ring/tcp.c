@@ -16,7 +16,7 @@ enum outcome tcp_reserve(const struct slot *slot, size_t len, struct span *span)
 		     !ring_send_bounds(slot, &bounds)))
 		return RING_RECALLED;
 	queued = span_position(span) - bounds.tail;
-	if (unlikely(queued > slot->tx.size))	/* a shortcut's reader has lied */
+	if (unlikely(queued > slot->tx.size))	/* a shortcut's reader gave a false position */
 		return RING_RECALLED;
 	span->len = size_min(len, tcp_lead(bounds.limit, span_position(span)));
 	span->data = ring_at(&slot->tx, span_position(span));
@@ -67,8 +67,8 @@ enum tcp_commit tcp_commit_sent(const struct slot *slot, const struct span *span
 	if (unlikely(!ring_commit(&tx->produced, span, len)))
 		return TCP_RECALLED;
 	if (ring_writes_lane(slot))
-		return __atomic_load_n(&slot->peer.control->rx.wake, __ATOMIC_SEQ_CST) ? TCP_NOTIFY :
-											 TCP_QUIET;
+		return __atomic_load_n(&slot->peer.control->rx.wake, __ATOMIC_SEQ_CST) ?
+		       TCP_NOTIFY : TCP_QUIET;
 	return tcp_needs_doorbell(tx, from, from + len, more) ? TCP_NOTIFY : TCP_QUIET;
 }
 

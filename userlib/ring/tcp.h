@@ -11,11 +11,11 @@
 
 enum tcp_commit {
 	TCP_RECALLED,	/* recalled first: nothing took effect */
-	TCP_QUIET,
-	TCP_NOTIFY,	/* ring the doorbell; after a read, with MSG_SPLITSTACK_ACK */
+	TCP_QUIET,	/* done, with no need for a system call */
+	TCP_NOTIFY,	/* notify the module; after a read, with MSG_SPLITSTACK_ACK */
 };
 
-/* Finds room for up to @len bytes. If cramped, span->len is the ring that would do. */
+/* Finds room for up to @len bytes. With RING_TOO_SMALL, span->len is the size needed. */
 enum outcome tcp_reserve(const struct slot *slot, size_t len, struct span *span);
 enum tcp_commit tcp_commit_sent(const struct slot *slot, const struct span *span, uint32_t len,
 				bool more);

@@ -125,7 +125,7 @@ NOINLINE struct session *descriptor_enter_slowly(int fd, enum half half)
 	return attached ? descriptor_lock(d, half) : NULL;
 }
 
-/* A call has found the session gone. */
+/* A call has found the session recalled. */
 COLD void descriptor_recalled(int fd)
 {
 	struct descriptor *d = descriptor_find(fd);
@@ -176,7 +176,7 @@ COLD bool descriptor_grow(int fd, enum half half, uint32_t size)
 	return grown;
 }
 
-/* The number has been closed or given out anew. */
+/* The number has been closed or reused. */
 void descriptor_forget(int fd)
 {
 	struct descriptor *d = descriptor_find(fd);
@@ -195,7 +195,7 @@ void descriptor_forget(int fd)
 	}
 }
 
-/* The module does not hear which socket a slot that it refused was meant for. */
+/* The last reason. Only the library knows of an attempt that failed for want of a slot. */
 uint32_t descriptor_reason(const struct splitstack_query *query)
 {
 	const struct session *s = descriptor_session(query->fd);
@@ -209,7 +209,7 @@ static int descriptor_migrate_now(struct process *process, struct descriptor *d,
 {
 	int err = descriptor_attach(process, d, fd, true);
 
-	/* Each such refusal has made the next slot larger. */
+	/* Retry for as long as each refusal enlarges the next RX ring. */
 	for (uint32_t tried = 0; err == -EAGAIN && d->session->policy.size[HALF_RX] > tried;) {
 		tried = d->session->policy.size[HALF_RX];
 		err = descriptor_attach(process, d, fd, true);

@@ -15,19 +15,19 @@ struct interest {
 	uint64_t data;
 	uint32_t events;
 	uint32_t epoll;		/* the instance's serial number; 0 if it is in none */
-	uint32_t pass;		/* of the instance's mirror, when that last looked here */
-	uint32_t reported;	/* its session's count of reads, when that last found it ready */
+	uint32_t pass;		/* the ready list's pass that last examined it */
+	uint32_t reported;	/* its session's count of reads when it was last reported */
 	bool disputed;		/* two calls overlapped, so either may have been the last */
 };
 
 struct descriptor {
 	struct session *session;
 	uint32_t epoch;		/* the session's, when it was confirmed */
-	int32_t calls;		/* while it has no session; far below 0 if it is no socket */
+	int32_t calls;		/* while it has no session; negative if it is not a socket */
 	struct interest interest;
 	uint32_t epoll;		/* its serial number, if a hook saw it made as an epoll instance */
 	uint32_t deferrals;	/* of its doorbell; counted without a lock */
-	struct ready_list *ready_list;	/* stays with the number for good */
+	struct ready_list *ready_list;	/* never freed; reused with the number */
 };
 
 struct descriptor *descriptor_get(int fd);
@@ -56,7 +56,7 @@ static inline struct descriptor *descriptor_find(int fd)
 	return likely(chunk) ? &chunk[(unsigned int)fd % DESCRIPTORS_PER_CHUNK] : NULL;
 }
 
-/* It may be stale, unless the process is locked. */
+/* The result may be stale, unless the process is locked. */
 static inline struct session *descriptor_session(int fd)
 {
 	const struct descriptor *d = descriptor_find(fd);
@@ -64,7 +64,7 @@ static inline struct session *descriptor_session(int fd)
 	return d ? load_relaxed(&d->session) : NULL;
 }
 
-/* The test that every read and write of a file pays for. */
+/* Is this known not to be a socket? Every read and write of a file makes this test. */
 static inline bool descriptor_is_ignored(struct descriptor *d)
 {
 	int32_t calls;

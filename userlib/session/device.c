@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * The library's way to the module. It opens the device at start, while the program still
- * has its privileges and its root, and keeps a handle: the program would meet a descriptor.
+ * has its privileges and its root, and keeps a mapping of it as a handle, since the
+ * program could see or close a descriptor.
  * These are raw calls where libc's would be hooks or cancellation points.
  */
 #include <errno.h>
@@ -49,7 +50,7 @@ int device_ioctl(int socket, unsigned long request, void *arg)
 		return -ENODEV;
 	if (!getsockopt(socket, SOL_IP, SPLITSTACK_SO_CALL, &call, &(socklen_t) { sizeof(call) }))
 		return 0;
-	/* So say sockets that are not IP's. */
+	/* These come from sockets of other families than IP. */
 	return errno == EOPNOTSUPP || errno == ENOPROTOOPT ? -EPROTONOSUPPORT : -errno;
 }
 

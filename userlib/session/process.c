@@ -37,7 +37,7 @@ bool process_is_current(void)
 	return process && process_is_self(process);
 }
 
-/* The process, locked, with no system call. The caller may be a vfork child. */
+/* As process_lock(), but with no system call, so the caller may be a vfork child. */
 struct process *process_lock_to_look(void)
 {
 	struct process *process = load_acquire(&this_process);
@@ -63,7 +63,7 @@ void process_unlock(struct process *process)
 	lock_drop(&process->lock);
 }
 
-/* Plain sockets from now on. Each session is recalled by its next call. */
+/* Turns the library off for good. Each session is recalled by its next call. */
 void process_stand_down(void)
 {
 	struct process *process = load_acquire(&this_process);

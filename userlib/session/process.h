@@ -13,12 +13,12 @@
 #include "base/tuning.h"
 #include "ring/ring.h"
 
-/* Doorbells that have been put off: see batch.h. Each has a cache line. */
+/* Deferred doorbells: see io/batch.h. Each has a cache line. */
 struct batch {
 	struct lock lock;
 	struct splitstack_batch *shared;
 	int64_t began_ns;
-	int fd;			/* of the last, by which to reach the module */
+	int fd;			/* the last socket added; ioctls go through it */
 } __attribute__((aligned(64)));
 
 LIST_HEAD(session_list, session);
@@ -30,7 +30,7 @@ struct process {
 	uint32_t batchers;	/* threads that have chosen one */
 	uint32_t epolls;	/* the last serial number given to an epoll instance */
 	uint32_t epoll_changes[EPOLL_COUNTERS];	/* by serial number: see interest_changes() */
-	uint32_t epolls_shared;	/* the last that a child may have too */
+	uint32_t epolls_shared;	/* instances up to this serial are shared with a child */
 
 	struct lock lock;	/* guards all below, and which session a descriptor has */
 	int saved_errno;	/* the holder's */

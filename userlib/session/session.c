@@ -71,7 +71,7 @@ static void session_drop_slot(struct process *process, struct session *s)
 	slot_put(process, &s->slot);
 }
 
-/* One that still has a slot, because a half was locked, is left to the sweep. */
+/* A session that kept its slot, because a half was locked, is left to the sweep. */
 static void session_free_if_unused(struct process *process, struct session *s)
 {
 	if (s->descriptors || s->epoch)
@@ -124,7 +124,7 @@ static void session_inspect(struct process *process, struct session *s)
 	session_note_recall(process, s);
 }
 
-/* An idle session makes no call that would notice its recall, so go and look. */
+/* An idle session makes no call that would notice its recall, so check a few in turn. */
 bool session_sweep(struct process *process, const struct session *except)
 {
 	bool found = false;
@@ -141,7 +141,7 @@ bool session_sweep(struct process *process, const struct session *except)
 	return found;
 }
 
-/* The program can do without rings, unless it has asked for them by size. */
+/* The module may reclaim the rings, unless the program has chosen their size. */
 static int session_find_slot(struct process *process, const struct session *s, int fd,
 			     struct slot *slot)
 {
@@ -203,7 +203,7 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 
 	request.slot = (uintptr_t)slot.base;
 	err = device_ioctl(fd, SPLITSTACK_IOC_MIGRATE, &request);
-	/* A slot says that it is free an instant before it is, and may be emptied since. */
+	/* A spare slot may still be in use for an instant, or have been emptied since. */
 	if (err == -EBUSY)
 		err = -EAGAIN;
 	else
@@ -250,7 +250,7 @@ int session_migrate(struct process *process, struct session *s, int fd)
 	return err;
 }
 
-/* Takes up the module's offer, which comes again if this leads nowhere. */
+/* Accepts the module's offer of a shortcut. If that fails, the module offers again. */
 void session_join(struct process *process, struct session *s)
 {
 	if (!s->epoch)
@@ -277,7 +277,7 @@ int session_grow(struct process *process, struct session *s, int fd, enum half h
 		*wanted = policy_larger_size(now, size);
 		err = session_move(process, s, fd, &reason);
 	}
-	/* A shortcut has just ended for this, and the next one is to have the larger ring. */
+	/* If the attempt ended a shortcut, keep the larger size for the next migration. */
 	if (err && reason != SPLITSTACK_REASON_SHORTCUT)
 		*wanted = now;
 	if (err && half == HALF_RX)

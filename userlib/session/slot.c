@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Making a slot costs as much as dozens of calls, so a few are kept for reuse. */
+/* Mapping slots, and keeping spare ones. A slot is a session's control block and rings. */
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -146,7 +146,7 @@ static bool slot_abandon(const struct slot *slot)
 	return false;
 }
 
-/* No call is using it. The module may be: it keeps the memory for as long as it needs. */
+/* No call may be using the slot. The module may, as it holds its own reference. */
 void slot_put(struct process *process, struct slot *slot)
 {
 	if (slot->peer.control)

@@ -9,7 +9,7 @@
 
 #include "base/compiler.h"
 
-/* The key of the tally, in hexadecimal. */
+/* The key of the summary's counters in the module, in hexadecimal. */
 #define SUMMARY_VARIABLE	"SPLITSTACK_TALLY"
 
 /* 0 unless a summary is wanted. */
