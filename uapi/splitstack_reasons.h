@@ -32,4 +32,5 @@ SPLITSTACK_REASON(ADMIN, "admin", "the administrator recalled or disabled it")
 SPLITSTACK_REASON(BULK, "bulk",
 		  "reads or writes were so large that the kernel, which copies less, is faster")
 SPLITSTACK_REASON(SHORTCUT, "shortcut",
-		  "the same-host shortcut ended: the other end was recalled, the path changed, or a ring grew")
+		  "the same-host shortcut ended: the other end was recalled, the route or firewall changed, or a ring had to grow"
+)
