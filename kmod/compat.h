@@ -14,8 +14,6 @@
 #include <net/rps.h>
 #endif
 
-#include "socket/trap.h"
-
 #ifndef HAVE_ACCURATE_ECN
 #define tcp_ecn_mode_any(tp)	((tp)->ecn_flags & TCP_ECN_OK)
 #define tcp_ecn_mode_accecn(tp)	((void)(tp), false)
@@ -84,16 +82,11 @@
 #endif
 
 #ifdef HAVE_PROTO_ACCEPT_ARG
-static inline int ss_trap_accept(struct socket *sock, struct socket *child,
-				 struct proto_accept_arg *arg)
-{
-	return ss_trap_spare_child(sock, child)->accept(sock, child, arg);
-}
+#define SS_ACCEPT_PARAMETERS	struct proto_accept_arg *arg
+#define ss_accept(ops, sock, child)	((ops)->accept(sock, child, arg))
 #else
-static inline int ss_trap_accept(struct socket *sock, struct socket *child, int flags, bool kern)
-{
-	return ss_trap_spare_child(sock, child)->accept(sock, child, flags, kern);
-}
+#define SS_ACCEPT_PARAMETERS	int flags, bool kern
+#define ss_accept(ops, sock, child)	((ops)->accept(sock, child, flags, kern))
 #endif
 
 #ifndef HAVE_RCV_MWND_SEQ
@@ -101,19 +94,11 @@ static inline int ss_trap_accept(struct socket *sock, struct socket *child, int 
 #endif
 
 #ifdef HAVE_SENDPAGE
-static inline ssize_t ss_trap_sendpage(struct socket *sock, struct page *page, int offset,
-				       size_t len, int flags)
-{
-	struct ss_session *s = ss_trap_call(sock);
-	ssize_t ret = ss_trap_base(sock)->sendpage(sock, page, offset, len, flags);
-
-	ss_trap_leave(s);
-	return ret;
-}
-
-#define ss_trap_set_sendpage(traps)	((traps)->sendpage = ss_trap_sendpage)
+#define ss_sendpage(ops, ...)		((ops)->sendpage(__VA_ARGS__))
+#define ss_set_sendpage(ops, function)	((ops)->sendpage = (function))
 #else
-#define ss_trap_set_sendpage(traps)	((void)(traps))
+#define ss_sendpage(ops, ...)		(-EOPNOTSUPP)
+#define ss_set_sendpage(ops, function)	((void)(function))
 #endif
 
 #ifdef HAVE_SHRINKER_ALLOC

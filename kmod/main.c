@@ -2,104 +2,82 @@
 /* Loading and unloading. Every session and every mapping holds the module. */
 #include <linux/module.h>
 
-#include "compat.h"
+#include "control/admin.h"
 #include "control/device.h"
-#include "core/native.h"
-#include "core/net.h"
+#include "control/migrate.h"
+#include "control/summary.h"
+#include "core/lifetime.h"
 #include "core/shrinker.h"
 #include "core/table.h"
-#include "core/work.h"
+#include "event/batch.h"
+#include "event/spin.h"
+#include "event/wakeup_log.h"
 #include "outboard/outboard.h"
 #include "path/device_hook.h"
 #include "path/flow.h"
-#include "shortcut/monitor.h"
+#include "path/ingress.h"
+#include "shortcut/state.h"
+#include "socket/trap.h"
 #include "socket/untrapped.h"
+#include "tcp/filter.h"
 
-struct workqueue_struct *ss_workqueue;
+#define SS_PART(start, stop)	(&(struct ss_part) { .init = (start), .exit = (stop) })
+
+/* They start in this order, and stop in the reverse. */
+struct ss_part *const ss_parts[] = {
+	SS_PART(ss_core_init, ss_core_exit),
+	SS_PART(ss_slot_init, ss_slot_exit),
+	SS_PART(ss_table_init, ss_table_exit),
+	SS_PART(ss_flow_init, ss_flow_exit),
+	SS_PART(NULL, ss_core_drain),
+	SS_PART(ss_net_init, ss_net_exit),
+	SS_PART(ss_shrinker_init, ss_shrinker_exit),
+	SS_PART(ss_ingress_init, ss_device_hook_exit),
+	SS_PART(ss_filter_init, ss_filter_exit),
+	SS_PART(ss_trap_init, NULL),
+	&ss_untrapped_part,
+#ifdef SS_WITH_event
+	&ss_batch_part,
+	&ss_spin_part,
+	&ss_wakeup_log_part,
+#endif
+#ifdef SS_WITH_shortcut
+	&ss_shortcut_part,
+#endif
+#ifdef SS_WITH_outboard
+	&ss_outboard_part,
+#endif
+	&ss_summary_part,
+	&ss_migrate_part,
+	&ss_admin_part,
+	&ss_device_part,
+	NULL
+};
+
+static void ss_stop(int started)
+{
+	while (started--)
+		if (ss_parts[started]->exit)
+			ss_parts[started]->exit();
+}
 
 static int __init ss_init(void)
 {
-	int err;
+	int i, err;
 
-	err = ss_kind_init();
-	if (err)
-		return err;
-	ss_workqueue = alloc_workqueue(KBUILD_MODNAME, WQ_HIGHPRI | WQ_PERCPU, 0);
-	if (!ss_workqueue)
-		return -ENOMEM;
-	err = ss_session_init();
-	if (err)
-		goto destroy_workqueue;
-	err = ss_slot_init();
-	if (err)
-		goto exit_session;
-	err = ss_table_init();
-	if (err)
-		goto exit_slot;
-	err = ss_flow_init();
-	if (err)
-		goto exit_table;
-	err = ss_net_init();
-	if (err)
-		goto exit_flow;
-	err = ss_port_init();
-	if (err)
-		goto exit_net;
-	err = ss_patrol_init();
-	if (err)
-		goto exit_port;
-	err = ss_shrinker_init();
-	if (err)
-		goto exit_patrol;
-	err = ss_device_init();
-	if (err)
-		goto exit_shrinker;
+	for (i = 0; ss_parts[i]; i++) {
+		err = ss_parts[i]->init ? ss_parts[i]->init() : 0;
+		if (err) {
+			ss_stop(i);
+			return err;
+		}
+	}
 	return 0;
-
-exit_shrinker:
-	ss_shrinker_exit();
-exit_patrol:
-	ss_patrol_exit();
-exit_port:
-	ss_port_exit();
-exit_net:
-	ss_net_exit();
-exit_flow:
-	ss_flow_exit();
-exit_table:
-	ss_table_exit();
-exit_slot:
-	ss_slot_exit();
-exit_session:
-	ss_session_exit();
-destroy_workqueue:
-	destroy_workqueue(ss_workqueue);
-	return err;
 }
 
 static void __exit ss_exit(void)
 {
-	int stage;
-
-	ss_device_exit();
-	ss_shrinker_exit();
-	ss_stray_exit();
-	ss_outboard_exit();
-	ss_patrol_exit();
-	ss_port_exit();
-	ss_net_exit();
-	/* Whoever dropped the last reference did so from our own text. */
-	synchronize_rcu_tasks();
-	/* A shortcut is freed by work and by RCU in turn, and only then are its slots. */
-	for (stage = 0; stage < 2; stage++) {
-		flush_workqueue(ss_workqueue);
-		rcu_barrier();
-	}
-	destroy_workqueue(ss_workqueue);
-	ss_flow_exit();
-	ss_table_exit();
-	ss_slot_exit();
-	ss_session_exit();
+	ss_stop(ARRAY_SIZE(ss_parts) - 1);
 }
 
 module_init(ss_init);

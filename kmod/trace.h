@@ -7,7 +7,8 @@
 
 #include <linux/tracepoint.h>
 
-#include "core/session.h"
+#include "sock.h"
+#include "uapi/splitstack.h"
 
 #define SS_REASON_NAME_MAX	16
 

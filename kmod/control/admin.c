@@ -3,14 +3,11 @@
 #include <linux/nsproxy.h>
 
 #include "control/admin.h"
+#include "core/command.h"
+#include "core/recall.h"
 #include "core/table.h"
 #include "core/work.h"
 #include "path/direct.h"
-
-/* Room for the sessions that appear between counting and describing. */
-#define SS_LIST_SLACK	64
-/* Longer than any call keeps a socket locked, unless it is stuck. */
-#define SS_ADMIN_PATIENCE	HZ
 
 struct ss_walk {
 	const struct splitstack_choice *choice;
@@ -21,13 +18,9 @@ struct ss_walk {
 	bool keep;
 };
 
-static bool ss_enabled __read_mostly = true;
-static DEFINE_MUTEX(ss_switch_lock);
+#define SS_LIST_SIZE_MAX	4096
 
-bool ss_admin_is_enabled(void)
-{
-	return READ_ONCE(ss_enabled);
-}
+static DEFINE_MUTEX(ss_switch_lock);
 
 static bool ss_admin_is_chosen(struct ss_session *s, const struct splitstack_choice *choice)
 {
@@ -75,9 +68,8 @@ static void ss_admin_describe_place(struct splitstack_session *to, struct ss_ses
 	to->pid = pid_vnr(s->pid);
 	to->uid = from_kuid_munged(current_user_ns(), s->uid);
 	to->reason = s->reason;
-	to->pairing = READ_ONCE(s->pairing.state);
 	slot = ss_session_slot(s);
-	if (slot && ss_session_is_lent(s)) {
+	if (slot && ss_session_is_out(s)) {
 		to->migrated = 1;
 		to->tx_detour = READ_ONCE(s->tx_detour);
 		to->rx_detour = READ_ONCE(s->rx_detour);
@@ -85,46 +77,23 @@ static void ss_admin_describe_place(struct splitstack_session *to, struct ss_ses
 		to->rx_size = slot->rx.size;
 		to->tx_queued = min(ss_slot_written_since(slot, READ_ONCE(slot->tx.tail)),
 				    slot->tx.size);
-		to->rx_queued = min(ss_slot_unread(slot), slot->rx.size) + ss_lane_unread(slot);
-		if (ss_lane_is_open_from(slot)) {
-			to->tx_queued = ss_lane_queued(slot->lane);
-			to->peer = ss_sock_cookie(slot->lane->back->sk);
-		}
+		to->rx_queued = min(ss_slot_unread(slot), slot->rx.size);
 	}
+	ss_tell_parts(describe, s, to);
 	spin_unlock_bh(&s->lock);
 }
 
-/* The socket is not locked, so the totals may be a packet off. */
-static void ss_admin_describe_traffic(struct splitstack_session *to, const struct ss_session *s)
-{
-	const struct tcp_sock *tp = tcp_sk(s->sk);
-	u32 unread;
-
-	to->migrations = READ_ONCE(s->migrations);
-	to->recalls = READ_ONCE(s->recalls);
-	to->shortcut_bytes = READ_ONCE(s->shortcut_bytes);
-	to->tx_bytes = atomic64_read(&s->tx_bytes);
-	to->rx_bytes = atomic64_read(&s->rx_bytes);
-	if (!sk_is_tcp(s->sk)) {
-		to->tx_total = to->tx_bytes + atomic64_read(&s->tx_kernel);
-		to->rx_total = to->rx_bytes + atomic64_read(&s->rx_kernel);
-		return;
-	}
-	/* TCP counts a FIN as a byte received, whether or not it is still to be read. */
-	unread = data_race(tp->rcv_nxt - tp->copied_seq) ?: sock_flag(s->sk, SOCK_DONE);
-	to->tx_total = max_t(s64, READ_ONCE(tp->bytes_sent) - READ_ONCE(tp->bytes_retrans),
-			     to->tx_bytes);
-	to->rx_total = max_t(s64, READ_ONCE(tp->bytes_received) - unread - to->rx_queued,
-			     to->rx_bytes);
-}
-
-/* @to starts zeroed. */
+/* @to starts zeroed. The socket is not locked, so the totals may be a packet off. */
 void ss_admin_describe(struct splitstack_session *to, struct ss_session *s)
 {
 	ss_session_catch_up(s);
 	ss_admin_describe_ends(to, s->sk);
 	ss_admin_describe_place(to, s);
-	ss_admin_describe_traffic(to, s);
+	to->migrations = READ_ONCE(s->migrations);
+	to->recalls = READ_ONCE(s->recalls);
+	to->tx_bytes = atomic64_read(&s->tx_bytes);
+	to->rx_bytes = atomic64_read(&s->rx_bytes);
+	s->proto->describe(s, to);
 }
 
 static void ss_admin_list_one(struct ss_session *s, void *arg)
@@ -138,22 +107,30 @@ static void ss_admin_list_one(struct ss_session *s, void *arg)
 	walk->total++;
 }
 
-/* Returns list->count descriptions, to be freed with kvfree(). */
-struct splitstack_session *ss_admin_list(struct splitstack_list *list)
+static int ss_admin_list(void *arg, const struct ss_caller *caller)
 {
+	struct splitstack_list *list = arg;
+	void __user *to = u64_to_user_ptr(list->sessions);
 	struct ss_walk walk = { .choice = &list->choice };
 	int err = ss_admin_walk(&walk, ss_admin_list_one);
+	u32 i;
 
-	if (err)
-		return ERR_PTR(err);
+	if (err || list->size < offsetofend(struct splitstack_session, rx_total) ||
+	    list->size > SS_LIST_SIZE_MAX)
+		return -EINVAL;
 	walk.capacity = min(list->capacity, walk.total + SS_LIST_SLACK);
 	walk.sessions = kvcalloc(walk.capacity, sizeof(*walk.sessions), GFP_KERNEL_ACCOUNT);
 	if (!walk.sessions)
-		return ERR_PTR(-ENOMEM);
+		return -ENOMEM;
 	ss_admin_walk(&walk, ss_admin_list_one);
 	list->total = walk.total;
 	list->count = min(walk.total, walk.capacity);
-	return walk.sessions;
+	for (i = 0; i < list->count && !err; i++, to += list->size) {
+		err = ss_command_reply(to, list->size, &walk.sessions[i], sizeof(*walk.sessions));
+		cond_resched();
+	}
+	kvfree(walk.sessions);
+	return err;
 }
 
 static void ss_admin_recall_one(struct ss_session *s, void *arg)
@@ -163,7 +140,7 @@ static void ss_admin_recall_one(struct ss_session *s, void *arg)
 	if (!ss_admin_is_chosen(s, walk->choice))
 		return;
 	walk->total++;
-	walk->recalled += ss_session_is_lent(s);
+	walk->recalled += ss_session_is_out(s);
 	if (walk->keep)
 		WRITE_ONCE(s->kept, true);
 	/* Its lock makes sure that a migration sees what was set, or is frozen. */
@@ -191,19 +168,22 @@ static void ss_admin_await_imports(struct ss_walk *walk)
 	}
 }
 
-int ss_admin_recall(struct splitstack_recall *recall)
+static int ss_admin_recall(void *arg, const struct ss_caller *caller)
 {
+	struct splitstack_recall *recall = arg;
 	struct ss_walk walk = {
 		.choice = &recall->choice,
 		.keep = recall->flags & SPLITSTACK_RECALL_KEEP,
 	};
-	int err = ss_admin_walk(&walk, ss_admin_recall_one);
 
+	if ((recall->flags & ~SPLITSTACK_RECALL_KEEP) || recall->reserved ||
+	    ss_admin_walk(&walk, ss_admin_recall_one))
+		return -EINVAL;
 	recall->total = walk.total;
 	recall->recalled = walk.recalled;
 	if (walk.recalled)
 		ss_admin_await_imports(&walk);
-	return err;
+	return 0;
 }
 
 static void ss_admin_release_one(struct ss_session *s, void *unused)
@@ -212,7 +192,7 @@ static void ss_admin_release_one(struct ss_session *s, void *unused)
 }
 
 /* The caller has CAP_NET_ADMIN over every namespace. */
-void ss_admin_switch(bool enabled)
+static void ss_admin_switch(bool enabled)
 {
 	struct splitstack_recall all = { .choice.flags = SPLITSTACK_CHOOSE_EVERYWHERE };
 
@@ -222,12 +202,54 @@ void ss_admin_switch(bool enabled)
 	if (enabled)
 		ss_table_for_each(NULL, ss_admin_release_one, NULL);
 	else
-		ss_admin_recall(&all);
+		ss_admin_recall(&all, NULL);
 	mutex_unlock(&ss_switch_lock);
 }
 
-void ss_admin_describe_host(struct splitstack_host *host)
+static int ss_admin_host(void *arg, const struct ss_caller *caller)
 {
-	host->enabled = ss_admin_is_enabled();
+	struct splitstack_host *host = arg;
+
+	if (host->flags && host->flags != SPLITSTACK_HOST_ENABLE &&
+	    host->flags != SPLITSTACK_HOST_DISABLE)
+		return -EINVAL;
+	if (host->flags && !capable(CAP_NET_ADMIN))
+		return -EPERM;
+	if (host->flags)
+		ss_admin_switch(host->flags == SPLITSTACK_HOST_ENABLE);
+	host->enabled = READ_ONCE(ss_enabled);
 	ss_direct_survey(current->nsproxy->net_ns, &host->tx_detours, &host->rx_detours);
+	return 0;
 }
+
+static void ss_admin_catch_up(struct ss_session *s, void *unused)
+{
+	ss_session_catch_up(s);
+}
+
+static int ss_admin_stats(void *arg, const struct ss_caller *caller)
+{
+	struct splitstack_stats *stats = kmalloc(sizeof(*stats), GFP_KERNEL);
+	int err;
+
+	if (!stats)
+		return -ENOMEM;
+	ss_table_for_each(current->nsproxy->net_ns, ss_admin_catch_up, NULL);
+	ss_net_read_stats(current->nsproxy->net_ns, stats);
+	err = ss_command_reply(caller->user, caller->size, stats, sizeof(*stats));
+	kfree(stats);
+	return err;
+}
+
+static const struct ss_command ss_admin_commands[] = {
+	SS_COMMAND(LIST, list, total, ss_admin_list),
+	SS_COMMAND(RECALL, recall, reserved, ss_admin_recall),
+	SS_COMMAND(HOST, host, rx_detours, ss_admin_host),
+	SS_COMMAND(STATS, stats, sessions, ss_admin_stats),
+	{}
+};
+
+struct ss_part ss_admin_part = {
+	.features = SPLITSTACK_FEATURE_ADMIN,
+	.commands = ss_admin_commands,
+};

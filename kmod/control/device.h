@@ -2,10 +2,8 @@
 #ifndef SS_DEVICE_H
 #define SS_DEVICE_H
 
-#include <net/sock.h>
+#include "core/part.h"
 
-int ss_device_call(struct sock *sk, int name, void __user *value, int *len);
-int ss_device_init(void);
-void ss_device_exit(void);
+extern struct ss_part ss_device_part;
 
 #endif

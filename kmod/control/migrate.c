@@ -1,19 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A session's way out of the kernel, and from one slot into a larger one. */
-#include <net/inet_sock.h>
+/* A session's way out of the kernel, and into a larger slot; and the other ioctls on a socket. */
+#include <linux/fdtable.h>
+#include <linux/file.h>
 
-#include "control/admin.h"
 #include "control/migrate.h"
 #include "control/summary.h"
+#include "core/command.h"
+#include "core/lifetime.h"
+#include "core/recall.h"
 #include "core/table.h"
 #include "core/watchdog.h"
-#include "outboard/outboard.h"
-#include "path/flow.h"
 #include "socket/close_watch.h"
+#include "socket/trap.h"
 #include "socket/untrapped.h"
-#include "tcp/filter.h"
 #include "trace.h"
-#include "udp/udp.h"
+
+#define SS_MIGRATE_ACK	(SPLITSTACK_MIGRATE_ACK_NOW | SPLITSTACK_MIGRATE_ACK_LATE)
+#define SS_MIGRATE_FLAGS	(SPLITSTACK_MIGRATE_QUEUED | SPLITSTACK_MIGRATE_INDIRECT | \
+				 SS_MIGRATE_ACK | SPLITSTACK_MIGRATE_OUTBOARD | \
+				 SPLITSTACK_MIGRATE_SHORTCUT | SPLITSTACK_MIGRATE_CAPTURE)
+
+/* The caller's references to the socket's file: ours, and fdget()'s in a shared table. */
+static int ss_migrate_held(const struct ss_caller *caller, const struct socket *sock)
+{
+	return 1 + (caller->via == sock->sk && atomic_read(&current->files->count) > 1);
+}
 
 /* With one descriptor and the caller's @held references, no other call can be under way. */
 static bool ss_migrate_file_is_private(const struct socket *sock, int held)
@@ -28,11 +39,11 @@ static struct ss_session *ss_migrate_set_traps(struct socket *sock, int held)
 	if (!s)
 		return NULL;
 	/* A trap that is reached finds the session. */
-	smp_store_release(&sock->ops, &ss_kind(sock->sk)->traps);
+	smp_store_release(&sock->ops, &ss_native(sock->sk)->traps);
 	/* A thread that takes the file after we have counted finds the traps. */
 	smp_mb();
 	if (!ss_migrate_file_is_private(sock, held))
-		ss_stray_begin_grace(s);
+		ss_untrapped_begin_grace(s);
 	return s;
 }
 
@@ -82,10 +93,8 @@ static void ss_migrate_finish(struct ss_session *s, enum splitstack_reason last)
 	ss_watchdog_start(s);
 	if (frozen)
 		ss_session_freeze(s, frozen);
-	else if (sk_is_tcp(s->sk))
-		s->proto->service(s);
 	else
-		ss_udp_drain(s);
+		s->proto->start(s);
 }
 
 static enum splitstack_reason ss_migrate_grow(struct ss_session *s, struct ss_slot *slot)
@@ -97,7 +106,7 @@ static enum splitstack_reason ss_migrate_grow(struct ss_session *s, struct ss_sl
 		return SPLITSTACK_REASON_SHARED;
 	if (slot->tx.size < old->tx.size || slot->rx.size < old->rx.size)
 		return SPLITSTACK_REASON_RING;
-	if (ss_lane_of(old))
+	if (old->channel)
 		ss_session_freeze(s, SPLITSTACK_REASON_SHORTCUT);
 	if (!ss_migrate_begin(s))
 		return s->reason;
@@ -109,6 +118,7 @@ static enum splitstack_reason ss_migrate_grow(struct ss_session *s, struct ss_sl
 	slot->sent = old->sent;
 	ss_migrate_set_slot(s, slot);
 	ss_slot_release(old);
+	ss_tell_parts(migrating, s, false);
 	this_cpu_inc(s->net->stats->resizes);
 	ss_migrate_finish(s, last);
 	return SPLITSTACK_REASON_NONE;
@@ -116,9 +126,9 @@ static enum splitstack_reason ss_migrate_grow(struct ss_session *s, struct ss_sl
 
 static enum splitstack_reason ss_migrate_last_objection(struct ss_session *s)
 {
-	if (!ss_admin_is_enabled() || READ_ONCE(s->kept))
+	if (!READ_ONCE(ss_enabled) || READ_ONCE(s->kept))
 		return SPLITSTACK_REASON_ADMIN;
-	if (atomic_read(&s->callers) || (s->grace && ss_stray_has_sleeper(s->sk)))
+	if (atomic_read(&s->callers) || ss_untrapped_has_sleeper(s))
 		return SPLITSTACK_REASON_CALLER;
 	return SPLITSTACK_REASON_NONE;
 }
@@ -130,11 +140,11 @@ static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket
 
 	if (s->retired)
 		return SPLITSTACK_REASON_POLICY;
-	if (!ss_migrate_file_is_private(sock, held) && !ss_stray_grace_is_over(s))
+	if (!ss_migrate_file_is_private(sock, held) && !ss_untrapped_grace_is_over(s))
 		return SPLITSTACK_REASON_SHARED;
 
 	ss_migrate_begin(s);
-	/* Pairs with ss_trap_enter() and ss_admin_recall_one(): we see them, or they the state. */
+	/* Pairs with ss_session_enter() and ss_admin_recall_one(): we see them, or they the state. */
 	smp_mb();
 	reason = ss_migrate_last_objection(s);
 	if (reason) {
@@ -151,8 +161,7 @@ static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket
 	ss_migrate_set_slot(s, slot);
 	ss_session_take_callbacks(s);
 	s->proto->export(s);
-	ss_flow_add(s);
-	ss_pairing_begin(s);
+	ss_tell_parts(migrating, s, true);
 
 	trace_splitstack_migrate(s->sk, last);
 	s->migrations++;
@@ -160,11 +169,6 @@ static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket
 	this_cpu_inc(s->net->stats->sessions);
 	ss_migrate_finish(s, last);
 	return SPLITSTACK_REASON_NONE;
-}
-
-static bool ss_migrate_is_session(const struct sock *sk)
-{
-	return sk_is_tcp(sk) ? sk->sk_state == TCP_ESTABLISHED : inet_sk(sk)->inet_num;
 }
 
 static void ss_migrate_note_caller(struct ss_session *s)
@@ -181,13 +185,13 @@ static void ss_migrate_note_caller(struct ss_session *s)
 /* Makes sure that the socket has a session, or says why it cannot. */
 static enum splitstack_reason ss_migrate_adopt(struct socket *sock, struct ss_session **s, int held)
 {
-	if (!ss_migrate_is_session(sock->sk))
+	if (!ss_native(sock->sk)->proto->is_open(sock->sk))
 		return SPLITSTACK_REASON_STATE;
 	/* Traps without a session are a child's, and hold the module in their own way. */
-	if (!ss_kind_is_plain(sock) || (!*s && sock->ops != ss_kind(sock->sk)->ops))
+	if (!ss_trap_is_plain(sock) || (!*s && sock->ops != ss_native(sock->sk)->ops))
 		return SPLITSTACK_REASON_POLICY;
 	/* A session would hold the module, which its administrator may want to unload. */
-	if (!*s && !ss_admin_is_enabled())
+	if (!*s && !READ_ONCE(ss_enabled))
 		return SPLITSTACK_REASON_ADMIN;
 	*s = *s ?: ss_migrate_set_traps(sock, held);
 	if (!*s)
@@ -198,7 +202,7 @@ static enum splitstack_reason ss_migrate_adopt(struct socket *sock, struct ss_se
 
 static void ss_migrate_note_attempt(struct ss_session *s, const struct splitstack_migrate *request)
 {
-	WRITE_ONCE(s->flags, request->flags);
+	WRITE_ONCE(s->flags, request->flags & s->proto->flags);
 	WRITE_ONCE(s->tx_detour, SPLITSTACK_DETOUR_UNTRIED);
 	WRITE_ONCE(s->rx_detour, SPLITSTACK_DETOUR_UNTRIED);
 }
@@ -214,7 +218,7 @@ static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_s
 	if (s && ss_session_slot(s))
 		return ss_migrate_grow(s, slot);
 	if (s) {
-		ss_tally_update(s);
+		ss_summary_update(s);
 		ss_session_restore_callbacks(s->sk);
 	}
 	reason = ss_migrate_adopt(sock, &s, held);
@@ -224,22 +228,9 @@ static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_s
 	return s->proto->refusal(s, slot, request) ?: ss_migrate_out(s, sock, slot, held);
 }
 
-static struct ss_outboard *ss_migrate_find_outboard(const struct sock *sk,
-						    struct splitstack_migrate *request)
+static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *request, int held)
 {
-	struct ss_outboard *outboard = NULL;
-
-	if (request->flags & SPLITSTACK_MIGRATE_OUTBOARD)
-		outboard = sk_is_tcp(sk) ? ss_outboard_get(request->outboard_cpu) :
-					   ERR_PTR(-EOPNOTSUPP);
-	request->outboard_error = -PTR_ERR_OR_ZERO(outboard);
-	return IS_ERR(outboard) ? NULL : outboard;
-}
-
-/* @held is how many references the calling thread has to the socket's file. */
-int ss_migrate(struct socket *sock, struct splitstack_migrate *request, int held)
-{
-	struct ss_outboard *outboard;
+	const struct ss_proto *proto = ss_native(sock->sk)->proto;
 	struct sock *sk = sock->sk;
 	struct ss_session *s;
 	struct ss_slot *slot;
@@ -248,15 +239,15 @@ int ss_migrate(struct socket *sock, struct splitstack_migrate *request, int held
 	slot = ss_slot_claim(request->slot);
 	if (IS_ERR(slot))
 		return PTR_ERR(slot);
-	err = sk_is_tcp(sk) ? ss_filter_hook(sock_net(sk)) : 0;
+	err = proto->prepare ? proto->prepare(sock_net(sk)) : 0;
 	if (err) {
 		ss_slot_release(slot);
 		return err;
 	}
 
-	outboard = ss_migrate_find_outboard(sk, request);
 	lock_sock(sk);
 	request->queued = 0;
+	request->outboard_error = 0;
 	request->reason = ss_migrate_locked(sock, slot, request, held);
 	s = ss_table_find(sk);
 	if (!request->reason) {
@@ -264,13 +255,10 @@ int ss_migrate(struct socket *sock, struct splitstack_migrate *request, int held
 		WRITE_ONCE(s->fd, request->fd);
 		WRITE_ONCE(s->spin_max_ns, request->spin_us * NSEC_PER_USEC);
 		WRITE_ONCE(s->spin_ns, s->spin_max_ns);
-		if (ss_outboard_assign(s, outboard))
-			request->outboard_error = ENOSPC;
 	} else if (s && !ss_session_slot(s)) {
 		s->reason = request->reason;
 	}
 	release_sock(sk);
-	ss_outboard_put(outboard);
 
 	if (request->reason) {
 		trace_splitstack_refuse(sk, request->reason);
@@ -278,25 +266,119 @@ int ss_migrate(struct socket *sock, struct splitstack_migrate *request, int held
 		ss_slot_release(slot);
 		return -EAGAIN;
 	}
-	err = ss_descriptor_watch(request->fd, sock->file);
+	ss_tell_parts(migrated, s, request);
+	err = ss_close_watch_add(request->fd, sock->file);
 	if (err)
 		ss_session_recall(s, SPLITSTACK_REASON_CLOSED);
 	return err;
 }
 
-int ss_migrate_enrol(struct socket *sock, const struct splitstack_enrol *request, int held)
+static int ss_migrate(void *arg, const struct ss_caller *caller)
 {
+	struct splitstack_migrate *request = arg;
+	struct socket *sock;
+	int err;
+
+	if ((request->flags & ~SS_MIGRATE_FLAGS) || request->spin_us > SPLITSTACK_SPIN_MAX ||
+	    (request->flags & SS_MIGRATE_ACK) == SS_MIGRATE_ACK)
+		return -EINVAL;
+	sock = ss_command_socket(request->fd, request->cookie);
+	if (IS_ERR(sock))
+		return PTR_ERR(sock);
+	err = ss_migrate_socket(sock, request, ss_migrate_held(caller, sock));
+	sockfd_put(sock);
+	return err;
+}
+
+static int ss_migrate_enrol(void *arg, const struct ss_caller *caller)
+{
+	const struct splitstack_enrol *request = arg;
 	struct ss_session *s;
+	struct socket *sock;
 	int err = -EAGAIN;
 
+	if (request->reason && request->reason != SPLITSTACK_REASON_LIMIT &&
+	    request->reason != SPLITSTACK_REASON_MEMORY)
+		return -EINVAL;
+	sock = ss_command_socket(request->fd, 0);
+	if (IS_ERR(sock))
+		return PTR_ERR(sock);
 	lock_sock(sock->sk);
 	s = ss_table_find(sock->sk);
-	if (s || !ss_migrate_adopt(sock, &s, held))
-		err = ss_tally_enrol(s, request->key);
+	if (s || !ss_migrate_adopt(sock, &s, ss_migrate_held(caller, sock)))
+		err = ss_summary_enrol(s, request->key);
 	if (!err && request->reason && !ss_session_slot(s)) {
-		ss_tally_update(s);
+		ss_summary_update(s);
 		s->reason = request->reason;
 	}
 	release_sock(sock->sk);
+	sockfd_put(sock);
 	return err;
 }
+
+static int ss_migrate_return(void *arg, const struct ss_caller *caller)
+{
+	const struct splitstack_return *request = arg;
+	struct ss_session *s;
+	struct socket *sock;
+
+	if (request->flags & ~SPLITSTACK_RETURN_BULK)
+		return -EINVAL;
+	sock = ss_command_socket(request->fd, 0);
+	if (IS_ERR(sock))
+		return PTR_ERR(sock);
+	s = ss_table_find(sock->sk);
+	if (s)
+		ss_session_recall(s, request->flags ? SPLITSTACK_REASON_BULK :
+						      SPLITSTACK_REASON_RETURNED);
+	sockfd_put(sock);
+	return 0;
+}
+
+static int ss_migrate_query(void *arg, const struct ss_caller *caller)
+{
+	struct splitstack_query *query = arg;
+	struct ss_session *s;
+	struct socket *sock;
+
+	if (query->flags || query->reserved)
+		return -EINVAL;
+	sock = ss_command_socket(query->fd, 0);
+	if (IS_ERR(sock))
+		return PTR_ERR(sock);
+
+	*query = (struct splitstack_query) {
+		.fd = query->fd,
+		.cookie = ss_sock_cookie(sock->sk),
+		.family = sock->sk->sk_family,
+		.protocol = sock->sk->sk_protocol,
+	};
+	s = ss_table_find(sock->sk);
+	if (s) {
+		ss_session_service(s);
+		query->migrated = ss_session_is_out(s);
+		query->reason = READ_ONCE(s->reason);
+		query->migrations = READ_ONCE(s->migrations);
+		query->recalls = READ_ONCE(s->recalls);
+		query->tx_bytes = atomic64_read(&s->tx_bytes);
+		query->rx_bytes = atomic64_read(&s->rx_bytes);
+	}
+	sockfd_put(sock);
+	return 0;
+}
+
+static const struct ss_command ss_migrate_commands[] = {
+	SS_COMMAND(MIGRATE, migrate, queued, ss_migrate),
+	SS_COMMAND(RETURN, return, flags, ss_migrate_return),
+	SS_COMMAND(QUERY, query, rx_bytes, ss_migrate_query),
+	SS_COMMAND(ENROL, enrol, reason, ss_migrate_enrol),
+	{}
+};
+
+struct ss_part ss_migrate_part = {
+	.features = SPLITSTACK_FEATURE_TCP | SPLITSTACK_FEATURE_UDP | SPLITSTACK_FEATURE_DIRECT |
+		    SPLITSTACK_FEATURE_LOANS | SPLITSTACK_FEATURE_ACK |
+		    SPLITSTACK_FEATURE_DATAGRAMS | SPLITSTACK_FEATURE_CONTROLS |
+		    SPLITSTACK_FEATURE_CAPTURE,
+	.commands = ss_migrate_commands,
+};

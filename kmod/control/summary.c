@@ -1,20 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Sums over sessions, which outlive them. A member's traffic is added whenever
+ * Sums over sessions, which outlive them; uapi calls one a tally.
+ * An entry's traffic is added whenever
  * its place or reason is about to change, so the data path does nothing here.
- *
- * A tally's lock is taken after the socket lock.
  */
 #include <linux/random.h>
 #include <linux/xarray.h>
 
 #include "control/admin.h"
 #include "control/summary.h"
+#include "core/command.h"
 
-struct ss_tally {
-	refcount_t users;		/* its file and its members */
-	struct mutex lock;		/* guards the rest, and the members' marks */
-	struct list_head members;
+struct ss_summary {
+	refcount_t users;		/* its file and its entries */
+	struct mutex lock;		/* guards the rest, and the entries' marks */
+	struct list_head entries;
 	struct splitstack_tally sum;
 };
 
@@ -27,70 +27,73 @@ struct ss_mark {
 	u64 missed;
 };
 
-struct ss_member {
+struct ss_summary_entry {
 	struct list_head node;
-	struct ss_tally *tally;
+	struct ss_summary *summary;
 	struct ss_session *session;
 	struct ss_mark mark;
 };
 
+/* The session's, or NULL. Under the socket lock. */
+#define ss_summary_entry(s) (*(struct ss_summary_entry **)ss_part_state(&ss_summary_part, s))
+
 /* By the low half of the key. The high half is random, so others cannot enrol. */
-static DEFINE_XARRAY_FLAGS(ss_tallies, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
+static DEFINE_XARRAY_FLAGS(ss_summaries, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
 
-static void ss_tally_put(struct ss_tally *tally)
+static void ss_summary_put(struct ss_summary *summary)
 {
-	if (refcount_dec_and_test(&tally->users))
-		kfree(tally);
+	if (refcount_dec_and_test(&summary->users))
+		kfree(summary);
 }
 
-static void ss_tally_remove(struct ss_tally *tally)
+static void ss_summary_remove(struct ss_summary *summary)
 {
-	xa_erase(&ss_tallies, lower_32_bits(tally->sum.key));
-	ss_tally_put(tally);
+	xa_erase(&ss_summaries, lower_32_bits(summary->sum.key));
+	ss_summary_put(summary);
 }
 
-static struct ss_tally *ss_tally_create(struct file *file)
+static struct ss_summary *ss_summary_create(struct file *file)
 {
-	struct ss_tally *tally = kzalloc(sizeof(*tally), GFP_KERNEL_ACCOUNT), *rival;
+	struct ss_summary *summary = kzalloc(sizeof(*summary), GFP_KERNEL_ACCOUNT), *rival;
 	u32 id;
 
-	if (!tally)
+	if (!summary)
 		return NULL;
-	refcount_set(&tally->users, 1);
-	mutex_init(&tally->lock);
-	INIT_LIST_HEAD(&tally->members);
-	if (xa_alloc(&ss_tallies, &id, tally, xa_limit_31b, GFP_KERNEL)) {
-		kfree(tally);
+	refcount_set(&summary->users, 1);
+	mutex_init(&summary->lock);
+	INIT_LIST_HEAD(&summary->entries);
+	if (xa_alloc(&ss_summaries, &id, summary, xa_limit_31b, GFP_KERNEL)) {
+		kfree(summary);
 		return NULL;
 	}
-	WRITE_ONCE(tally->sum.key, (u64)get_random_u32() << 32 | id);
-	rival = cmpxchg(&file->private_data, NULL, tally);
+	WRITE_ONCE(summary->sum.key, (u64)get_random_u32() << 32 | id);
+	rival = cmpxchg(&file->private_data, NULL, summary);
 	if (rival)
-		ss_tally_remove(tally);
-	return rival ?: tally;
+		ss_summary_remove(summary);
+	return rival ?: summary;
 }
 
-void ss_tally_close(struct file *file)
+void ss_summary_close(struct file *file)
 {
 	if (file->private_data)
-		ss_tally_remove(file->private_data);
+		ss_summary_remove(file->private_data);
 }
 
-static struct ss_tally *ss_tally_get(u64 key)
+static struct ss_summary *ss_summary_get(u64 key)
 {
-	struct ss_tally *tally;
+	struct ss_summary *summary;
 
-	xa_lock(&ss_tallies);
-	tally = xa_load(&ss_tallies, lower_32_bits(key));
-	if (tally && READ_ONCE(tally->sum.key) == key)
-		refcount_inc(&tally->users);
+	xa_lock(&ss_summaries);
+	summary = xa_load(&ss_summaries, lower_32_bits(key));
+	if (summary && READ_ONCE(summary->sum.key) == key)
+		refcount_inc(&summary->users);
 	else
-		tally = NULL;
-	xa_unlock(&ss_tallies);
-	return tally;
+		summary = NULL;
+	xa_unlock(&ss_summaries);
+	return summary;
 }
 
-static struct ss_mark ss_tally_measure(struct ss_session *s)
+static struct ss_mark ss_summary_measure(struct ss_session *s)
 {
 	struct splitstack_session now = {};
 
@@ -104,12 +107,12 @@ static struct ss_mark ss_tally_measure(struct ss_session *s)
 	};
 }
 
-/* Adds what is new since the member's mark to @sum, and returns the next mark. */
-static struct ss_mark ss_tally_add(struct splitstack_tally *sum, const struct ss_member *member)
+/* Adds what is new since the entry's mark to @sum, and returns the next mark. */
+static struct ss_mark ss_summary_add(struct splitstack_tally *sum, const struct ss_summary_entry *entry)
 {
-	const struct ss_mark *then = &member->mark;
-	struct ss_session *s = member->session;
-	struct ss_mark now = ss_tally_measure(s);
+	const struct ss_mark *then = &entry->mark;
+	struct ss_session *s = entry->session;
+	struct ss_mark now = ss_summary_measure(s);
 	bool migrated = rcu_access_pointer(s->slot);
 
 	now.missed = max(now.missed, then->missed);
@@ -125,73 +128,88 @@ static struct ss_mark ss_tally_add(struct splitstack_tally *sum, const struct ss
 }
 
 /* The sockets are not locked, so what this sees of them does not move their marks. */
-int ss_tally_read(struct file *file, struct splitstack_tally *sum)
+static int ss_summary_read(void *arg, const struct ss_caller *caller)
 {
-	struct ss_tally *tally = READ_ONCE(file->private_data) ?: ss_tally_create(file);
-	const struct ss_member *member;
+	struct file *file = caller->device;
+	struct ss_summary *summary = READ_ONCE(file->private_data) ?: ss_summary_create(file);
+	struct splitstack_tally sum;
+	const struct ss_summary_entry *entry;
 
-	if (!tally)
+	if (!summary)
 		return -ENOMEM;
-	mutex_lock(&tally->lock);
-	*sum = tally->sum;
-	list_for_each_entry(member, &tally->members, node) {
-		ss_tally_add(sum, member);
+	mutex_lock(&summary->lock);
+	sum = summary->sum;
+	list_for_each_entry(entry, &summary->entries, node) {
+		ss_summary_add(&sum, entry);
 		cond_resched();
 	}
-	mutex_unlock(&tally->lock);
-	return 0;
+	mutex_unlock(&summary->lock);
+	return ss_command_reply(caller->user, caller->size, &sum, sizeof(sum));
 }
 
-int ss_tally_enrol(struct ss_session *s, u64 key)
+int ss_summary_enrol(struct ss_session *s, u64 key)
 {
-	struct ss_member *member;
-	struct ss_tally *tally;
+	struct ss_summary_entry *entry;
+	struct ss_summary *summary;
 
-	if (s->member)
-		return s->member->tally->sum.key == key ? 0 : -EBUSY;
-	tally = ss_tally_get(key);
-	if (!tally)
+	if (ss_summary_entry(s))
+		return ss_summary_entry(s)->summary->sum.key == key ? 0 : -EBUSY;
+	summary = ss_summary_get(key);
+	if (!summary)
 		return -ENOENT;
-	member = kmalloc(sizeof(*member), GFP_KERNEL_ACCOUNT);
-	if (!member) {
-		ss_tally_put(tally);
+	entry = kmalloc(sizeof(*entry), GFP_KERNEL_ACCOUNT);
+	if (!entry) {
+		ss_summary_put(summary);
 		return -ENOMEM;
 	}
-	*member = (struct ss_member) { .tally = tally, .session = s, .mark = ss_tally_measure(s) };
-	s->member = member;
+	*entry = (struct ss_summary_entry) { .summary = summary, .session = s, .mark = ss_summary_measure(s) };
+	ss_summary_entry(s) = entry;
 
-	mutex_lock(&tally->lock);
-	list_add(&member->node, &tally->members);
-	tally->sum.sessions++;
-	mutex_unlock(&tally->lock);
+	mutex_lock(&summary->lock);
+	list_add(&entry->node, &summary->entries);
+	summary->sum.sessions++;
+	mutex_unlock(&summary->lock);
 	return 0;
 }
 
-void ss_tally_update(struct ss_session *s)
+void ss_summary_update(struct ss_session *s)
 {
-	struct ss_member *member = s->member;
+	struct ss_summary_entry *entry = ss_summary_entry(s);
 
-	if (!member)
+	if (!entry)
 		return;
-	mutex_lock(&member->tally->lock);
-	member->mark = ss_tally_add(&member->tally->sum, member);
-	mutex_unlock(&member->tally->lock);
+	mutex_lock(&entry->summary->lock);
+	entry->mark = ss_summary_add(&entry->summary->sum, entry);
+	mutex_unlock(&entry->summary->lock);
 }
 
-void ss_tally_leave(struct ss_session *s)
+static void ss_summary_leave(struct ss_session *s)
 {
-	struct ss_member *member = s->member;
+	struct ss_summary_entry *entry = ss_summary_entry(s);
 
-	if (!member)
+	if (!entry)
 		return;
 	lock_sock(s->sk);
-	ss_tally_update(s);
-	s->member = NULL;
+	ss_summary_update(s);
+	ss_summary_entry(s) = NULL;
 	release_sock(s->sk);
 
-	mutex_lock(&member->tally->lock);
-	list_del(&member->node);
-	mutex_unlock(&member->tally->lock);
-	ss_tally_put(member->tally);
-	kfree(member);
+	mutex_lock(&entry->summary->lock);
+	list_del(&entry->node);
+	mutex_unlock(&entry->summary->lock);
+	ss_summary_put(entry->summary);
+	kfree(entry);
 }
+
+static const struct ss_command ss_summary_commands[] = {
+	SS_COMMAND(TALLY, tally, key, ss_summary_read),
+	{}
+};
+
+struct ss_part ss_summary_part = {
+	.features = SPLITSTACK_FEATURE_TALLY,
+	.commands = ss_summary_commands,
+	.session_size = sizeof(struct ss_summary_entry *),
+	.recalled = ss_summary_update,
+	.ended = ss_summary_leave,
+};

@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Network namespaces and their counters. */
-#include <net/netns/generic.h>
-
 #include "core/net.h"
-#include "core/session.h"
-#include "core/table.h"
-#include "tcp/filter.h"
 
 static unsigned int ss_net_id __read_mostly;
 
@@ -20,17 +15,11 @@ void ss_net_count_refusal(struct ss_net *sn, enum splitstack_reason reason)
 	this_cpu_inc(sn->stats->refused[reason]);
 }
 
-static void ss_net_catch_up(struct ss_session *s, void *unused)
-{
-	ss_session_catch_up(s);
-}
-
 void ss_net_read_stats(struct net *net, struct splitstack_stats *sum)
 {
 	u64 *total = (u64 *)sum;
 	int cpu, i;
 
-	ss_table_for_each(net, ss_net_catch_up, NULL);
 	memset(sum, 0, sizeof(*sum));
 	for_each_possible_cpu(cpu) {
 		const u64 *part = (u64 *)per_cpu_ptr(ss_net(net)->stats, cpu);
@@ -46,15 +35,8 @@ static int __net_init ss_net_create(struct net *net)
 {
 	struct ss_net *sn = ss_net(net);
 
-	mutex_init(&sn->lock);
 	sn->stats = alloc_percpu(struct splitstack_stats);
 	return sn->stats ? 0 : -ENOMEM;
-}
-
-/* A grace period separates this from ss_net_destroy(). */
-static void __net_exit ss_net_quiesce(struct net *net)
-{
-	ss_filter_unhook(net);
 }
 
 static void __net_exit ss_net_destroy(struct net *net)
@@ -64,13 +46,12 @@ static void __net_exit ss_net_destroy(struct net *net)
 
 static struct pernet_operations ss_net_ops = {
 	.init = ss_net_create,
-	.pre_exit = ss_net_quiesce,
 	.exit = ss_net_destroy,
 	.id = &ss_net_id,
 	.size = sizeof(struct ss_net),
 };
 
-int __init ss_net_init(void)
+int ss_net_init(void)
 {
 	return register_pernet_subsys(&ss_net_ops);
 }

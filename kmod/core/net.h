@@ -2,17 +2,13 @@
 #ifndef SS_NET_H
 #define SS_NET_H
 
-#include <linux/netfilter.h>
+#include <net/netns/generic.h>
 
 #include "uapi/splitstack.h"
 
 /* What the module keeps for each network namespace. */
 struct ss_net {
 	struct splitstack_stats __percpu *stats;
-	atomic_t filtered;		/* TCP sessions that are out of the kernel */
-	struct mutex lock;		/* serialises hooking */
-	bool hooked;
-	struct nf_hook_ops hooks[2];
 };
 
 struct ss_net *ss_net(const struct net *net);

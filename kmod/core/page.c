@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The mappings of one page: journals and batches. They are charged as slots are. */
+/* The mappings of one page. They are charged as slots are. */
 #include "compat.h"
 #include "core/page.h"
 #include "core/work.h"

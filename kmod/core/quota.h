@@ -4,8 +4,10 @@
 
 #include <linux/types.h>
 
-/* Optional slots may have one part in this many of whatever memory limits their program. */
-#define SS_QUOTA_SHARE	10
+#include "tuning.h"
+
+/* For what a program can do without: only memory that is free, in its cgroup too. */
+#define SS_GFP_SPARE	(GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOMEMALLOC | __GFP_NOWARN)
 
 enum ss_scope {
 	SS_SCOPE_PROCESS,

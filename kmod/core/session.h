@@ -3,9 +3,6 @@
  * A session exists from the first attempt to migrate a socket until the socket
  * is released, so whoever holds the socket's file may use it.
  *
- * Lock order: the socket lock, the session's lock, UDP's queue locks. For those
- * of the shortcut, see shortcut.h.
- *
  *   SS_IN_KERNEL <-> SS_MIGRATING <-> SS_MIGRATED -> SS_FROZEN -> SS_IN_KERNEL
  *
  * A recall has two steps. Freezing stops the program's commits; it needs only
@@ -14,18 +11,15 @@
  * item. Every other change of state, and any change of slot, holds both locks.
  *
  * The socket lock guards the rings of a TCP session; the session's lock guards
- * those of a UDP session.
+ * those of a UDP session. Documentation/design.rst has the order of all locks.
  */
 #ifndef SS_SESSION_H
 #define SS_SESSION_H
 
+#include "core/channel.h"
 #include "core/native.h"
 #include "core/net.h"
-#include "core/slot.h"
-#include "shortcut/lane.h"
-#include "shortcut/pairing.h"
 #include "sock.h"
-#include "udp/state.h"
 
 enum ss_place {
 	SS_IN_KERNEL,
@@ -34,31 +28,10 @@ enum ss_place {
 	SS_FROZEN,
 };
 
-/* What the next acknowledgment is owed for, where that decides whether it can wait. */
-enum ss_tcp_debt {
-	SS_DEBT_PLAIN,
-	SS_DEBT_UNPUSHED,		/* one full segment, with more to come */
-	SS_DEBT_SEVERAL,
-};
+#define SS_MSG_FLAGS	(MSG_SPLITSTACK | MSG_SPLITSTACK_REST | MSG_SPLITSTACK_ACK | \
+			 MSG_SPLITSTACK_DATAGRAMS)
 
-/* What TCP needs beyond struct tcp_sock, which stays current. See tcp.h. */
-struct ss_tcp {
-	u32 tx_base;			/* sequence number of position 0 */
-	u32 packets_out;
-	int cpu;			/* that last sent data */
-	u32 recalled_una;		/* snd_una at the last import */
-	u32 segs_in;			/* TCP's count when the obstacles were last tested */
-	u32 rtt_end;			/* position whose acknowledgment ends a sample */
-	u32 lap_end;			/* position a window past the lap's start */
-	u64 rtt_start_us;		/* 0 while no sample is being taken */
-	u64 lap_start_us;
-	u32 tick;			/* the jiffy in which the clock was last read */
-	unsigned long progress_at;	/* when the oldest wait for the peer began */
-	unsigned long owed_at;		/* when an acknowledgment became owed */
-	bool flush;			/* send what waits, corked or not */
-	enum ss_tcp_debt debt;
-};
-
+/* The parts that have asked for room in each session follow it: see part.h. */
 struct ss_session {
 	struct hlist_node node;
 	struct sock *sk;
@@ -70,23 +43,20 @@ struct ss_session {
 	spinlock_t lock;		/* see above */
 	atomic_t callers;		/* threads in the kernel's own data calls */
 	u32 charged;			/* see charge.h */
+	u32 flags;			/* SPLITSTACK_MIGRATE_*, of the last migration */
 	unsigned long active_at;
 	atomic64_t tx_bytes;
 	atomic64_t rx_bytes;
-	union {
-		struct ss_tcp tcp;
-		struct ss_udp udp;
-	};
+	u64 cb[11];			/* the protocol's own state */
 
-	struct hlist_node flow;		/* see flow.h */
-	struct ss_outboard *outboard;	/* under the socket lock */
-	u32 flags;			/* SPLITSTACK_MIGRATE_*, of the last migration */
+	struct hlist_node flow;		/* in the table of flows */
 	u8 tx_detour;			/* of the last packet */
 	u8 rx_detour;
-	struct ss_pairing pairing;
+	u32 tag;			/* its packets carry this to sessions on this host; or 0 */
+	/* Features set these two under the socket lock, and a recall clears them. */
+	void (*hear_tag)(struct ss_session *s, const struct sk_buff *skb);
+	void (*hear_doorbell)(struct ss_session *s);
 
-	u32 bell;			/* see batch.c */
-	bool doorbell_owed;		/* under the socket's spinlock */
 	int fd;				/* by which it last migrated */
 	u32 spin_max_ns;
 	u32 spin_ns;
@@ -97,37 +67,75 @@ struct ss_session {
 	kuid_t uid;
 	bool retired;			/* the traps are gone for good */
 	bool kept;			/* in the kernel, by an administrator */
-	unsigned long grace;		/* see stray.c */
-	struct list_head stray;
 	u64 migrations;
 	u64 recalls;
-	u64 shortcut_bytes;
-	atomic64_t tx_kernel;		/* UDP's payload that the kernel has carried */
-	atomic64_t rx_kernel;
-	struct ss_member *member;	/* of a tally; under the socket lock */
 	struct timer_list watchdog;
 	struct work_struct import_work;
 	struct rcu_head rcu;
 };
 
-/* All are called with the socket locked. Only import may sleep. */
+/* All that the rest of the module knows of a protocol. */
 struct ss_proto {
-	/* Why the socket cannot move into @slot now. */
+	u8 protocol;
+	bool is_stream;
+	u32 flags;			/* the SPLITSTACK_MIGRATE_* that apply to it */
+	/* Is the socket far enough along to have a session? */
+	bool (*is_open)(const struct sock *sk);
+	/* Readies a namespace for its sessions, with no lock held. May be NULL. */
+	int (*prepare)(struct net *net);
+
+	/* The socket is locked for these. This says why it cannot move into @slot now. */
 	enum splitstack_reason (*refusal)(struct ss_session *s, const struct ss_slot *slot,
 					  struct splitstack_migrate *request);
 	/* Takes over from the socket. */
 	void (*export)(struct ss_session *s);
-	/* Gives the socket what is in the frozen rings, and ends the charge. It cannot fail. */
-	void (*import)(struct ss_session *s);
-	/* Reads the commit words. */
+	/* The session has a new slot, and is live. May sleep. */
+	void (*start)(struct ss_session *s);
+	/* Reads the commit words, and releases all that they cover. May sleep. */
 	void (*reclaim)(struct ss_session *s);
+	/* As much of that as the counters need, in any context. */
+	void (*count)(struct ss_session *s);
 	/* Reclaims, checks that the session may stay, and does what is pending. */
 	void (*service)(struct ss_session *s);
 	/* Acts on deadlines that have passed, and arms the watchdog for the rest. */
 	void (*expire)(struct ss_session *s);
+	/* Gives the socket what is in the frozen rings, and ends the charge. Sleeps, never fails. */
+	void (*import)(struct ss_session *s);
+	/* The session is back: wakes those for whom that is news. May be NULL. */
+	void (*imported)(struct ss_session *s);
 	/* The session is ending, and in the kernel. May be NULL. */
 	void (*end)(struct ss_session *s);
+
+	/* The rest come with no lock. These two take a packet at its device: see path/ingress.h. */
+	unsigned int (*ingress_ipv4)(struct ss_session *s, struct sk_buff *skb, bool by_port);
+	unsigned int (*ingress_ipv6)(struct ss_session *s, struct sk_buff *skb);
+	/* Stands in for the socket's own while the session is out of the kernel. */
+	void (*data_ready)(struct sock *sk);
+	/* Fills in tx_total and rx_total, from the rest of @to. */
+	void (*describe)(const struct ss_session *s, struct splitstack_session *to);
+
+	/* Puts in the traps that it answers by itself. */
+	void (*set_traps)(struct proto_ops *traps);
+	/* Can a migrated session follow this option, which the kernel then sets as usual? */
+	bool (*follows_option)(const struct ss_session *s, int level, int name);
+	/* It has been set. Returns false if there is nothing to do but service. May be NULL. */
+	bool (*option_changed)(struct ss_session *s, int level, int name);
+	/* The kernel's own, unless this has an answer. May be NULL. */
+	int (*getsockopt)(struct ss_session *s, struct socket *sock, int level, int name,
+			  char __user *value, int __user *len);
+	/* A wait to receive has ended. */
+	void (*woken)(struct ss_session *s);
+	/* A receive by the kernel. */
+	int (*recvmsg)(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len,
+		       int flags);
+	/* Keeps @err for the next call, as this is the rest of one, and gives its result. */
+	int (*defer_error)(struct sock *sk, int err);
 };
+
+/* The session whose readers this CPU is waking, for whoever is woken to see. */
+DECLARE_PER_CPU(const struct ss_session *, ss_session_waking);
+/* False while the administrator has disabled the host. */
+extern bool ss_enabled;
 
 static inline struct ss_slot *ss_session_slot(const struct ss_session *s)
 {
@@ -141,7 +149,7 @@ static inline bool ss_session_is_live(const struct ss_session *s)
 }
 
 /* For a caller without locks, which may catch the rings growing. */
-static inline bool ss_session_is_lent(const struct ss_session *s)
+static inline bool ss_session_is_out(const struct ss_session *s)
 {
 	enum ss_place state = READ_ONCE(s->state);
 
@@ -150,7 +158,7 @@ static inline bool ss_session_is_lent(const struct ss_session *s)
 
 static inline bool ss_session_captures(const struct ss_session *s)
 {
-	return (READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_CAPTURE) && !sk_is_tcp(s->sk);
+	return READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_CAPTURE;
 }
 
 static inline void ss_session_count_tx(struct ss_session *s, u32 bytes, u32 packets)
@@ -166,30 +174,42 @@ static inline void ss_session_count_rx(struct ss_session *s, u32 bytes)
 	this_cpu_add(s->net->stats->rx_bytes, bytes);
 }
 
-/* How many bytes are unread in the RX ring and the peer's lane, if any. Needs no lock. */
+/* How many bytes are unread in the RX ring and the channel, if any. Needs no lock. */
 static inline u32 ss_session_unread(const struct ss_session *s)
 {
+	const struct ss_channel *channel;
 	const struct ss_slot *slot;
 	u32 unread;
 
 	rcu_read_lock();
 	slot = rcu_dereference(s->slot);
-	unread = slot ? ss_slot_unread(slot) + ss_lane_unread(slot) : 0;
+	channel = slot ? ss_slot_channel(slot) : NULL;
+	unread = (slot ? ss_slot_unread(slot) : 0) + (channel ? channel->ops->unread(channel) : 0);
 	rcu_read_unlock();
 	return unread;
 }
 
-struct ss_session *ss_session_create(struct sock *sk);
-void ss_session_end(struct ss_session *s);
-void ss_session_take_callbacks(struct ss_session *s);
-void ss_session_restore_callbacks(struct sock *sk);
-void ss_session_freeze(struct ss_session *s, enum splitstack_reason reason);
-void ss_session_freeze_sock(const struct sock *sk, enum splitstack_reason reason);
-void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reason);
-void ss_session_recall(struct ss_session *s, enum splitstack_reason reason);
-void ss_session_service(struct ss_session *s);
-void ss_session_catch_up(struct ss_session *s);
-int ss_session_init(void);
-void ss_session_exit(void);
+/* Calls @wake for an arrival. Bottom halves are off. */
+static inline void ss_session_wake(const struct ss_session *s, void (*wake)(struct sock *sk))
+{
+	this_cpu_write(ss_session_waking, s);
+	wake(s->sk);
+	this_cpu_write(ss_session_waking, NULL);
+}
+
+static inline void ss_session_data_ready(const struct ss_session *s)
+{
+	ss_session_wake(s, ss_native(s->sk)->data_ready);
+}
+
+/* Has the watchdog look by @deadline. Cheap while an earlier look is due. */
+static inline void ss_watchdog_arm(struct ss_session *s, unsigned long deadline)
+{
+	if (!timer_pending(&s->watchdog) || time_before(deadline, READ_ONCE(s->watchdog.expires)))
+		timer_reduce(&s->watchdog, deadline);
+}
+
+/* The key is unused unless a packet is timestamped, which ours never are, and no wire keeps it. */
+#define ss_packet_tag(skb)	(skb_shinfo(skb)->tskey)
 
 #endif

@@ -3,15 +3,8 @@
 #include <linux/wait_bit.h>
 
 #include "compat.h"
-#include "core/session.h"
+#include "core/recall.h"
 #include "core/shrinker.h"
-
-/*
- * Reclaim that frees nothing ends in a kill, so it has to wait for the recalls. Those of a
- * shortcut take a grace period. The limit is for a socket that is locked, perhaps by the caller.
- */
-#define SS_SHRINKER_PATIENCE	(HZ / 10)
-#define SS_SHRINKER_BATCH	32
 
 static struct shrinker *ss_shrinker;
 
@@ -59,7 +52,7 @@ static unsigned long ss_shrinker_scan(struct shrinker *shrinker, struct shrink_c
 	return freed ?: SHRINK_STOP;
 }
 
-int __init ss_shrinker_init(void)
+int ss_shrinker_init(void)
 {
 	int err;
 

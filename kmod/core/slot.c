@@ -13,11 +13,8 @@
 #define SS_PGOFF_TX	GENMASK(4, 0)
 #define SS_PGOFF_RX	GENMASK(9, 5)
 #define SS_PGOFF_OPTIONAL	BIT(10)
-/* Once mapped it has offsets from here on, past those of journals and batches. */
+/* Once mapped it has offsets from here on, past those of the device's other mappings. */
 #define SS_PGOFF_OWN	BIT(30)
-
-/* Making a slot costs as much as dozens of calls, so the next connection may have this one. */
-#define SS_SLOT_UNUSED_MAX	HZ
 
 struct list_lru ss_optional_slots;
 static struct kmem_cache *ss_slot_cache __ro_after_init;
@@ -334,8 +331,8 @@ void ss_slot_open(struct ss_slot *slot)
 	WRITE_ONCE(slot->generation, slot->generation % SPLITSTACK_GENERATION_MASK + 1);
 	slot->rx_flags = 0;
 	slot->rx_lent = 0;
-	WRITE_ONCE(slot->polled, false);
-	WRITE_ONCE(slot->lane_open, false);
+	WRITE_ONCE(slot->tx_flags, 0);
+	slot->diverted = false;
 	generation = (u64)slot->generation << SPLITSTACK_GENERATION_SHIFT;
 	WRITE_ONCE(control->busy, 1);
 	WRITE_ONCE(control->reason, SPLITSTACK_REASON_NONE);
@@ -372,7 +369,7 @@ void ss_slot_release(struct ss_slot *slot)
 	ss_slot_put(slot);
 }
 
-int __init ss_slot_init(void)
+int ss_slot_init(void)
 {
 	ss_slot_cache = KMEM_CACHE(ss_slot, SLAB_HWCACHE_ALIGN | SLAB_ACCOUNT);
 	return ss_slot_cache ? 0 : -ENOMEM;

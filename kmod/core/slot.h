@@ -20,14 +20,13 @@ struct ss_slot {
 	u32 sent;		/* in the TX ring: tail <= sent <= head */
 	u32 rx_lent;		/* bytes before the RX ring's tail that the program still uses */
 	u32 rx_flags;
-	u32 polled_to;		/* tx.produced, as the outboard thread last saw it */
-	bool polled;
-	bool lane_open;		/* and so the TX ring seems empty to TCP */
-	struct ss_lane *lane;	/* the one that it writes; lasts a grace period past the session */
+	u32 tx_flags;		/* SPLITSTACK_TX_* that a feature has set, under the socket lock */
+	bool diverted;		/* its channel sends, so the TX ring seems empty to the protocol */
+	struct ss_channel *channel;	/* lasts a grace period past the session */
 	u32 generation;
 	const struct sock *sk;	/* of its session, to find that by; not held */
 	atomic_t busy;		/* 0, 1 or SPLITSTACK_SLOT_EMPTIED */
-	refcount_t users;	/* while busy: the session, and its shortcut */
+	refcount_t users;	/* while busy: the session, and whatever else uses its rings */
 	struct kref ref;
 	struct rcu_work free_work;
 

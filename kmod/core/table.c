@@ -43,7 +43,7 @@ void ss_table_for_each(const struct net *net, void (*visit)(struct ss_session *s
 	}
 }
 
-int __init ss_table_init(void)
+int ss_table_init(void)
 {
 	ss_table = kvcalloc(SS_TABLE_SIZE, sizeof(*ss_table), GFP_KERNEL);
 	return ss_table ? 0 : -ENOMEM;

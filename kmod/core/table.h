@@ -6,9 +6,6 @@
 
 #include "core/session.h"
 
-/* Chains stay short up to a few hundred thousand sessions. */
-#define SS_TABLE_BITS	16
-
 extern struct hlist_head *ss_table;
 
 /* Under RCU, or with bottom halves off. */

@@ -5,12 +5,10 @@
  */
 #include <linux/module.h>
 
+#include "core/part.h"
+#include "core/recall.h"
 #include "core/watchdog.h"
 #include "core/work.h"
-#include "socket/untrapped.h"
-
-/* How often to look for a stray reader, which only a wake-up hides from migration. */
-#define SS_WATCHDOG_STRAY_INTERVAL	(HZ / 4)
 
 static unsigned int ss_idle_ms = 5000;
 module_param_named(idle_ms, ss_idle_ms, uint, 0644);
@@ -25,20 +23,24 @@ void ss_watchdog_start(struct ss_session *s)
 {
 	if (!ss_session_captures(s))
 		ss_watchdog_arm(s, ss_watchdog_idle_at(s));
-	if (s->grace)
-		ss_watchdog_arm(s, jiffies + SS_WATCHDOG_STRAY_INTERVAL);
 }
 
 static void ss_watchdog_look(struct ss_session *s)
 {
-	if (!ss_session_captures(s) && time_after_eq(jiffies, ss_watchdog_idle_at(s))) {
-		ss_session_freeze(s, SPLITSTACK_REASON_IDLE);
-	} else if (s->grace && ss_stray_has_sleeper(s->sk)) {
-		ss_session_freeze(s, SPLITSTACK_REASON_CALLER);
-	} else {
-		ss_watchdog_start(s);
-		s->proto->expire(s);
+	enum splitstack_reason reason = SPLITSTACK_REASON_NONE;
+	struct ss_part *const *part;
+
+	if (!ss_session_captures(s) && time_after_eq(jiffies, ss_watchdog_idle_at(s)))
+		reason = SPLITSTACK_REASON_IDLE;
+	ss_for_each_part(part)
+		if (!reason && (*part)->expire)
+			reason = (*part)->expire(s);
+	if (reason) {
+		ss_session_freeze(s, reason);
+		return;
 	}
+	ss_watchdog_start(s);
+	s->proto->expire(s);
 }
 
 static void ss_watchdog_fire(struct timer_list *timer)

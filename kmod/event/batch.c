@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Many doorbells in one call, and the timer that rings those which a program has left. */
+/* Many doorbells in one call, and the timer that answers those which a program has left. */
 #include <linux/hrtimer.h>
 #include <linux/xarray.h>
 
@@ -22,24 +22,31 @@ struct ss_batch {
 /* A timer has no descriptors, so a batch names its sessions by these numbers. */
 static DEFINE_XARRAY_ALLOC1(ss_bells);
 
-/* A session that gets no number only misses being batched. */
-void ss_batch_add_session(struct ss_session *s)
+#define ss_batch_bell(s)	(*(u32 *)ss_part_state(&ss_batch_part, s))
+
+/* Only a stream has a doorbell. A session that gets no number only misses being batched. */
+static void ss_batch_add_session(struct ss_session *s)
 {
 	static u32 next;
 
-	if (sk_is_tcp(s->sk) &&
-	    xa_alloc_cyclic(&ss_bells, &s->bell, s, xa_limit_31b, &next, GFP_KERNEL) < 0)
-		s->bell = 0;
+	if (s->proto->is_stream &&
+	    xa_alloc_cyclic(&ss_bells, &ss_batch_bell(s), s, xa_limit_31b, &next, GFP_KERNEL) < 0)
+		ss_batch_bell(s) = 0;
 }
 
-void ss_batch_remove_session(struct ss_session *s)
+static void ss_batch_publish(struct ss_session *s, bool first)
 {
-	if (s->bell)
-		xa_erase(&ss_bells, s->bell);
+	WRITE_ONCE(ss_session_slot(s)->control->tx.bell, ss_batch_bell(s));
+}
+
+static void ss_batch_remove_session(struct ss_session *s)
+{
+	if (ss_batch_bell(s))
+		xa_erase(&ss_bells, ss_batch_bell(s));
 }
 
 /* Loopback and veth then deliver all the packets in one bottom half. */
-static void ss_batch_ring_all(const u32 *bells, u32 count, fl_owner_t owner)
+static void ss_batch_notify_all(const u32 *bells, u32 count, fl_owner_t owner)
 {
 	u32 i;
 
@@ -55,26 +62,27 @@ static void ss_batch_ring_all(const u32 *bells, u32 count, fl_owner_t owner)
 	local_bh_enable();
 }
 
-int ss_batch_ring(const struct splitstack_ring *request)
+static int ss_batch_notify(void *arg, const struct ss_caller *caller)
 {
+	const struct splitstack_ring *request = arg;
 	u32 bells[SPLITSTACK_BATCH_BELLS];
 
 	if (request->flags || request->count > ARRAY_SIZE(bells))
 		return -EINVAL;
 	if (copy_from_user(bells, u64_to_user_ptr(request->bells), request->count * sizeof(*bells)))
 		return -EFAULT;
-	ss_batch_ring_all(bells, request->count, current->files);
+	ss_batch_notify_all(bells, request->count, current->files);
 	return 0;
 }
 
-static void ss_batch_ring_late(struct work_struct *work)
+static void ss_batch_notify_late(struct work_struct *work)
 {
 	struct ss_batch *batch = container_of(work, struct ss_batch, work);
 	struct splitstack_batch *shared = batch->page.shared;
 	u32 count = smp_load_acquire(&shared->count); /* pairs with (J) */
 
-	ss_batch_ring_all(shared->bells, min(count, SPLITSTACK_BATCH_BELLS),
-			  READ_ONCE(batch->owner));
+	ss_batch_notify_all(shared->bells, min(count, SPLITSTACK_BATCH_BELLS),
+			    READ_ONCE(batch->owner));
 }
 
 static enum hrtimer_restart ss_batch_tick(struct hrtimer *timer)
@@ -102,7 +110,7 @@ static void ss_batch_init(struct ss_page *page)
 	struct ss_batch *batch = container_of(page, struct ss_batch, page);
 
 	hrtimer_setup(&batch->timer, ss_batch_tick, CLOCK_MONOTONIC, HRTIMER_MODE_REL);
-	INIT_WORK(&batch->work, ss_batch_ring_late);
+	INIT_WORK(&batch->work, ss_batch_notify_late);
 }
 
 static void ss_batch_unmapped(struct ss_page *page)
@@ -110,13 +118,13 @@ static void ss_batch_unmapped(struct ss_page *page)
 	hrtimer_cancel(&container_of(page, struct ss_batch, page)->timer);
 }
 
-/* The program may have died, or gone on by exec, with doorbells to ring. */
+/* The program may have died, or gone on by exec, with doorbells still listed. */
 static void ss_batch_release(struct ss_page *page)
 {
 	struct ss_batch *batch = container_of(page, struct ss_batch, page);
 
 	cancel_work_sync(&batch->work);
-	ss_batch_ring_late(&batch->work);
+	ss_batch_notify_late(&batch->work);
 }
 
 static const struct ss_page_type ss_batch_type = {
@@ -126,13 +134,16 @@ static const struct ss_page_type ss_batch_type = {
 	.release = ss_batch_release,
 };
 
-int ss_batch_mmap(struct vm_area_struct *vma)
+static int ss_batch_mmap(struct vm_area_struct *vma)
 {
+	if (vma->vm_pgoff != SPLITSTACK_BATCH_OFFSET >> PAGE_SHIFT)
+		return -ENXIO;
 	return ss_page_mmap(vma, &ss_batch_type);
 }
 
-int ss_batch_arm(const struct splitstack_arm *request)
+static int ss_batch_arm(void *arg, const struct ss_caller *caller)
 {
+	const struct splitstack_arm *request = arg;
 	struct splitstack_batch *shared;
 	struct ss_batch *batch;
 	struct ss_page *page;
@@ -151,3 +162,19 @@ int ss_batch_arm(const struct splitstack_arm *request)
 	ss_page_put(page);
 	return 0;
 }
+
+static const struct ss_command ss_batch_commands[] = {
+	SS_COMMAND(RING, ring, flags, ss_batch_notify),
+	SS_COMMAND(ARM, arm, reserved, ss_batch_arm),
+	{}
+};
+
+struct ss_part ss_batch_part = {
+	.features = SPLITSTACK_FEATURE_BATCH,
+	.commands = ss_batch_commands,
+	.mmap = ss_batch_mmap,
+	.session_size = sizeof(u32),
+	.created = ss_batch_add_session,
+	.migrating = ss_batch_publish,
+	.ended = ss_batch_remove_session,
+};

@@ -6,6 +6,7 @@
 #include <linux/slab.h>
 
 #include "event/spin.h"
+#include "socket/wait.h"
 
 /* True if poll would report something of @entry. */
 static bool ss_spin_register(const struct pollfd *entry, poll_table *table)
@@ -56,8 +57,9 @@ static int ss_spin_give_up(void)
 	return signal_pending(current) ? -ERESTARTNOHAND : -EAGAIN;
 }
 
-int ss_spin(const struct splitstack_spin *request)
+static int ss_spin(void *arg, const struct ss_caller *caller)
 {
+	const struct splitstack_spin *request = arg;
 	struct poll_wqueues queues;
 	int err = -EAGAIN;
 
@@ -84,8 +86,9 @@ static bool ss_spin_sees_change(const struct splitstack_word *words, u32 count)
 	return false;
 }
 
-int ss_spin_watch(const struct splitstack_watch *request)
+static int ss_spin_watch(void *arg, const struct ss_caller *caller)
 {
+	const struct splitstack_watch *request = arg;
 	u64 until = local_clock() + request->spin_us * NSEC_PER_USEC;
 	struct splitstack_word *words;
 	bool changed;
@@ -102,3 +105,11 @@ int ss_spin_watch(const struct splitstack_watch *request)
 	kfree(words);
 	return changed ? 0 : ss_spin_give_up();
 }
+
+static const struct ss_command ss_spin_commands[] = {
+	SS_COMMAND(SPIN, spin, reserved, ss_spin),
+	SS_COMMAND(WATCH, watch, reserved, ss_spin_watch),
+	{}
+};
+
+struct ss_part ss_spin_part = { .features = SPLITSTACK_FEATURE_SPIN, .commands = ss_spin_commands };

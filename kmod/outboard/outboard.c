@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The outboard thread rings a process's doorbells for it, from another CPU. It
+ * The outboard thread stands in for a process's doorbells, from another CPU. It
  * is one more caller of the doorbell's work and has no state of TCP's, so a
  * recall need not know of it.
  *
@@ -16,14 +16,8 @@
 #include <linux/umh.h>
 #include <net/busy_poll.h>
 
-#include "control/admin.h"
 #include "outboard/outboard.h"
 #include "tcp/tcp.h"
-
-/* It polls for the longest spin of its sessions after their last send, or for this. */
-#define SS_OUTBOARD_POLL_MIN_NS	NSEC_PER_MSEC
-/* Starting one is slow, so it outlasts a brief recall; but it keeps its cgroup in use. */
-#define SS_OUTBOARD_LINGER	(HZ / 2)
 
 struct ss_outboard {
 	struct ss_session __rcu *sessions[SPLITSTACK_OUTBOARD_SESSIONS];
@@ -41,6 +35,14 @@ struct ss_outboard {
 	struct completion ended;
 	int err;			/* why it does not run, or no longer */
 };
+
+/* A session's. Under the socket lock. */
+struct ss_outboard_seat {
+	struct ss_outboard *outboard;
+	u32 polled_to;		/* tx.produced, as the thread last saw it */
+};
+
+#define ss_outboard_seat(s)	((struct ss_outboard_seat *)ss_part_state(&ss_outboard_part, s))
 
 /* Guards the list, users, unused_at, waker, and writes to sessions[] and seats. */
 static DEFINE_SPINLOCK(ss_outboards_lock);
@@ -86,12 +88,13 @@ static bool ss_outboard_may_work(const struct ss_outboard *outboard)
 }
 
 /* Once the program has been told that it is not polled, its sends are its own to announce. */
-static bool ss_outboard_has_work(const struct ss_slot *slot, bool polled)
+static bool ss_outboard_has_work(const struct ss_session *s, const struct ss_slot *slot,
+				 bool polled)
 {
 	u32 produced = ss_ring_committed(&slot->control->tx.produced);
 
-	return READ_ONCE(slot->polled) != polled ||
-	       (polled && READ_ONCE(slot->polled_to) != produced);
+	return !!(READ_ONCE(slot->tx_flags) & SPLITSTACK_TX_POLLED) != polled ||
+	       (polled && READ_ONCE(ss_outboard_seat(s)->polled_to) != produced);
 }
 
 /* Tells the program whether the ring is @polled, and sends what is in it. True if it had to. */
@@ -99,18 +102,19 @@ static bool ss_outboard_serve(const struct ss_outboard *outboard, struct ss_sess
 {
 	struct ss_slot *slot = rcu_dereference(s->slot);
 
-	if (!slot || !ss_session_is_lent(s) || !ss_outboard_has_work(slot, polled))
+	if (!slot || !ss_session_is_out(s) || !ss_outboard_has_work(s, slot, polled))
 		return false;
 	spin_lock_bh(&s->sk->sk_lock.slock);
 	if (!sock_owned_by_user_nocheck(s->sk) && ss_session_is_live(s) &&
-	    s->outboard == outboard) {
+	    ss_outboard_seat(s)->outboard == outboard) {
 		slot = ss_session_slot(s);
-		if (slot->polled != polled) {
-			WRITE_ONCE(slot->polled, polled);
+		if (!!(slot->tx_flags & SPLITSTACK_TX_POLLED) != polled) {
+			WRITE_ONCE(slot->tx_flags, slot->tx_flags ^ SPLITSTACK_TX_POLLED);
 			ss_tcp_publish_settings(s);
 			smp_mb(); /* (I) */
 		}
-		WRITE_ONCE(slot->polled_to, ss_ring_committed(&slot->control->tx.produced));
+		WRITE_ONCE(ss_outboard_seat(s)->polled_to,
+			   ss_ring_committed(&slot->control->tx.produced));
 		ss_tcp_send_committed(s);
 	}
 	spin_unlock_bh(&s->sk->sk_lock.slock);
@@ -291,13 +295,13 @@ static struct ss_outboard *ss_outboard_create(u32 cpu)
 }
 
 /* The calling process's thread on @cpu, until ss_outboard_put(). NULL if it will not be needed. */
-struct ss_outboard *ss_outboard_get(u32 cpu)
+static struct ss_outboard *ss_outboard_get(u32 cpu)
 {
 	struct ss_outboard *outboard;
 
 	if (cpu >= nr_cpu_ids || !cpu_online(cpu))
 		return ERR_PTR(-ENXIO);
-	if (!ss_admin_is_enabled())
+	if (!READ_ONCE(ss_enabled))
 		return NULL;
 	spin_lock_bh(&ss_outboards_lock);
 	list_for_each_entry(outboard, &ss_outboards, link) {
@@ -312,7 +316,7 @@ struct ss_outboard *ss_outboard_get(u32 cpu)
 	return ss_outboard_create(cpu);
 }
 
-void ss_outboard_put(struct ss_outboard *outboard)
+static void ss_outboard_put(struct ss_outboard *outboard)
 {
 	if (!outboard)
 		return;
@@ -342,35 +346,73 @@ static bool ss_outboard_reseat(struct ss_outboard *outboard, const struct ss_ses
 	return seat < ARRAY_SIZE(outboard->sessions);
 }
 
-/* @outboard may be NULL. The session has no slot, or one that has not been polled yet. */
-int ss_outboard_assign(struct ss_session *s, struct ss_outboard *outboard)
+static void ss_outboard_wake(struct ss_session *s)
 {
-	if (s->outboard == outboard)
-		return 0;
-	if (s->outboard)
-		ss_outboard_reseat(s->outboard, s, NULL);
-	ss_outboard_put(s->outboard);
-	s->outboard = NULL;
-	if (outboard && !ss_outboard_reseat(outboard, NULL, s))
-		return -ENOSPC;
-	s->outboard = outboard;
-	return 0;
-}
-
-void ss_outboard_wake(const struct ss_session *s)
-{
+	struct ss_outboard *outboard = ss_outboard_seat(s)->outboard;
 	struct pid *waker = get_pid(task_pid(current));
 
 	spin_lock_bh(&ss_outboards_lock);
-	swap(s->outboard->waker, waker);
+	swap(outboard->waker, waker);
 	spin_unlock_bh(&ss_outboards_lock);
 	put_pid(waker);
-	wake_up_process(s->outboard->thread);
+	wake_up_process(outboard->thread);
+}
+
+/* The session's slot is going, or is new and not polled yet. */
+static void ss_outboard_leave(struct ss_session *s)
+{
+	struct ss_outboard *outboard = ss_outboard_seat(s)->outboard;
+
+	if (!outboard)
+		return;
+	s->hear_doorbell = NULL;
+	ss_outboard_seat(s)->outboard = NULL;
+	ss_outboard_reseat(outboard, s, NULL);
+	ss_outboard_put(outboard);
+}
+
+static void ss_outboard_migrating(struct ss_session *s, bool first)
+{
+	ss_outboard_leave(s);
+}
+
+static int ss_outboard_take(struct ss_session *s, u32 cpu)
+{
+	struct ss_outboard *outboard = ss_outboard_get(cpu);
+	int err = 0;
+
+	if (IS_ERR_OR_NULL(outboard))
+		return PTR_ERR_OR_ZERO(outboard);
+	lock_sock(s->sk);
+	if (ss_session_is_live(s) && !ss_outboard_seat(s)->outboard) {
+		err = ss_outboard_reseat(outboard, NULL, s) ? 0 : -ENOSPC;
+		ss_outboard_seat(s)->outboard = err ? NULL : outboard;
+		s->hear_doorbell = err ? NULL : ss_outboard_wake;
+	}
+	release_sock(s->sk);
+	ss_outboard_put(outboard);
+	return err;
+}
+
+static void ss_outboard_migrated(struct ss_session *s, struct splitstack_migrate *request)
+{
+	if (request->flags & SPLITSTACK_MIGRATE_OUTBOARD)
+		request->outboard_error = s->proto->flags & SPLITSTACK_MIGRATE_OUTBOARD ?
+					  -ss_outboard_take(s, request->outboard_cpu) : EOPNOTSUPP;
 }
 
 /* No session is left. */
-void ss_outboard_exit(void)
+static void ss_outboard_exit(void)
 {
 	cancel_delayed_work_sync(&ss_outboard_reaper);
 	ss_outboard_end_unused(0);
 }
+
+struct ss_part ss_outboard_part = {
+	.exit = ss_outboard_exit,
+	.features = SPLITSTACK_FEATURE_OUTBOARD,
+	.session_size = sizeof(struct ss_outboard_seat),
+	.migrating = ss_outboard_migrating,
+	.migrated = ss_outboard_migrated,
+	.recalled = ss_outboard_leave,
+};

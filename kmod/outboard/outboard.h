@@ -2,14 +2,8 @@
 #ifndef SS_OUTBOARD_H
 #define SS_OUTBOARD_H
 
-#include "core/session.h"
+#include "core/part.h"
 
-struct ss_outboard *ss_outboard_get(u32 cpu);
-void ss_outboard_put(struct ss_outboard *outboard);
-void ss_outboard_exit(void);
-
-/* The socket is locked for these. */
-int ss_outboard_assign(struct ss_session *s, struct ss_outboard *outboard);
-void ss_outboard_wake(const struct ss_session *s);
+extern struct ss_part ss_outboard_part;
 
 #endif

@@ -1,102 +1,103 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Ports: the devices that have the ingress hook. A device gets it with the first
+ * Putting the ingress hook on devices. A device gets it with the first
  * packet that could have taken the direct path, so no other pays for it.
  */
 #include <linux/rtnetlink.h>
 
 #include "path/device_hook.h"
-#include "path/ingress.h"
 
-struct ss_port {
-	struct nf_hook_ops hook;
+struct ss_device_hook {
+	struct nf_hook_ops ops;
 	struct list_head link;
 	struct rcu_head rcu;
 };
 
-static LIST_HEAD(ss_ports);		/* under RTNL */
-static struct net_device *ss_invited;	/* held; any other has to ask again */
+static nf_hookfn *ss_device_hook_function __ro_after_init;
+static LIST_HEAD(ss_device_hooks);		/* under RTNL */
+static struct net_device *ss_requested;	/* held; any other has to ask again */
 
-static struct ss_port *ss_port_find(const struct net_device *dev)
+static struct ss_device_hook *ss_device_hook_find(const struct net_device *dev)
 {
-	struct ss_port *port;
+	struct ss_device_hook *hook;
 
-	list_for_each_entry(port, &ss_ports, link)
-		if (port->hook.dev == dev)
-			return port;
+	list_for_each_entry(hook, &ss_device_hooks, link)
+		if (hook->ops.dev == dev)
+			return hook;
 	return NULL;
 }
 
-static void ss_port_add(struct net_device *dev)
+static void ss_device_hook_add(struct net_device *dev)
 {
-	struct ss_port *port = kzalloc(sizeof(*port), GFP_KERNEL);
+	struct ss_device_hook *hook = kzalloc(sizeof(*hook), GFP_KERNEL);
 
-	if (!port)
+	if (!hook)
 		return;
-	port->hook = (struct nf_hook_ops) {
-		.hook = ss_ingress,
+	hook->ops = (struct nf_hook_ops) {
+		.hook = ss_device_hook_function,
 		.dev = dev,
 		.pf = NFPROTO_NETDEV,
 		.hooknum = NF_NETDEV_INGRESS,
 		.priority = INT_MAX,
 	};
-	if (nf_register_net_hook(dev_net(dev), &port->hook))
-		kfree(port);
+	if (nf_register_net_hook(dev_net(dev), &hook->ops))
+		kfree(hook);
 	else
-		list_add(&port->link, &ss_ports);
+		list_add(&hook->link, &ss_device_hooks);
 }
 
-static void ss_port_admit(struct work_struct *work)
+static void ss_device_hook_register(struct work_struct *work)
 {
-	struct net_device *dev = READ_ONCE(ss_invited);
+	struct net_device *dev = READ_ONCE(ss_requested);
 
 	rtnl_lock();
-	if (dev->reg_state == NETREG_REGISTERED && !ss_port_find(dev))
-		ss_port_add(dev);
+	if (dev->reg_state == NETREG_REGISTERED && !ss_device_hook_find(dev))
+		ss_device_hook_add(dev);
 	rtnl_unlock();
-	WRITE_ONCE(ss_invited, NULL);
+	WRITE_ONCE(ss_requested, NULL);
 	dev_put(dev);
 }
 
-static DECLARE_WORK(ss_port_work, ss_port_admit);
+static DECLARE_WORK(ss_device_hook_work, ss_device_hook_register);
 
 /* Under RCU. */
-void ss_port_invite(struct net_device *dev)
+void ss_device_hook_request(struct net_device *dev)
 {
-	if (!IS_ENABLED(CONFIG_NETFILTER_INGRESS) || READ_ONCE(ss_invited))
+	if (!IS_ENABLED(CONFIG_NETFILTER_INGRESS) || READ_ONCE(ss_requested))
 		return;
 	dev_hold(dev);
-	if (cmpxchg(&ss_invited, NULL, dev))
+	if (cmpxchg(&ss_requested, NULL, dev))
 		dev_put(dev);
 	else
-		queue_work(system_long_wq, &ss_port_work);
+		queue_work(system_long_wq, &ss_device_hook_work);
 }
 
 /* A device that changes namespaces is unregistered too, and so is each when the module goes. */
-static int ss_port_event(struct notifier_block *block, unsigned long event, void *info)
+static int ss_device_hook_event(struct notifier_block *block, unsigned long event, void *info)
 {
 	struct net_device *dev = netdev_notifier_info_to_dev(info);
-	struct ss_port *port = event == NETDEV_UNREGISTER ? ss_port_find(dev) : NULL;
+	struct ss_device_hook *hook = event == NETDEV_UNREGISTER ? ss_device_hook_find(dev) : NULL;
 
-	if (port) {
-		nf_unregister_net_hook(dev_net(dev), &port->hook);
-		list_del(&port->link);
-		kfree_rcu(port, rcu);
+	if (hook) {
+		nf_unregister_net_hook(dev_net(dev), &hook->ops);
+		list_del(&hook->link);
+		kfree_rcu(hook, rcu);
 	}
 	return NOTIFY_DONE;
 }
 
-static struct notifier_block ss_port_notifier = { .notifier_call = ss_port_event };
+static struct notifier_block ss_device_hook_notifier = { .notifier_call = ss_device_hook_event };
 
-int __init ss_port_init(void)
+int ss_device_hook_init(nf_hookfn *function)
 {
-	return register_netdevice_notifier(&ss_port_notifier);
+	ss_device_hook_function = function;
+	return register_netdevice_notifier(&ss_device_hook_notifier);
 }
 
 /* No session is left, but a packet may still be with the last. */
-void ss_port_exit(void)
+void ss_device_hook_exit(void)
 {
 	synchronize_net();
-	flush_work(&ss_port_work);
-	unregister_netdevice_notifier(&ss_port_notifier);
+	flush_work(&ss_device_hook_work);
+	unregister_netdevice_notifier(&ss_device_hook_notifier);
 }

@@ -34,7 +34,7 @@ void ss_flow_remove(struct ss_session *s)
 	spin_unlock(&ss_flows_lock);
 }
 
-int __init ss_flow_init(void)
+int ss_flow_init(void)
 {
 	ss_flow_secret = get_random_u64() | 1;
 	ss_flows = kvcalloc(BIT(SS_FLOW_BITS), sizeof(*ss_flows), GFP_KERNEL);

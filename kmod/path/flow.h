@@ -12,8 +12,6 @@
 
 #include "core/session.h"
 
-#define SS_FLOW_BITS	14
-
 extern struct hlist_head *ss_flows;
 extern u64 ss_flow_secret;
 

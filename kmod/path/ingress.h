@@ -1,8 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The direct path inwards: the packet filter at the device, after taps, tc and the device's
+ * other hooks. It finds the session, whose protocol then makes IP's checks with these helpers
+ * and takes only what IP would deliver without a word. IP judges any other packet afresh.
+ */
 #ifndef SS_INGRESS_H
 #define SS_INGRESS_H
 
-#include "core/session.h"
+#include <linux/if_vlan.h>
+#include <linux/netfilter_ipv6.h>
+#include <net/dst_metadata.h>
+#include <net/inet_ecn.h>
+#include <net/ip6_fib.h>
+
+#include "path/direct.h"
+#include "path/packet.h"
+
+nf_hookfn ss_ingress;
+void ss_ingress_missed(struct ss_session *s, int ifindex, bool ipv4, bool suits_socket);
+int ss_ingress_init(void);
 
 static __always_inline const struct nf_hook_entries *ss_ingress_hooks(const struct net_device *dev)
 {
@@ -13,7 +29,153 @@ static __always_inline const struct nf_hook_entries *ss_ingress_hooks(const stru
 #endif
 }
 
-nf_hookfn ss_ingress;
-void ss_ingress_missed(struct ss_session *s, int ifindex, bool ipv4);
+/* What has been learnt of a packet. @ipv4 is a constant wherever this is used. */
+struct ss_arrival {
+	struct sk_buff *skb;
+	struct ss_session *s;
+	u32 wire_len;		/* with any padding */
+	bool ipv4;
+	bool by_port;		/* UDP's lookup chose an unconnected socket */
+	bool by_device;		/* the socket's route holds only for the device that it came by */
+	bool spoilt;		/* a checksum is wrong, so the kernel will drop it */
+};
+
+static __always_inline unsigned int ss_ingress_offset(const struct ss_arrival *a)
+{
+	return a->ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+}
+
+static __always_inline u8 ss_ingress_dsfield(const struct ss_arrival *a)
+{
+	return a->ipv4 ? ipv4_get_dsfield(ip_hdr(a->skb)) : ipv6_get_dsfield(ipv6_hdr(a->skb));
+}
+
+/* Bridges, bonds, stacked devices and VRFs get a packet only after the hooks. */
+static __always_inline bool ss_ingress_has_upper(const struct net_device *dev)
+{
+	return rcu_access_pointer(dev->rx_handler) || ss_direct_is_in_vrf(dev);
+}
+
+static __always_inline bool ss_ingress_has_ipv6(const struct net_device *dev)
+{
+	const struct inet6_dev *idev = __in6_dev_get(dev);
+
+	return idev && !READ_ONCE(idev->cnf.disable_ipv6);
+}
+
+static __always_inline bool ss_ingress_is_last(const struct net_device *dev)
+{
+	const struct nf_hook_entries *hooks = ss_ingress_hooks(dev);
+
+	return hooks && hooks->hooks[hooks->num_hook_entries - 1].hook == ss_ingress;
+}
+
+static __always_inline bool ss_ingress_is_plain(struct sk_buff *skb)
+{
+	return skb->pkt_type == PACKET_HOST && !skb_vlan_tag_present(skb) && !skb_pfmemalloc(skb) &&
+	       !skb_has_extensions(skb) && !skb_sk_is_prefetched(skb);
+}
+
+static __always_inline bool ss_ingress_is_local(const struct dst_entry *dst, bool ipv4)
+{
+	if (dst->ops->family != (ipv4 ? AF_INET : AF_INET6) || dst->lwtstate || dst_xfrm(dst))
+		return false;
+	return ipv4 ? ((const struct rtable *)dst)->rt_type == RTN_LOCAL :
+		      ((const struct rt6_info *)dst)->rt6i_flags & RTF_LOCAL;
+}
+
+/* On loopback a packet brings its route. Elsewhere that of the socket's last one may hold. */
+static __always_inline bool ss_ingress_has_route(const struct ss_arrival *a)
+{
+	struct dst_entry *dst = skb_dst(a->skb);
+	const struct sock *sk = a->s->sk;
+
+	if (dst)
+		return skb_valid_dst(a->skb) && ss_ingress_is_local(dst, a->ipv4);
+	if (a->by_port)
+		return true;	/* until UDP's own check, which needs a sound header */
+	dst = rcu_dereference(sk->sk_rx_dst);
+	return dst && ss_ingress_is_local(dst, a->ipv4) &&
+	       (!a->by_device || sk->sk_rx_dst_ifindex == a->skb->skb_iif) &&
+	       ss_dst_holds(dst, a->ipv4, sk->sk_rx_dst_cookie);
+}
+
+/* IP's own checks. Cuts off the link's padding, as IP would. */
+static __always_inline bool ss_ingress_header_is_sound(struct ss_arrival *a)
+{
+	const struct ipv6hdr *ip6 = ipv6_hdr(a->skb);
+	const struct iphdr *ip = ip_hdr(a->skb);
+	u32 len = a->ipv4 ? ntohs(ip->tot_len) : ntohs(ip6->payload_len) + sizeof(*ip6);
+
+	a->spoilt = a->ipv4 && ip_fast_csum(ip, sizeof(*ip) / 4);
+	if (a->ipv4 ? a->spoilt || ip_is_fragment(ip) :
+		      ip6->version != 6 || !ss_ingress_has_ipv6(a->skb->dev))
+		return false;
+	/* RFC 4291, section 2.5.3. A route keeps IPv4's loopback addresses off the wire. */
+	if (!a->ipv4 && (ipv6_addr_loopback(&ip6->saddr) || ipv6_addr_loopback(&ip6->daddr)) &&
+	    !(a->skb->dev->flags & IFF_LOOPBACK))
+		return false;
+	a->wire_len = a->skb->len;
+	return likely(len == a->wire_len) ||
+	       (len < a->wire_len && len >= ss_ingress_offset(a) + sizeof(struct udphdr) &&
+		!pskb_trim_rcsum(a->skb, len));
+}
+
+static __always_inline bool ss_ingress_sum_is_right(const struct ss_arrival *a, u8 protocol)
+{
+	if (likely(skb_csum_unnecessary(a->skb)))
+		return true;
+	if (a->ipv4)
+		return !nf_ip_checksum(a->skb, NF_INET_PRE_ROUTING, ss_ingress_offset(a), protocol);
+	return !nf_ip6_checksum(a->skb, NF_INET_PRE_ROUTING, ss_ingress_offset(a), protocol);
+}
+
+/* There is no way back to IP from here. Leaves the packet at its transport header. */
+static __always_inline void ss_ingress_admit(const struct ss_arrival *a)
+{
+	int ecn = IPSTATS_MIB_NOECTPKTS + (ss_ingress_dsfield(a) & INET_ECN_MASK);
+	int segments = max_t(u16, skb_shinfo(a->skb)->gso_segs, 1);
+	struct net *net = sock_net(a->s->sk);
+	struct sk_buff *skb = a->skb;
+
+	if (a->ipv4) {
+		__IP_UPD_PO_STATS(net, IPSTATS_MIB_IN, a->wire_len);
+		__IP_ADD_STATS(net, ecn, segments);
+		__IP_INC_STATS(net, IPSTATS_MIB_INDELIVERS);
+	} else {
+		struct inet6_dev *idev = __in6_dev_get(skb->dev);
+
+		__IP6_UPD_PO_STATS(net, idev, IPSTATS_MIB_IN, a->wire_len);
+		__IP6_ADD_STATS(net, idev, ecn, segments);
+		__IP6_INC_STATS(net, idev, IPSTATS_MIB_INDELIVERS);
+		IP6CB(skb)->flags = 0;
+		IP6CB(skb)->iif = skb_dst(skb) ? ip6_dst_idev(skb_dst(skb))->dev->ifindex :
+						 skb->skb_iif;
+	}
+	skb_orphan(skb);
+	__skb_pull(skb, ss_ingress_offset(a));
+	skb_reset_transport_header(skb);
+	WRITE_ONCE(a->s->rx_detour, SPLITSTACK_DETOUR_NONE);
+	__this_cpu_inc(a->s->net->stats->rx_direct);
+}
+
+/* Is there nothing between the device and the session that could mind this packet? */
+static __always_inline bool ss_ingress_is_open(const struct ss_arrival *a)
+{
+	struct sk_buff *skb = a->skb;
+
+	/* A tunnel leaves this set for its outer header. */
+	skb->csum_valid = 0;
+	return !ss_direct_rx_detour(a->s, a->ipv4) &&
+	       likely(!ss_ingress_has_upper(skb->dev) && ss_ingress_is_last(skb->dev) &&
+		      ss_ingress_is_plain(skb));
+}
+
+static __always_inline unsigned int ss_ingress_finish(struct sk_buff *skb, unsigned int verdict)
+{
+	if (likely(verdict == NF_STOLEN))
+		napi_consume_skb(skb, 1);
+	return verdict;
+}
 
 #endif

@@ -8,7 +8,7 @@
 
 #include <linux/tcp.h>
 
-#include "core/slot.h"
+#include "shortcut/state.h"
 
 /*
  * The most that a lane holds for the window, and for the send buffer. A writer that
@@ -16,67 +16,17 @@
  */
 #define SS_LANE_PART_MAX	(SPLITSTACK_JOIN_RING_MAX / 2)
 
-struct ss_session;
-
-/*
- * Each field is of the end that writes. The first group changes under the shortcut's
- * lock, but for the window, which follows the socket's. Some are read without either.
- */
-struct ss_lane {
-	struct ss_shortcut *shortcut;
-	struct ss_lane *back;
-	struct sock *sk;
-	struct ss_slot *slot;		/* once the session has joined */
-	struct ss_session *session;	/* from then until it leaves */
-	struct file *view;		/* that its program has of the other slot */
-	bool open;
-	bool confirmed;			/* a packet has taken the path since it was traced */
-	u8 probes;			/* sent since the last that did */
-	u32 window;			/* the reader's, as TCP knows it */
-	u32 rx_base;			/* sequence number of position 0 in the RX ring */
-
-	/* Of the reader, and written without a lock. */
-	bool asked;			/* it has asked for a doorbell since the last */
-	u32 told;			/* tx.produced, no later than it was then */
-
-	/* What the cut found, and gave to either end. */
-	bool corrupt;
-	struct ss_ring received;
-	struct ss_ring unsent;
-
-	/* Under the socket lock. */
-	bool viewing;			/* the view has been asked for */
-	bool moved;			/* since the last look */
-	u32 sent;			/* how far the counters have got, in this lane */
-	u32 arrived;			/* and in the other */
-	u32 read;
-	unsigned long look_at;
-};
-
-static inline struct ss_lane *ss_lane_of(const struct ss_slot *slot)
+/* @channel may be NULL. */
+static inline struct ss_lane *ss_lane(const struct ss_channel *channel)
 {
-	/* Pairs with ss_shortcut_seat(). */
-	return smp_load_acquire(&slot->lane);
+	BUILD_BUG_ON(offsetof(struct ss_lane, channel));
+	return (struct ss_lane *)channel;
 }
 
 static inline bool ss_lane_is_open(const struct ss_lane *lane)
 {
 	/* Pairs with ss_lane_open(). */
-	return smp_load_acquire(&lane->open);
-}
-
-static inline bool ss_lane_is_open_from(const struct ss_slot *slot)
-{
-	const struct ss_lane *lane = ss_lane_of(slot);
-
-	return lane && ss_lane_is_open(lane);
-}
-
-static inline bool ss_lane_is_open_to(const struct ss_slot *slot)
-{
-	const struct ss_lane *lane = ss_lane_of(slot);
-
-	return lane && ss_lane_is_open(lane->back);
+	return smp_load_acquire(&lane->channel.sends);
 }
 
 /* The rest of the inline functions need no lock. These two need the lane open. */
@@ -100,21 +50,6 @@ static inline u32 ss_lane_queued(const struct ss_lane *lane)
 	return min(ss_lane_produced(lane) - taken, lane->slot->tx.size);
 }
 
-static inline u32 ss_lane_unread(const struct ss_slot *slot)
-{
-	const struct ss_lane *lane = ss_lane_of(slot);
-
-	return unlikely(lane) ? ss_lane_queued(lane->back) : 0;
-}
-
-u32 __ss_lane_promise(const struct ss_lane *lane, u32 most);
-
-/* As ss_lane_unread(), up to @most, for a caller who may rely on them. */
-static inline u32 ss_lane_promise(const struct ss_slot *slot, u32 most)
-{
-	return unlikely(ss_lane_is_open_to(slot)) ? __ss_lane_promise(slot->lane->back, most) : 0;
-}
-
 /*
  * How much of an open lane a recall gives its reader: what that socket would have taken in.
  * A lane uses up no window, so the RX ring may hold an earlier share that the window ignores.
@@ -132,35 +67,19 @@ static inline u32 ss_lane_deliverable(const struct ss_lane *lane)
 	return min(READ_ONCE(lane->window), ss_lane_share(lane));
 }
 
-static inline u32 ss_lane_backlog(const struct ss_lane *lane)
-{
-	u32 queued = ss_lane_queued(lane);
+extern const struct ss_channel_ops ss_lane_ops;
 
-	return queued ? queued - min(queued, ss_lane_deliverable(lane)) : 0;
-}
-
-/* After the cut: has it taken bytes whose doorbell came too late, or will never come? */
-static inline bool ss_lane_owes_wake_up(const struct ss_lane *lane)
-{
-	return ss_ring_used(&lane->received) && READ_ONCE(lane->told) != lane->unsent.head &&
-	       (READ_ONCE(lane->asked) || sock_flag(lane->back->sk, SOCK_FASYNC));
-}
-
-bool ss_lane_has_room(const struct ss_lane *lane);
-bool ss_lane_is_writable(const struct ss_lane *lane);
-void ss_lane_ask_for_room(const struct ss_lane *lane);
+u32 ss_lane_backlog(const struct ss_channel *channel);
 void ss_lane_ask_for_data(struct ss_lane *lane);
-
 /* The shortcut is locked. */
 void ss_lane_wake_reader(struct ss_lane *lane);
-void ss_lane_freeze(struct ss_lane *lane);
-
-/* The socket of the lane's session is locked, or for the first, that of its peer. */
+/* The peer's socket is locked. */
 void ss_lane_confirm(struct ss_lane *lane);
-void ss_lane_step(struct ss_session *s, struct ss_lane *lane);
-bool ss_lane_doorbell(struct ss_lane *lane, int flags);
-void ss_lane_count(struct ss_session *s, struct ss_lane *lane);
-void ss_lane_look(struct ss_session *s, struct ss_lane *lane);
-void ss_lane_settle(struct ss_session *s, struct ss_lane *lane);
+void ss_shortcut_cut(struct ss_shortcut *shortcut, enum splitstack_pairing why);
+void ss_shortcut_put(struct ss_shortcut *shortcut);
+
+/* lane_timer.c */
+void ss_lane_count(struct ss_session *s, struct ss_channel *channel);
+enum splitstack_reason ss_lane_expire(struct ss_session *s, struct ss_channel *channel);
 
 #endif

@@ -1,13 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What packets would have seen to as they passed: counters, signs of life, and the path. */
-#include "core/watchdog.h"
-#include "shortcut/shortcut.h"
+#include "shortcut/lane.h"
 #include "tcp/tcp.h"
-
-/* Often enough that no position can go half way round unseen. */
-#define SS_LANE_LOOK_INTERVAL	(HZ / 10)
-/* TCP may take one behind our back, if its socket is busy. */
-#define SS_LANE_PROBES_MAX	4
 
 static u32 ss_lane_advance(u32 *counted, u32 position)
 {
@@ -22,13 +16,13 @@ static void ss_lane_count_sent(struct ss_session *s, struct ss_lane *lane, u32 p
 	u32 bytes = ss_lane_advance(&lane->sent, position);
 	struct tcp_sock *tp = tcp_sk(s->sk);
 
-	if (bytes || !ss_lane_backlog(lane))
-		s->tcp.progress_at = jiffies;
+	if (bytes || !ss_lane_backlog(&lane->channel))
+		ss_tcp(s)->progress_at = jiffies;
 	lane->moved |= !!bytes;
 	tp->bytes_sent += bytes;
 	tp->bytes_acked += bytes;
 	ss_session_count_tx(s, bytes, 0);
-	WRITE_ONCE(s->shortcut_bytes, s->shortcut_bytes + bytes);
+	WRITE_ONCE(ss_pairing(s)->bytes, ss_pairing(s)->bytes + bytes);
 	this_cpu_add(s->net->stats->tx_shortcut, bytes);
 }
 
@@ -41,12 +35,12 @@ static u32 ss_lane_delivered(const struct ss_lane *lane)
 			    lane->slot->tx.size);
 }
 
-/* Brings the counters up to date. */
-void ss_lane_count(struct ss_session *s, struct ss_lane *lane)
+void ss_lane_count(struct ss_session *s, struct ss_channel *channel)
 {
+	struct ss_lane *lane = ss_lane(channel);
 	u32 bytes;
 
-	if (lane->open)
+	if (lane->channel.sends)
 		ss_lane_count_sent(s, lane, ss_lane_delivered(lane));
 	if (!ss_lane_is_open(lane->back))
 		return;
@@ -55,12 +49,12 @@ void ss_lane_count(struct ss_session *s, struct ss_lane *lane)
 	bytes = ss_lane_advance(&lane->read, ss_lane_taken(lane->back));
 	lane->moved |= !!bytes;
 	ss_session_count_rx(s, bytes);
-	WRITE_ONCE(s->shortcut_bytes, s->shortcut_bytes + bytes);
+	WRITE_ONCE(ss_pairing(s)->bytes, ss_pairing(s)->bytes + bytes);
 	this_cpu_add(s->net->stats->rx_shortcut, bytes);
 }
 
 /* The watchdog's regular visit. */
-void ss_lane_look(struct ss_session *s, struct ss_lane *lane)
+static void ss_lane_look(struct ss_session *s, struct ss_lane *lane)
 {
 	struct ss_shortcut *shortcut = lane->shortcut;
 	bool probe = false, lost = false;
@@ -91,4 +85,14 @@ void ss_lane_look(struct ss_session *s, struct ss_lane *lane)
 	lane->moved = false;
 	lane->look_at = jiffies + SS_LANE_LOOK_INTERVAL;
 	ss_watchdog_arm(s, lane->look_at);
+}
+
+enum splitstack_reason ss_lane_expire(struct ss_session *s, struct ss_channel *channel)
+{
+	if (!ss_tcp_is_due(s, ss_lane(channel)->look_at))
+		return SPLITSTACK_REASON_NONE;
+	ss_lane_look(s, ss_lane(channel));
+	return ss_lane_backlog(channel) &&
+	       ss_tcp_is_due(s, ss_tcp(s)->progress_at + inet_csk(s->sk)->icsk_rto) ?
+	       SPLITSTACK_REASON_WINDOW : SPLITSTACK_REASON_NONE;
 }

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef SS_PATROL_H
-#define SS_PATROL_H
+#ifndef SS_MONITOR_H
+#define SS_MONITOR_H
 
-#include "shortcut/shortcut.h"
+#include "shortcut/lane.h"
 
 /* Under the RCU section that traced its path. False past the limit, or with no memory. */
-bool ss_patrol_add(struct ss_shortcut *shortcut);
-void ss_patrol_remove(struct ss_shortcut *shortcut);
-int ss_patrol_init(void);
-void ss_patrol_exit(void);
+bool ss_monitor_add(struct ss_shortcut *shortcut);
+void ss_monitor_remove(struct ss_shortcut *shortcut);
+int ss_monitor_init(void);
+void ss_monitor_exit(void);
 
 #endif

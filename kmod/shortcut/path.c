@@ -62,7 +62,7 @@ static enum splitstack_pairing ss_path_trace_side(struct ss_path_side *side, str
 		dev = dev->netdev_ops->ndo_get_peer_dev(dev);
 	else if (!(dev->flags & IFF_LOOPBACK) && !netif_is_bridge_master(dev))
 		dev = NULL;
-	side->devs[SS_PATH_PORT] = dev;
+	side->devs[SS_PATH_PEER] = dev;
 	if (dev && netif_is_bridge_port(dev))
 		dev = netdev_master_upper_dev_get_rcu(dev);
 	side->devs[SS_PATH_EDGE] = dev;
@@ -90,14 +90,14 @@ static bool ss_path_is_wire(const struct ss_path *path)
 	return edge == path->sides[1].devs[SS_PATH_OWN] && !netif_is_bridge_master(edge);
 }
 
-static bool ss_path_sent(const struct net_device *dev, const struct ss_trace *arrival)
+static bool ss_path_sent(const struct net_device *dev, const struct ss_last_hop *arrival)
 {
 	return !memcmp(arrival->source, dev->dev_addr, ETH_ALEN);
 }
 
 /* Did the packet that left @peer, on side 1, go by these devices and no others? */
 static bool ss_path_explains(const struct ss_path *path, struct sock *peer,
-			     const struct ss_trace *arrival)
+			     const struct ss_last_hop *arrival)
 {
 	const struct net_device *edge = path->sides[0].devs[SS_PATH_EDGE];
 	const struct net_device *far_edge = path->sides[1].devs[SS_PATH_EDGE];
@@ -210,7 +210,7 @@ enum splitstack_pairing ss_path_judge(const struct ss_path *path, struct sock *s
 
 /* @arrival is that of a packet from @peer to @sk, which is locked. */
 enum splitstack_pairing ss_path_trace(struct ss_path *path, struct sock *sk, struct sock *peer,
-				      const struct ss_trace *arrival)
+				      const struct ss_last_hop *arrival)
 {
 	enum splitstack_pairing why;
 

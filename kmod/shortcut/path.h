@@ -4,11 +4,18 @@
 
 #include <linux/netdevice.h>
 
-#include "shortcut/pairing.h"
+#include "uapi/splitstack.h"
+
+/* What a packet shows of the way that it came. */
+struct ss_last_hop {
+	int ifindex;
+	u8 source[ETH_ALEN];
+	u16 hop_limit;
+};
 
 enum ss_path_step {
 	SS_PATH_OWN,		/* the device that the socket sends by */
-	SS_PATH_PORT,		/* its peer if it is a veth, and otherwise itself */
+	SS_PATH_PEER,		/* its peer if it is a veth, and otherwise itself */
 	SS_PATH_EDGE,		/* that one's bridge if it has one, and otherwise itself */
 	SS_PATH_STEPS
 };
@@ -25,7 +32,7 @@ struct ss_path {
 
 /* All but ss_path_is_opaque() are under RCU. NONE means that nothing is in the way. */
 enum splitstack_pairing ss_path_trace(struct ss_path *path, struct sock *sk, struct sock *peer,
-				      const struct ss_trace *arrival);
+				      const struct ss_last_hop *arrival);
 enum splitstack_pairing ss_path_judge(const struct ss_path *path, struct sock *sk,
 				      struct sock *peer);
 bool ss_path_starts_well(struct sock *sk);

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The life of a shortcut. */
+/* Making a shortcut, as its ends join, and taking it apart. */
+#include <linux/file.h>
+
+#include "core/command.h"
 #include "core/table.h"
-#include "core/watchdog.h"
-#include "core/work.h"
 #include "shortcut/monitor.h"
-#include "shortcut/shortcut.h"
+#include "shortcut/pairing.h"
 #include "shortcut/view.h"
 #include "tcp/tcp.h"
 
@@ -19,22 +20,12 @@ static void ss_shortcut_free(struct work_struct *work)
 
 	for (lane = shortcut->lanes; lane < shortcut->lanes + 2; lane++) {
 		if (lane->slot) {
-			WRITE_ONCE(lane->slot->lane, NULL);
+			WRITE_ONCE(lane->slot->channel, NULL);
 			ss_slot_release(lane->slot);
 		}
 		sock_put(lane->sk);
 	}
 	kfree(shortcut);
-}
-
-static void ss_shortcut_free_later(struct kref *ref)
-{
-	queue_rcu_work(ss_workqueue, &container_of(ref, struct ss_shortcut, ref)->free_work);
-}
-
-void ss_shortcut_put(struct ss_shortcut *shortcut)
-{
-	kref_put(&shortcut->ref, ss_shortcut_free_later);
 }
 
 /* Waits for neither program, so neither can keep its view by stalling. */
@@ -46,45 +37,8 @@ static void ss_shortcut_dismantle(struct work_struct *work)
 	for (i = 0; i < 2; i++)
 		if (shortcut->lanes[i].view)
 			ss_view_revoke(shortcut->lanes[i].view);
-	ss_patrol_remove(shortcut);
+	ss_monitor_remove(shortcut);
 	ss_shortcut_put(shortcut);
-}
-
-/* @why is NONE if a session has frozen for reasons of its own. */
-void ss_shortcut_cut(struct ss_shortcut *shortcut, enum splitstack_pairing why)
-{
-	struct ss_session *sessions[2] = {};
-	int i;
-
-	rcu_read_lock();
-	spin_lock_bh(&shortcut->lock);
-	if (!shortcut->is_cut) {
-		WRITE_ONCE(shortcut->is_cut, true);
-		shortcut->why = why;
-		for (i = 0; i < 2; i++) {
-			ss_lane_freeze(&shortcut->lanes[i]);
-			sessions[i] = shortcut->lanes[i].session;
-		}
-		kref_get(&shortcut->ref);
-		queue_work(ss_workqueue, &shortcut->cut_work);
-	}
-	spin_unlock_bh(&shortcut->lock);
-	for (i = 0; i < 2; i++)
-		if (sessions[i])
-			ss_session_freeze(sessions[i], SPLITSTACK_REASON_SHORTCUT);
-	rcu_read_unlock();
-}
-
-/* The lane's session is frozen, and about to be imported. */
-void ss_shortcut_leave(struct ss_lane *lane)
-{
-	struct ss_shortcut *shortcut = lane->shortcut;
-
-	ss_shortcut_cut(shortcut, SPLITSTACK_PAIRING_NONE);
-	spin_lock_bh(&shortcut->lock);
-	WRITE_ONCE(lane->session->pairing.state, shortcut->why);
-	lane->session = NULL;
-	spin_unlock_bh(&shortcut->lock);
 }
 
 /* The peer will see the whole ring, and the slot may have served other connections. */
@@ -95,7 +49,7 @@ static void ss_shortcut_scrub(struct ss_session *s, const struct ss_slot *slot)
 }
 
 /* Takes over a reference to the lane's shortcut. */
-static enum splitstack_pairing ss_shortcut_seat(struct ss_session *s, struct ss_lane *lane)
+static void ss_shortcut_seat(struct ss_session *s, struct ss_lane *lane)
 {
 	struct ss_shortcut *shortcut = lane->shortcut;
 	struct ss_slot *slot = ss_session_slot(s);
@@ -111,8 +65,9 @@ static enum splitstack_pairing ss_shortcut_seat(struct ss_session *s, struct ss_
 		lane->rx_base = tcp_sk(s->sk)->rcv_nxt - slot->rx.head;
 		lane->look_at = jiffies;
 		ss_lane_ask_for_data(lane->back);
-		/* Pairs with ss_lane_of(). */
-		smp_store_release(&slot->lane, lane);
+		WRITE_ONCE(lane->back->channel.peer_joined, true);
+		/* Pairs with ss_slot_channel(). */
+		smp_store_release(&slot->channel, &lane->channel);
 		if (lane->back->session) {
 			WRITE_ONCE(lane->back->slot->control->offer, 1);
 			/* We may now wait for an acknowledgment that it has delayed. */
@@ -124,7 +79,6 @@ static enum splitstack_pairing ss_shortcut_seat(struct ss_session *s, struct ss_
 		ss_watchdog_arm(s, lane->look_at);
 	else
 		ss_shortcut_put(shortcut);
-	return SPLITSTACK_PAIRING_PENDING;
 }
 
 static void ss_shortcut_init(struct ss_shortcut *shortcut, struct sock *sk, struct sock *peer)
@@ -132,6 +86,7 @@ static void ss_shortcut_init(struct ss_shortcut *shortcut, struct sock *sk, stru
 	int i;
 
 	for (i = 0; i < 2; i++) {
+		shortcut->lanes[i].channel.ops = &ss_lane_ops;
 		shortcut->lanes[i].shortcut = shortcut;
 		shortcut->lanes[i].back = &shortcut->lanes[!i];
 		shortcut->lanes[i].sk = i ? peer : sk;
@@ -157,43 +112,45 @@ static enum splitstack_pairing ss_shortcut_find(struct ss_session *s, struct ss_
 		return SPLITSTACK_PAIRING_PEER;
 	if (max(slot->tx.size, ss_session_slot(s)->tx.size) > SPLITSTACK_JOIN_RING_MAX)
 		return SPLITSTACK_PAIRING_LIMIT;
-	why = ss_path_trace(&path, s->sk, peer->sk, &s->pairing.trace);
+	why = ss_path_trace(&path, s->sk, peer->sk, &ss_pairing(s)->last_hop);
 	if (why)
 		return why;
 
-	theirs = ss_lane_of(slot);
+	theirs = ss_lane(ss_slot_channel(slot));
 	if (theirs) {
-		if (theirs->sk == peer->sk && theirs->back->sk == s->sk &&
-		    ss_path_is_reverse(&path, &theirs->shortcut->path) &&
-		    kref_get_unless_zero(&theirs->shortcut->ref))
-			*lane = theirs->back;
-		return SPLITSTACK_PAIRING_CHANGE;
+		if (theirs->sk != peer->sk || theirs->back->sk != s->sk ||
+		    !ss_path_is_reverse(&path, &theirs->shortcut->path) ||
+		    !kref_get_unless_zero(&theirs->shortcut->ref))
+			return SPLITSTACK_PAIRING_CHANGE;
+		*lane = theirs->back;
+		return SPLITSTACK_PAIRING_NONE;
 	}
 	shortcut = kzalloc(sizeof(*shortcut), SS_GFP_SPARE);
 	if (!shortcut)
 		return SPLITSTACK_PAIRING_LIMIT;
 	shortcut->path = path;
 	ss_shortcut_init(shortcut, s->sk, peer->sk);
-	if (ss_patrol_add(shortcut))
-		*lane = shortcut->lanes;
-	else
+	if (!ss_monitor_add(shortcut)) {
 		ss_shortcut_put(shortcut);
-	return SPLITSTACK_PAIRING_LIMIT;
+		return SPLITSTACK_PAIRING_LIMIT;
+	}
+	*lane = shortcut->lanes;
+	return SPLITSTACK_PAIRING_NONE;
 }
 
 static void ss_shortcut_agree(struct ss_session *s)
 {
 	enum splitstack_pairing why;
-	struct ss_lane *lane = NULL;
+	struct ss_lane *lane;
 
 	mutex_lock(&ss_joining);
 	rcu_read_lock();
 	why = ss_shortcut_find(s, &lane);
 	rcu_read_unlock();
-	if (lane)
-		why = ss_shortcut_seat(s, lane);
+	if (!why)
+		ss_shortcut_seat(s, lane);
 	mutex_unlock(&ss_joining);
-	ss_pairing_refuse(s, why);
+	ss_pairing_refuse(s, why ?: SPLITSTACK_PAIRING_PENDING);
 }
 
 /* Returns the caller's lane, with a reference, if its view is to be mapped now. */
@@ -202,11 +159,11 @@ static struct ss_lane *ss_shortcut_prepare(struct ss_session *s)
 	struct ss_lane *lane;
 	bool answered;
 
-	if (!ss_session_is_live(s) || s->owner != current->files || !s->pairing.tag)
+	if (!ss_session_is_live(s) || s->owner != current->files || !s->tag)
 		return ERR_PTR(-EAGAIN);
-	if (!ss_session_slot(s)->lane)
+	if (!ss_session_slot(s)->channel)
 		ss_shortcut_agree(s);
-	lane = ss_session_slot(s)->lane;
+	lane = ss_lane(ss_session_slot(s)->channel);
 	if (!lane)
 		return ERR_PTR(-EAGAIN);
 	if (lane->viewing)
@@ -231,7 +188,7 @@ static void ss_shortcut_keep_view(struct ss_lane *lane, struct file *view)
 		ss_view_revoke(view);
 }
 
-int ss_shortcut_join(struct sock *sk, struct splitstack_join *request)
+static int ss_shortcut_join_socket(struct sock *sk, struct splitstack_join *request)
 {
 	struct ss_session *s = ss_table_find(sk);
 	struct ss_lane *lane;
@@ -242,7 +199,7 @@ int ss_shortcut_join(struct sock *sk, struct splitstack_join *request)
 		return -EAGAIN;
 	lock_sock(sk);
 	lane = ss_shortcut_prepare(s);
-	request->pairing = s->pairing.state;
+	request->pairing = ss_pairing(s)->state;
 	release_sock(sk);
 	if (IS_ERR(lane))
 		return PTR_ERR(lane);
@@ -256,3 +213,50 @@ int ss_shortcut_join(struct sock *sk, struct splitstack_join *request)
 	ss_session_service(s);
 	return PTR_ERR_OR_ZERO(view);
 }
+
+static int ss_shortcut_join(void *arg, const struct ss_caller *caller)
+{
+	struct splitstack_join *request = arg;
+	struct socket *sock;
+	int err;
+
+	if (request->flags || request->reserved)
+		return -EINVAL;
+	sock = ss_command_socket(request->fd, request->cookie);
+	if (IS_ERR(sock))
+		return PTR_ERR(sock);
+	err = ss_shortcut_join_socket(sock->sk, request);
+	sockfd_put(sock);
+	return err;
+}
+
+static void ss_shortcut_describe(struct ss_session *s, struct splitstack_session *to)
+{
+	const struct ss_lane *lane = to->migrated ? ss_lane(ss_slot_channel(ss_session_slot(s))) :
+						    NULL;
+
+	to->pairing = READ_ONCE(ss_pairing(s)->state);
+	to->shortcut_bytes = READ_ONCE(ss_pairing(s)->bytes);
+	if (lane)
+		to->rx_queued += ss_lane_queued(lane->back);
+	if (lane && ss_lane_is_open(lane)) {
+		to->tx_queued = ss_lane_queued(lane);
+		to->peer = ss_sock_cookie(lane->back->sk);
+	}
+}
+
+static const struct ss_command ss_shortcut_commands[] = {
+	SS_COMMAND(JOIN, join, tx_offset, ss_shortcut_join),
+	{}
+};
+
+struct ss_part ss_shortcut_part = {
+	.init = ss_monitor_init,
+	.exit = ss_monitor_exit,
+	.features = SPLITSTACK_FEATURE_SHORTCUT,
+	.commands = ss_shortcut_commands,
+	.session_size = sizeof(struct ss_pairing),
+	.migrating = ss_pairing_begin,
+	.recalled = ss_pairing_end,
+	.describe = ss_shortcut_describe,
+};

@@ -9,15 +9,16 @@
 #include <linux/module.h>
 
 #include "compat.h"
+#include "core/recall.h"
 #include "core/table.h"
 #include "socket/close_watch.h"
 
-static void ss_descriptor_locked(struct file_lock *lock, struct file_lock *request)
+static void ss_close_watch_locked(struct file_lock *lock, struct file_lock *request)
 {
 	__module_get(THIS_MODULE);
 }
 
-static void ss_descriptor_closed(struct file_lock *lock)
+static void ss_close_watch_closed(struct file_lock *lock)
 {
 	struct socket *sock = sock_from_file(ss_flock(lock, file));
 	struct ss_session *s = ss_table_find(sock->sk);
@@ -27,13 +28,13 @@ static void ss_descriptor_closed(struct file_lock *lock)
 	module_put(THIS_MODULE);
 }
 
-static const struct file_lock_operations ss_descriptor_lock_ops = {
-	.fl_copy_lock = ss_descriptor_locked,
-	.fl_release_private = ss_descriptor_closed,
+static const struct file_lock_operations ss_close_watch_lock_ops = {
+	.fl_copy_lock = ss_close_watch_locked,
+	.fl_release_private = ss_close_watch_closed,
 };
 
 /* A lock of the program's own would have absorbed ours, callbacks and all. */
-static bool ss_descriptor_is_watched(struct file *file)
+static bool ss_close_watch_is_set(struct file *file)
 {
 	struct file_lock_context *locks = file_inode(file)->i_flctx;
 	struct list_head *node;
@@ -44,14 +45,14 @@ static bool ss_descriptor_is_watched(struct file *file)
 		struct file_lock *lock = ss_flock_entry(node);
 
 		found |= ss_flock(lock, owner) == current->files &&
-			 lock->fl_ops == &ss_descriptor_lock_ops;
+			 lock->fl_ops == &ss_close_watch_lock_ops;
 	}
 	spin_unlock(&locks->flc_lock);
 	return found;
 }
 
 /* Fails with EBADF if another thread has closed @fd meanwhile, or with ENOLCK. */
-int ss_descriptor_watch(int fd, struct file *file)
+int ss_close_watch_add(int fd, struct file *file)
 {
 	struct file_lock lock;
 	struct file *now;
@@ -65,7 +66,7 @@ int ss_descriptor_watch(int fd, struct file *file)
 	ss_flock(&lock, file) = file;
 	lock.fl_start = OFFSET_MAX;
 	lock.fl_end = OFFSET_MAX;
-	lock.fl_ops = &ss_descriptor_lock_ops;
+	lock.fl_ops = &ss_close_watch_lock_ops;
 	err = posix_lock_file(file, &lock, NULL);
 	if (err)
 		return -ENOLCK;
@@ -76,7 +77,7 @@ int ss_descriptor_watch(int fd, struct file *file)
 	if (now)
 		fput(now);
 	if (now == file)
-		return ss_descriptor_is_watched(file) ? 0 : -ENOLCK;
+		return ss_close_watch_is_set(file) ? 0 : -ENOLCK;
 	locks_remove_posix(file, current->files);
 	return -EBADF;
 }

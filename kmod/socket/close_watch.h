@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef SS_DESCRIPTOR_H
-#define SS_DESCRIPTOR_H
+#ifndef SS_CLOSE_WATCH_H
+#define SS_CLOSE_WATCH_H
 
 struct file;
 
-int ss_descriptor_watch(int fd, struct file *file);
+int ss_close_watch_add(int fd, struct file *file);
 
 #endif

@@ -4,70 +4,27 @@
  * session recalls it and then calls the kernel's own. The traps stay when the
  * session is in the kernel, since callers load the table without a lock.
  *
- * A trap may find no session, and then passes the call through: see stray.c.
+ * A trap may find no session, and then passes the call through: see socket/untrapped.c.
  * The operations for in-kernel readers (read_sock and the like) are not trapped.
  * Their users set sk_user_data first, which sends the session back to the kernel.
  */
-#include <linux/bpf.h>
 #include <linux/module.h>
 
-#include "compat.h"
-#include "control/device.h"
+#include "core/command.h"
+#include "core/lifetime.h"
 #include "core/table.h"
 #include "socket/trap.h"
 #include "socket/untrapped.h"
+#include "socket/wait.h"
 #include "tcp/tcp.h"
 #include "udp/udp.h"
 
-/* Keeps the session in the kernel until ss_trap_leave(). */
-void ss_trap_enter(struct ss_session *s, enum splitstack_reason reason)
-{
-	if (!s)
-		return;
-	atomic_inc(&s->callers);
-	/* Pairs with ss_migrate_out(): it sees this caller, or we see its state. */
-	smp_mb__after_atomic();
-	/* Pairs with ss_session_recall_locked(). */
-	if (smp_load_acquire(&s->state) != SS_IN_KERNEL)
-		ss_session_recall(s, reason);
-}
-
-void ss_trap_leave(struct ss_session *s)
-{
-	if (s)
-		atomic_dec_return_release(&s->callers);
-}
-
-struct ss_session *ss_trap_call(struct socket *sock)
+static struct ss_session *ss_trap_call(struct socket *sock)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
 
-	ss_trap_enter(s, SPLITSTACK_REASON_CALL);
+	ss_session_enter(s, SPLITSTACK_REASON_CALL);
 	return s;
-}
-
-int ss_trap_recvmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len,
-		    int flags)
-{
-	int ret;
-
-	flags &= ~SS_MSG_FLAGS;
-	if (flags & MSG_ERRQUEUE)
-		return ss_trap_base(sock)->recvmsg(sock, msg, len, flags);
-	ss_trap_enter(s, SPLITSTACK_REASON_CALL);
-	ret = ss_trap_base(sock)->recvmsg(sock, msg, len, flags);
-	ss_trap_leave(s);
-	return ret;
-}
-
-int ss_trap_ioctl(struct ss_session *s, struct socket *sock, unsigned int cmd, unsigned long arg)
-{
-	int ret;
-
-	ss_trap_enter(s, SPLITSTACK_REASON_CALL);
-	ret = ss_trap_base(sock)->ioctl(sock, cmd, arg);
-	ss_trap_leave(s);
-	return ret;
 }
 
 /*
@@ -86,13 +43,14 @@ static int ss_trap_release(struct socket *sock)
 	if (!sk)
 		return 0;
 	s = ss_table_find(sk);
-	base = ss_trap_base(sock);
-	/* A stray caller had kTLS copy the traps, for all time. */
-	if (sock->ops != &ss_kind(sk)->traps)
+	base = ss_native_ops(sock);
+	/* An untrapped caller had kTLS copy the traps, for all time. */
+	if (sock->ops != &ss_native(sk)->traps)
 		__module_get(THIS_MODULE);
 	if (!s)
 		return base->release(sock);
 	sock_hold(sk);
+	ss_untrapped_forget(s);
 	ss_session_end(s);
 	ret = base->release(sock);
 	ss_session_restore_callbacks(sk);
@@ -104,16 +62,16 @@ static int ss_trap_release(struct socket *sock)
 static int ss_trap_connect(struct socket *sock, struct sockaddr_unsized *addr, int len, int flags)
 {
 	struct ss_session *s = ss_trap_call(sock);
-	int ret = ss_trap_base(sock)->connect(sock, addr, len, flags);
+	int ret = ss_native_ops(sock)->connect(sock, addr, len, flags);
 
-	ss_trap_leave(s);
+	ss_session_leave(s);
 	return ret;
 }
 
 /* A socket that was disconnected may listen; its children get no traps. */
-const struct proto_ops *ss_trap_spare_child(struct socket *sock, struct socket *child)
+static int ss_trap_accept(struct socket *sock, struct socket *child, SS_ACCEPT_PARAMETERS)
 {
-	const struct proto_ops *base = ss_trap_base(sock);
+	const struct proto_ops *base = ss_native_ops(sock);
 
 	/* kernel_accept() sets them afterwards. */
 	if (child->ops) {
@@ -121,15 +79,15 @@ const struct proto_ops *ss_trap_spare_child(struct socket *sock, struct socket *
 		module_put(child->ops->owner);
 		child->ops = base;
 	}
-	return base;
+	return ss_accept(base, sock, child);
 }
 
 static int ss_trap_shutdown(struct socket *sock, int how)
 {
 	struct ss_session *s = ss_trap_call(sock);
-	int ret = ss_trap_base(sock)->shutdown(sock, how);
+	int ret = ss_native_ops(sock)->shutdown(sock, how);
 
-	ss_trap_leave(s);
+	ss_session_leave(s);
 	return ret;
 }
 
@@ -137,67 +95,44 @@ static ssize_t ss_trap_splice_read(struct socket *sock, loff_t *pos, struct pipe
 				   size_t len, unsigned int flags)
 {
 	struct ss_session *s = ss_trap_call(sock);
-	ssize_t ret = ss_trap_base(sock)->splice_read(sock, pos, pipe, len, flags);
+	ssize_t ret = ss_native_ops(sock)->splice_read(sock, pos, pipe, len, flags);
 
-	ss_trap_leave(s);
+	ss_session_leave(s);
+	return ret;
+}
+
+static ssize_t ss_trap_sendpage(struct socket *sock, struct page *page, int offset, size_t len,
+				int flags)
+{
+	struct ss_session *s = ss_trap_call(sock);
+	ssize_t ret = ss_sendpage(ss_native_ops(sock), sock, page, offset, len, flags);
+
+	ss_session_leave(s);
 	return ret;
 }
 
 static int ss_trap_gettstamp(struct socket *sock, void __user *stamp, bool timeval, bool time32)
 {
 	struct ss_session *s = ss_trap_call(sock);
-	int ret = ss_trap_base(sock)->gettstamp(sock, stamp, timeval, time32);
+	int ret = ss_native_ops(sock)->gettstamp(sock, stamp, timeval, time32);
 
-	ss_trap_leave(s);
+	ss_session_leave(s);
 	return ret;
-}
-
-/*
- * TCP signals at once if the new mark is reached, so it must see the unread bytes.
- * The socket is locked, but a BPF program may be in a softirq and can only freeze.
- */
-static int ss_trap_set_rcvlowat(struct sock *sk, int value)
-{
-	struct ss_session *s = ss_table_find(sk);
-
-	if (s && value == 1 && ss_session_unread(s))
-		ss_kind(sk)->data_ready(sk);
-	else if (s && value != 1 && has_current_bpf_ctx())
-		ss_session_freeze(s, SPLITSTACK_REASON_OPTION);
-	else if (s && value != 1)
-		ss_session_recall_locked(s, SPLITSTACK_REASON_OPTION);
-	return ss_kind(sk)->ops->set_rcvlowat(sk, value);
 }
 
 /* This comes with the socket locked or not, so it can only freeze. */
 static int ss_trap_set_peek_off(struct sock *sk, int value)
 {
 	ss_session_freeze_sock(sk, SPLITSTACK_REASON_OPTION);
-	return ss_kind(sk)->ops->set_peek_off(sk, value);
+	return ss_native(sk)->ops->set_peek_off(sk, value);
 }
 
-/*
- * Options that a migrated session follows, as it reads them from the socket. Pairing
- * counts routers by the hop limit, so a tag must have only one.
- */
+/* Options that a migrated session follows, as it reads them from the socket. */
 static bool ss_trap_option_is_followed(const struct ss_session *s, int level, int name)
 {
-	bool may_pair = sk_is_tcp(s->sk) && (!ss_session_is_live(s) || READ_ONCE(s->pairing.tag));
-
-	switch (level) {
-	case SOL_SOCKET:
-		return true;
-	case SOL_IP:
-		return name == IP_TOS || (name == IP_TTL && !may_pair);
-	case SOL_IPV6:
-		return name == IPV6_TCLASS || (name == IPV6_UNICAST_HOPS && !may_pair);
-	case SOL_TCP:
-		return name == TCP_NODELAY || name == TCP_CORK || name == TCP_QUICKACK ||
-		       name == TCP_KEEPIDLE || name == TCP_KEEPINTVL || name == TCP_KEEPCNT ||
-		       name == TCP_USER_TIMEOUT || name == TCP_LINGER2 ||
-		       name == TCP_NOTSENT_LOWAT;
-	}
-	return false;
+	return level == SOL_SOCKET || (level == SOL_IP && name == IP_TOS) ||
+	       (level == SOL_IPV6 && name == IPV6_TCLASS) ||
+	       s->proto->follows_option(s, level, name);
 }
 
 /* Options that copy or replace the socket's operations. */
@@ -209,13 +144,13 @@ static bool ss_trap_option_takes_ops(int level, int name)
 
 static void ss_trap_retire(struct ss_session *s, struct socket *sock)
 {
-	const struct ss_kind *kind = ss_kind(s->sk);
+	const struct ss_native *native = ss_native(s->sk);
 
 	lock_sock(s->sk);
 	s->retired = true;
-	ss_stray_watch(s);
-	if (sock->ops == &kind->traps)
-		WRITE_ONCE(sock->ops, kind->ops);
+	ss_untrapped_watch(s);
+	if (sock->ops == &native->traps)
+		WRITE_ONCE(sock->ops, native->ops);
 	release_sock(s->sk);
 }
 
@@ -223,50 +158,82 @@ static int ss_trap_setsockopt(struct socket *sock, int level, int name, sockptr_
 			      unsigned int len)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
-	const struct proto_ops *base = ss_trap_base(sock);
+	const struct proto_ops *base = ss_native_ops(sock);
 	int ret;
 
-	if (s && (ss_trap_option_is_followed(s, level, name) ||
-		  (sock->type == SOCK_DGRAM && ss_udp_option_is_followed(level, name)))) {
+	if (s && ss_trap_option_is_followed(s, level, name)) {
 		ret = base->setsockopt(sock, level, name, value, len);
-		if (READ_ONCE(s->state) == SS_IN_KERNEL)
-			return ret;
-		if (!ret && level == SOL_TCP)
-			ss_tcp_option_changed(s, name);
-		else
+		if (READ_ONCE(s->state) != SS_IN_KERNEL &&
+		    (ret || !s->proto->option_changed || !s->proto->option_changed(s, level, name)))
 			ss_session_service(s);
 		return ret;
 	}
 
-	ss_trap_enter(s, SPLITSTACK_REASON_OPTION);
+	ss_session_enter(s, SPLITSTACK_REASON_OPTION);
 	if (s && ss_trap_option_takes_ops(level, name))
 		ss_trap_retire(s, sock);
 	ret = base->setsockopt(sock, level, name, value, len);
-	ss_trap_leave(s);
+	ss_session_leave(s);
 	return ret;
 }
 
 static int ss_trap_getsockopt(struct socket *sock, int level, int name, char __user *value,
 			      int __user *len)
 {
-	struct ss_session *s = NULL;
-	int ret, size;
+	struct ss_session *s;
+	int size;
 
 	/* Netfilter would bring it there too, but under the socket's lock and a global one. */
 	if (level == SOL_IP && name == SPLITSTACK_SO_CALL)
-		return get_user(size, len) ?: ss_device_call(sock->sk, name, value, &size);
-	if (level == SOL_TCP && name == TCP_INFO && sk_is_tcp(sock->sk))
-		return ss_tcp_get_info(sock, (struct tcp_info __user *)value, len);
-	if (level == SOL_TCP && name == TCP_ZEROCOPY_RECEIVE)
-		s = ss_trap_call(sock);
-	ret = ss_trap_base(sock)->getsockopt(sock, level, name, value, len);
-	ss_trap_leave(s);
+		return get_user(size, len) ?: ss_command_by_socket(sock->sk, name, value, &size);
+	s = ss_table_find(sock->sk);
+	if (s && s->proto->getsockopt)
+		return s->proto->getsockopt(s, sock, level, name, value, len);
+	return ss_native_ops(sock)->getsockopt(sock, level, name, value, len);
+}
+
+/* The result of a call with @flags, which may be the rest of one that has moved data. */
+static int ss_trap_result(struct socket *sock, int flags, int ret)
+{
+	if (unlikely(flags & MSG_SPLITSTACK_REST) && ret < 0 && ret != -SPLITSTACK_ERING)
+		return ss_native(sock->sk)->proto->defer_error(sock->sk, ret);
 	return ret;
 }
 
-void __init ss_trap_build(struct proto_ops *traps, const struct socket *sample)
+static int ss_trap_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
 {
-	*traps = *sample->ops;
+	struct ss_session *s = ss_table_find(sock->sk);
+	int ret;
+
+	if (!s)
+		return ss_session_recvmsg(NULL, sock, msg, len, flags);
+	ret = flags & MSG_SPLITSTACK ? ss_wait_to_receive(s, sock, flags) : 0;
+	return ss_trap_result(sock, flags, ret ?: s->proto->recvmsg(s, sock, msg, len, flags));
+}
+
+static noinline int ss_trap_send_stream(struct socket *sock, struct msghdr *msg, size_t len)
+{
+	struct ss_session *s = ss_table_find(sock->sk);
+	int flags = msg->msg_flags;
+	int ret = s && (flags & MSG_SPLITSTACK) ? ss_wait_to_send(s, sock, flags) : 0;
+
+	return ss_trap_result(sock, flags, ret ?: ss_tcp_sendmsg(s, sock, msg, len));
+}
+
+/* Only a stream has a TX ring, and so a doorbell and a wait for room. */
+static int ss_trap_sendmsg_stream(struct socket *sock, struct msghdr *msg, size_t len)
+{
+	if (!(msg->msg_flags & MSG_SPLITSTACK))
+		return ss_trap_send_stream(sock, msg, len);
+	ss_tcp_doorbell(sock->sk, len ? 0 : msg->msg_flags);
+	return len ? ss_trap_send_stream(sock, msg, len) : 0;
+}
+
+static void ss_trap_build(struct ss_native *native)
+{
+	struct proto_ops *traps = &native->traps;
+
+	*traps = *native->ops;
 	traps->owner = THIS_MODULE;
 	traps->release = ss_trap_release;
 	traps->connect = ss_trap_connect;
@@ -275,21 +242,54 @@ void __init ss_trap_build(struct proto_ops *traps, const struct socket *sample)
 	traps->gettstamp = ss_trap_gettstamp;
 	traps->setsockopt = ss_trap_setsockopt;
 	traps->getsockopt = ss_trap_getsockopt;
+	traps->recvmsg = ss_trap_recvmsg;
 	if (traps->set_peek_off)
 		traps->set_peek_off = ss_trap_set_peek_off;
-
-	if (sample->type == SOCK_DGRAM) {
-		traps->poll = ss_udp_poll;
-		traps->ioctl = ss_udp_ioctl;
-		traps->sendmsg = ss_udp_sendmsg;
-		traps->recvmsg = ss_udp_recvmsg;
-		return;
+	if (native->proto->is_stream) {
+		traps->sendmsg = ss_trap_sendmsg_stream;
+		traps->splice_read = ss_trap_splice_read;
+		ss_set_sendpage(traps, ss_trap_sendpage);
 	}
-	traps->poll = ss_tcp_poll;
-	traps->ioctl = ss_tcp_ioctl;
-	traps->sendmsg = ss_tcp_sendmsg;
-	traps->recvmsg = ss_tcp_recvmsg;
-	traps->splice_read = ss_trap_splice_read;
-	traps->set_rcvlowat = ss_trap_set_rcvlowat;
-	ss_trap_set_sendpage(traps);
+	native->proto->set_traps(traps);
+}
+
+/* False once kTLS, a sockmap, a tunnel or a storage driver has taken the socket over. */
+bool ss_trap_is_plain(const struct socket *sock)
+{
+	const struct sock *sk = sock->sk;
+	const struct ss_native *native = ss_native(sk);
+
+	return (sock->ops == native->ops || sock->ops == &native->traps) &&
+	       sk->sk_prot == native->prot && !ss_sock_is_taken(sk) &&
+	       sk->sk_data_ready == native->data_ready &&
+	       sk->sk_state_change == native->state_change &&
+	       sk->sk_error_report == native->error_report;
+}
+
+/* The kernel exports few of a socket's functions, so learn them from a sample. */
+static int ss_trap_learn(int family, const struct ss_proto *proto)
+{
+	struct ss_native *native = &ss_natives[family == AF_INET6][proto->is_stream];
+	struct socket *sock;
+	int err;
+
+	err = sock_create_kern(&init_net, family, proto->is_stream ? SOCK_STREAM : SOCK_DGRAM, 0,
+			       &sock);
+	if (err)
+		return err == -EAFNOSUPPORT ? 0 : err;	/* IPv6 may be off */
+	native->ops = sock->ops;
+	native->prot = sock->sk->sk_prot;
+	native->data_ready = sock->sk->sk_data_ready;
+	native->state_change = sock->sk->sk_state_change;
+	native->error_report = sock->sk->sk_error_report;
+	native->proto = proto;
+	ss_trap_build(native);
+	sock_release(sock);
+	return 0;
+}
+
+int ss_trap_init(void)
+{
+	return ss_trap_learn(AF_INET, &ss_tcp_proto) ?: ss_trap_learn(AF_INET, &ss_udp_proto) ?:
+	       ss_trap_learn(AF_INET6, &ss_tcp_proto) ?: ss_trap_learn(AF_INET6, &ss_udp_proto);
 }

@@ -12,95 +12,103 @@
  */
 #include <linux/module.h>
 
+#include "core/lifetime.h"
 #include "socket/untrapped.h"
 #include "socket/wait.h"
 
-#define SS_STRAY_REAP_INTERVAL	HZ
+struct ss_untrapped {
+	struct list_head node;
+	unsigned long grace;	/* that has to be over; 0 if the socket was not shared */
+};
 
-static LIST_HEAD(ss_strays);
-static DEFINE_SPINLOCK(ss_strays_lock);
+#define ss_untrapped(s)	((struct ss_untrapped *)ss_part_state(&ss_untrapped_part, s))
+
+static LIST_HEAD(ss_untrapped_list);
+static DEFINE_SPINLOCK(ss_untrapped_lock);
 static unsigned long ss_graces_begun, ss_graces_over;
 
-static void ss_stray_reap(struct work_struct *work);
-static DECLARE_DEFERRABLE_WORK(ss_reap_work, ss_stray_reap);
+static void ss_untrapped_reap(struct work_struct *work);
+static DECLARE_DEFERRABLE_WORK(ss_reap_work, ss_untrapped_reap);
 
-static void ss_stray_reap(struct work_struct *work)
+static void ss_untrapped_reap(struct work_struct *work)
 {
-	struct ss_session *s, *next;
+	struct ss_untrapped *watched, *next;
 	LIST_HEAD(dead);
 
 	/* The release trap takes a session off the list before its socket is dead. */
-	spin_lock(&ss_strays_lock);
-	list_for_each_entry_safe(s, next, &ss_strays, stray)
-		if (sock_flag(s->sk, SOCK_DEAD))
-			list_move(&s->stray, &dead);
-	if (!list_empty(&ss_strays))
-		schedule_delayed_work(&ss_reap_work, SS_STRAY_REAP_INTERVAL);
-	spin_unlock(&ss_strays_lock);
+	spin_lock(&ss_untrapped_lock);
+	list_for_each_entry_safe(watched, next, &ss_untrapped_list, node)
+		if (sock_flag(ss_part_session(&ss_untrapped_part, watched)->sk, SOCK_DEAD))
+			list_move(&watched->node, &dead);
+	if (!list_empty(&ss_untrapped_list))
+		schedule_delayed_work(&ss_reap_work, SS_UNTRAPPED_REAP_INTERVAL);
+	spin_unlock(&ss_untrapped_lock);
 
-	list_for_each_entry_safe(s, next, &dead, stray) {
-		ss_session_end(s);
+	list_for_each_entry_safe(watched, next, &dead, node) {
+		ss_session_end(ss_part_session(&ss_untrapped_part, watched));
 		module_put(THIS_MODULE);
 	}
 }
 
-void ss_stray_watch(struct ss_session *s)
+void ss_untrapped_watch(struct ss_session *s)
 {
-	spin_lock(&ss_strays_lock);
-	list_move(&s->stray, &ss_strays);
-	schedule_delayed_work(&ss_reap_work, SS_STRAY_REAP_INTERVAL);
-	spin_unlock(&ss_strays_lock);
+	spin_lock(&ss_untrapped_lock);
+	list_move(&ss_untrapped(s)->node, &ss_untrapped_list);
+	schedule_delayed_work(&ss_reap_work, SS_UNTRAPPED_REAP_INTERVAL);
+	spin_unlock(&ss_untrapped_lock);
 }
 
-void ss_stray_forget(struct ss_session *s)
+void ss_untrapped_forget(struct ss_session *s)
 {
-	if (list_empty(&s->stray))
+	if (list_empty(&ss_untrapped(s)->node))
 		return;
-	spin_lock(&ss_strays_lock);
-	list_del_init(&s->stray);
-	spin_unlock(&ss_strays_lock);
+	spin_lock(&ss_untrapped_lock);
+	list_del_init(&ss_untrapped(s)->node);
+	spin_unlock(&ss_untrapped_lock);
 }
 
-static void ss_stray_wait_grace(struct work_struct *work)
+static void ss_untrapped_wait_grace(struct work_struct *work)
 {
 	unsigned long grace;
 
-	spin_lock(&ss_strays_lock);
+	spin_lock(&ss_untrapped_lock);
 	grace = ++ss_graces_begun;
-	spin_unlock(&ss_strays_lock);
+	spin_unlock(&ss_untrapped_lock);
 	synchronize_rcu_tasks();
 	WRITE_ONCE(ss_graces_over, grace);
 }
 
-static DECLARE_WORK(ss_grace_work, ss_stray_wait_grace);
+static DECLARE_WORK(ss_grace_work, ss_untrapped_wait_grace);
 
 /* The traps are in place. */
-void ss_stray_begin_grace(struct ss_session *s)
+void ss_untrapped_begin_grace(struct ss_session *s)
 {
-	ss_stray_watch(s);
-	spin_lock(&ss_strays_lock);
-	s->grace = ss_graces_begun + 1;
-	spin_unlock(&ss_strays_lock);
+	ss_untrapped_watch(s);
+	spin_lock(&ss_untrapped_lock);
+	ss_untrapped(s)->grace = ss_graces_begun + 1;
+	spin_unlock(&ss_untrapped_lock);
 	queue_work(system_long_wq, &ss_grace_work);
 }
 
-bool ss_stray_grace_is_over(const struct ss_session *s)
+bool ss_untrapped_grace_is_over(const struct ss_session *s)
 {
-	return READ_ONCE(ss_graces_over) >= s->grace;
+	return READ_ONCE(ss_graces_over) >= ss_untrapped(s)->grace;
 }
 
 /*
  * Is a thread asleep in the kernel's own data call? TCP's wait with
  * woken_wake_function(). UDP's are exclusive and name a task, unlike epoll's.
  */
-bool ss_stray_has_sleeper(struct sock *sk)
+bool ss_untrapped_has_sleeper(const struct ss_session *s)
 {
 	struct wait_queue_entry *entry;
 	struct socket_wq *wq;
 	bool found = false;
 
+	if (!ss_untrapped(s)->grace)
+		return false;
 	rcu_read_lock();
-	wq = rcu_dereference(sk->sk_wq);
+	wq = rcu_dereference(s->sk->sk_wq);
 	if (skwq_has_sleeper(wq)) {
 		spin_lock_irq(&wq->wait.lock);
 		list_for_each_entry(entry, &wq->wait.head, entry)
@@ -113,8 +121,35 @@ bool ss_stray_has_sleeper(struct sock *sk)
 	return found;
 }
 
-void ss_stray_exit(void)
+static void ss_untrapped_created(struct ss_session *s)
+{
+	INIT_LIST_HEAD(&ss_untrapped(s)->node);
+}
+
+static void ss_untrapped_look_later(struct ss_session *s, bool first)
+{
+	if (ss_untrapped(s)->grace)
+		ss_watchdog_arm(s, jiffies + SS_UNTRAPPED_LOOK_INTERVAL);
+}
+
+static enum splitstack_reason ss_untrapped_look(struct ss_session *s)
+{
+	ss_untrapped_look_later(s, false);
+	if (READ_ONCE(s->sk->sk_prot) != ss_native(s->sk)->prot)
+		return SPLITSTACK_REASON_POLICY;
+	return ss_untrapped_has_sleeper(s) ? SPLITSTACK_REASON_CALLER : SPLITSTACK_REASON_NONE;
+}
+
+static void ss_untrapped_exit(void)
 {
 	cancel_work_sync(&ss_grace_work);
 	cancel_delayed_work_sync(&ss_reap_work);
 }
+
+struct ss_part ss_untrapped_part = {
+	.exit = ss_untrapped_exit,
+	.session_size = sizeof(struct ss_untrapped),
+	.created = ss_untrapped_created,
+	.migrating = ss_untrapped_look_later,
+	.expire = ss_untrapped_look,
+};

@@ -6,26 +6,21 @@
 #include <linux/sched/clock.h>
 #include <net/busy_poll.h>
 
-#include "event/spin.h"
 #include "socket/wait.h"
-
-/* Below this a spin is not worth its start. */
-#define SS_SPIN_MIN_NS		1000
-/* Sleeping lengthens waits, which hides that spinning would pay: so try it again. */
-#define SS_SPIN_RETRY_WAITS	128
+#include "tcp/tcp.h"
 
 struct ss_waiter {
 	struct wait_queue_entry entry;
 	__poll_t events;
 };
 
-/* Only one who is about to sleep has a shortcut's peer ring a doorbell. */
+/* Only a caller who is about to sleep asks a channel's peer for a doorbell. */
 static bool ss_wait_is_over(struct ss_session *s, struct socket *sock, __poll_t events,
 			    bool to_sleep)
 {
 	poll_table sleeper = { ._key = events };
 
-	return ss_kind(s->sk)->traps.poll(sock->file, sock, to_sleep ? &sleeper : NULL) & events;
+	return ss_native(s->sk)->traps.poll(sock->file, sock, to_sleep ? &sleeper : NULL) & events;
 }
 
 static bool ss_wait_spin(struct ss_session *s, u64 until)
@@ -98,7 +93,7 @@ static int ss_wait_sleep(struct ss_session *s, struct socket *sock, __poll_t eve
 	waiter.entry.func = ss_wait_wake;
 	for (;;) {
 		/* One datagram wakes one reader, as in the kernel. */
-		if (sk_is_tcp(s->sk))
+		if (s->proto->is_stream)
 			prepare_to_wait(queue, &waiter.entry, TASK_INTERRUPTIBLE);
 		else
 			prepare_to_wait_exclusive(queue, &waiter.entry, TASK_INTERRUPTIBLE);
@@ -132,7 +127,7 @@ static int ss_wait_to_read(struct ss_session *s, struct socket *sock, __poll_t e
 }
 
 /* Waits for EPOLLIN or EPOLLOUT. Fails as the socket's own blocking call would. */
-int ss_wait(struct ss_session *s, struct socket *sock, __poll_t events, long timeout)
+static int ss_wait(struct ss_session *s, struct socket *sock, __poll_t events, long timeout)
 {
 	int err;
 
@@ -145,9 +140,53 @@ int ss_wait(struct ss_session *s, struct socket *sock, __poll_t events, long tim
 		return ss_wait_sleep(s, sock, events, timeout);
 
 	/* TCP sends no SIGIO for data that a reader is waiting for. */
-	if (sk_is_tcp(s->sk))
+	if (s->proto->is_stream)
 		sk_set_bit(SOCKWQ_ASYNC_WAITDATA, s->sk);
 	err = ss_wait_to_read(s, sock, events, timeout);
 	sk_clear_bit(SOCKWQ_ASYNC_WAITDATA, s->sk);
 	return err;
+}
+
+/* A timeout covers the whole call, which only the kernel's own can ensure over several waits. */
+static bool ss_wait_is_timed(long timeout)
+{
+	return timeout && timeout != MAX_SCHEDULE_TIMEOUT;
+}
+
+int ss_wait_to_receive(struct ss_session *s, struct socket *sock, int flags)
+{
+	long timeout = sock_rcvtimeo(s->sk, flags & MSG_DONTWAIT);
+	int err;
+
+	if (!ss_session_is_out(s) ||
+	    (s->proto->is_stream && (flags & MSG_WAITALL) && ss_wait_is_timed(timeout)))
+		return 0;
+	if (s->proto->is_stream)
+		sock_rps_record_flow(s->sk);
+	if (sk_can_busy_loop(s->sk))
+		sk_busy_loop(s->sk, true);
+	err = ss_wait(s, sock, EPOLLIN, timeout);
+	if (err)
+		return err;
+	s->proto->woken(s);
+	return ss_session_is_out(s) ? -SPLITSTACK_ERING : 0;
+}
+
+int ss_wait_to_send(struct ss_session *s, struct socket *sock, int flags)
+{
+	long timeout = sock_sndtimeo(s->sk, flags & MSG_DONTWAIT);
+	const struct ss_slot *slot;
+	bool has_room;
+	int err = 0;
+
+	ss_session_service(s);	/* a raw SO_SNDBUF may have moved the limit */
+	rcu_read_lock();
+	slot = rcu_dereference(s->slot);
+	has_room = slot && ss_tcp_has_room(s->sk, slot, false);
+	rcu_read_unlock();
+	if (!has_room && (!ss_session_is_out(s) || ss_wait_is_timed(timeout)))
+		return 0;
+	if (!has_room)
+		err = ss_wait(s, sock, EPOLLOUT, timeout);
+	return err ?: ss_session_is_out(s) ? -SPLITSTACK_ERING : 0;
 }

@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The TCP traps that answer from the rings: readiness, queue lengths, doorbell and wait. */
+/* TCP's part in socket calls: options, readiness, queue lengths, and sends and receives. */
 #include <asm/ioctls.h>
+#include <linux/bpf.h>
 #include <linux/sockios.h>
-#include <net/busy_poll.h>
 
-#include "compat.h"
 #include "core/table.h"
-#include "socket/trap.h"
-#include "socket/wait.h"
+#include "tcp/filter.h"
 #include "tcp/tcp.h"
 
 /* Anything about the socket may have changed. */
@@ -34,51 +32,85 @@ static void ss_tcp_look_again(struct ss_session *s)
 	ss_tcp_service(s, MSG_MORE);
 }
 
+/* A peer on this host counts routers by the hop limit, so one tag must have only one. */
+static bool ss_tcp_follows_option(const struct ss_session *s, int level, int name)
+{
+	if ((level == SOL_IP && name == IP_TTL) || (level == SOL_IPV6 && name == IPV6_UNICAST_HOPS))
+		return ss_session_is_live(s) && !READ_ONCE(s->tag);
+	return level == SOL_TCP &&
+	       (name == TCP_NODELAY || name == TCP_CORK || name == TCP_QUICKACK ||
+		name == TCP_KEEPIDLE || name == TCP_KEEPINTVL || name == TCP_KEEPCNT ||
+		name == TCP_USER_TIMEOUT || name == TCP_LINGER2 || name == TCP_NOTSENT_LOWAT);
+}
+
 /* The kernel has noted the option; do what it would have done with its queues. */
-void ss_tcp_option_changed(struct ss_session *s, int name)
+static bool ss_tcp_option_changed(struct ss_session *s, int level, int name)
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
-	bool slow = lock_sock_fast(s->sk);
-	bool quick = name == TCP_QUICKACK && !inet_csk_in_pingpong_mode(s->sk);
+	bool slow, quick;
 
+	if (level != SOL_TCP)
+		return false;
+	slow = lock_sock_fast(s->sk);
+	quick = name == TCP_QUICKACK && !inet_csk_in_pingpong_mode(s->sk);
 	if (ss_session_is_live(s)) {
-		s->tcp.flush |= name == TCP_NODELAY && (tp->nonagle & TCP_NAGLE_OFF);
+		ss_tcp(s)->flush |= name == TCP_NODELAY && (tp->nonagle & TCP_NAGLE_OFF);
 		ss_tcp_service(s, quick ? MSG_SPLITSTACK_ACK : 0);
 	}
 	unlock_sock_fast(s->sk, slow);
+	return true;
 }
 
-/* The kernel's rule: a third of the send buffer is free, and little is unsent. */
-bool ss_tcp_is_writable(const struct sock *sk, const struct ss_slot *slot)
+/*
+ * TCP signals at once if the new mark is reached, so it must see the unread bytes.
+ * The socket is locked, but a BPF program may be in a softirq and can only freeze.
+ */
+static int ss_tcp_set_rcvlowat(struct sock *sk, int value)
 {
-	u64 queued = ss_slot_written_since(slot, READ_ONCE(slot->tx.tail));
-	u64 unsent = ss_slot_written_since(slot, READ_ONCE(slot->sent));
+	struct ss_session *s = ss_table_find(sk);
 
-	if (unlikely(ss_lane_is_open_from(slot)))
-		return ss_lane_is_writable(slot->lane);
-	return queued + queued / 2 < READ_ONCE(sk->sk_sndbuf) &&
-	       2 * unsent < tcp_notsent_lowat(tcp_sk(sk));
+	if (s && value == 1 && ss_session_unread(s))
+		ss_native(sk)->data_ready(sk);
+	else if (s && value != 1 && has_current_bpf_ctx())
+		ss_session_freeze(s, SPLITSTACK_REASON_OPTION);
+	else if (s && value != 1)
+		ss_session_recall_locked(s, SPLITSTACK_REASON_OPTION);
+	return ss_native(sk)->ops->set_rcvlowat(sk, value);
 }
 
-static void ss_tcp_ask_for_space(struct socket *sock, const struct ss_slot *slot)
+/* Is there room to send, or enough of it @to_wake a writer? Needs no lock. */
+bool ss_tcp_has_room(const struct sock *sk, const struct ss_slot *slot, bool to_wake)
 {
-	sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sock->sk);
-	set_bit(SOCK_NOSPACE, &sock->flags);
-	smp_mb__after_atomic(); /* pairs with (G), and with a lane's opening */
-	if (unlikely(ss_lane_is_open_from(slot)))
-		ss_lane_ask_for_room(slot->lane);
+	const struct ss_channel *channel = ss_slot_sender(slot);
+	u32 tail = READ_ONCE(slot->tx.tail);
+
+	if (channel)
+		return channel->ops->has_room(channel, to_wake);
+	return ss_slot_written_since(slot, tail) <
+	       ss_tcp_send_limit(sk, READ_ONCE(slot->sent) - tail, to_wake);
 }
 
-static __poll_t ss_tcp_poll_slot(struct socket *sock, const struct ss_slot *slot, __poll_t mask)
+static __poll_t ss_tcp_poll_slot(struct socket *sock, const struct ss_slot *slot, __poll_t mask,
+				 bool waits)
 {
+	struct ss_channel *channel = ss_slot_channel(slot);
 	struct sock *sk = sock->sk;
 
-	if (ss_slot_unread(slot) + ss_lane_promise(slot, 1) >= sock_rcvlowat(sk, 0, INT_MAX))
+	if (unlikely(channel) && waits)
+		channel->ops->watch(channel, EPOLLIN);
+	if (ss_slot_unread(slot) + (unlikely(channel) ? channel->ops->promise(channel, 1) : 0) >=
+	    sock_rcvlowat(sk, 0, INT_MAX))
 		mask |= EPOLLIN | EPOLLRDNORM;
-	if (ss_tcp_is_writable(sk, slot) || (READ_ONCE(sk->sk_shutdown) & SEND_SHUTDOWN))
+	if (ss_tcp_has_room(sk, slot, true) || (READ_ONCE(sk->sk_shutdown) & SEND_SHUTDOWN))
 		return mask;
-	ss_tcp_ask_for_space(sock, slot);
-	return ss_tcp_is_writable(sk, slot) ? mask : mask & ~(EPOLLOUT | EPOLLWRNORM);
+
+	sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sk);
+	set_bit(SOCK_NOSPACE, &sock->flags);
+	smp_mb__after_atomic(); /* pairs with (G), and with a channel's taking over */
+	channel = ss_slot_sender(slot);
+	if (channel)
+		channel->ops->watch(channel, EPOLLOUT);
+	return ss_tcp_has_room(sk, slot, true) ? mask : mask & ~(EPOLLOUT | EPOLLWRNORM);
 }
 
 /*
@@ -86,7 +118,7 @@ static __poll_t ss_tcp_poll_slot(struct socket *sock, const struct ss_slot *slot
  * the old. So asking the kernel and then the slot misses nothing, unless the slot
  * has changed meanwhile.
  */
-__poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait)
+static __poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
 	/* A caller with a table may go to sleep, and one without is only looking. */
@@ -106,10 +138,8 @@ __poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait)
 		smp_rmb(); /* the slot, then the socket */
 		mask = tcp_poll(file, sock, NULL);
 		smp_rmb(); /* the socket, then the slot */
-		if (slot && unlikely(ss_lane_of(slot)) && waits)
-			ss_lane_ask_for_data(slot->lane->back);
 		if (slot)
-			mask = ss_tcp_poll_slot(sock, slot, mask);
+			mask = ss_tcp_poll_slot(sock, slot, mask, waits);
 		smp_rmb(); /* its contents, then whether it is still the session's */
 		slot = rcu_dereference(s->slot);
 	} while (slot != before || (slot && READ_ONCE(slot->generation) != generation));
@@ -120,12 +150,14 @@ __poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait)
 static int ss_tcp_queue_length(struct ss_session *s, unsigned int cmd)
 {
 	struct ss_slot *slot = ss_session_slot(s);
-	u32 backlog = slot->lane ? ss_lane_backlog(slot->lane) : 0;
+	const struct ss_channel *channel = slot->channel;
+	u32 backlog = channel ? channel->ops->backlog(channel) : 0;
 
 	ss_tcp_reclaim(s);
 	switch (cmd) {
 	case SIOCINQ:
-		return ss_ring_used(&slot->rx) + ss_lane_promise(slot, U32_MAX);
+		return ss_ring_used(&slot->rx) +
+		       (channel ? channel->ops->promise(channel, U32_MAX) : 0);
 	case SIOCOUTQ:
 		return ss_ring_used(&slot->tx) + backlog;
 	case SIOCOUTQNSD:
@@ -134,14 +166,14 @@ static int ss_tcp_queue_length(struct ss_session *s, unsigned int cmd)
 	return 0;	/* SIOCATMARK: urgent data is a recall */
 }
 
-int ss_tcp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
+static int ss_tcp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
 	int ret = -1;
 	bool slow;
 
 	if (!s || (cmd != SIOCINQ && cmd != SIOCOUTQ && cmd != SIOCOUTQNSD && cmd != SIOCATMARK))
-		return ss_trap_base(sock)->ioctl(sock, cmd, arg);
+		return ss_native_ops(sock)->ioctl(sock, cmd, arg);
 
 	slow = lock_sock_fast(s->sk);
 	if (ss_session_is_live(s))
@@ -150,24 +182,24 @@ int ss_tcp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 	if (ret >= 0)
 		return put_user(ret, (int __user *)arg);
 
-	return ss_trap_ioctl(s, sock, cmd, arg);
+	return ss_session_ioctl(s, sock, cmd, arg);
 }
 
 /* TCP fills @info from its empty queues; add what is in the TX ring. */
-int ss_tcp_get_info(struct socket *sock, struct tcp_info __user *info, int __user *len)
+static int ss_tcp_get_info(struct ss_session *s, struct socket *sock,
+			   struct tcp_info __user *info, int __user *len)
 {
-	struct ss_session *s = ss_table_find(sock->sk);
 	bool slow = lock_sock_fast(sock->sk);
 	u32 unacked = 0, notsent = 0;
 	int size, err;
 
-	if (s && ss_session_slot(s)) {
+	if (ss_session_slot(s)) {
 		notsent = ss_tcp_queue_length(s, SIOCOUTQNSD);
-		unacked = s->tcp.packets_out;
+		unacked = ss_tcp(s)->packets_out;
 	}
 	unlock_sock_fast(sock->sk, slow);
 
-	err = ss_trap_base(sock)->getsockopt(sock, SOL_TCP, TCP_INFO, (char __user *)info, len);
+	err = ss_native_ops(sock)->getsockopt(sock, SOL_TCP, TCP_INFO, (char __user *)info, len);
 	if (err)
 		return err;
 	if (get_user(size, len) ||
@@ -179,108 +211,53 @@ int ss_tcp_get_info(struct socket *sock, struct tcp_info __user *info, int __use
 	return 0;
 }
 
+static int ss_tcp_getsockopt(struct ss_session *s, struct socket *sock, int level, int name,
+			     char __user *value, int __user *len)
+{
+	bool receives = level == SOL_TCP && name == TCP_ZEROCOPY_RECEIVE;
+	int ret;
+
+	if (level == SOL_TCP && name == TCP_INFO)
+		return ss_tcp_get_info(s, sock, (struct tcp_info __user *)value, len);
+	ss_session_enter(receives ? s : NULL, SPLITSTACK_REASON_CALL);
+	ret = ss_native_ops(sock)->getsockopt(sock, level, name, value, len);
+	ss_session_leave(receives ? s : NULL);
+	return ret;
+}
+
 /* Would a call that has moved some bytes stop here, short of an error? */
 static bool ss_tcp_rest_is_cut(const struct sock *sk)
 {
 	return READ_ONCE(sk->sk_err) || READ_ONCE(sk->sk_state) == TCP_CLOSE;
 }
 
-/* The result of a call's remainder. An error that it consumed is for the next call. */
-static int ss_tcp_rest_result(struct sock *sk, int ret)
+static int ss_tcp_defer_error(struct sock *sk, int err)
 {
-	if (ret >= 0 || ret == -SPLITSTACK_ERING)
-		return ret;
-	if (ret == -ECONNRESET || ret == -ETIMEDOUT || ret == -ECONNABORTED ||
-	    ret == -EHOSTUNREACH || ret == -ENETUNREACH)
-		cmpxchg(&sk->sk_err, 0, -ret);
+	if (err == -ECONNRESET || err == -ETIMEDOUT || err == -ECONNABORTED ||
+	    err == -EHOSTUNREACH || err == -ENETUNREACH)
+		cmpxchg(&sk->sk_err, 0, -err);
 	return 0;
 }
 
-static bool ss_tcp_has_room(const struct ss_session *s)
+/* A send by the kernel. @s may be NULL. */
+int ss_tcp_sendmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len)
 {
-	const struct ss_slot *slot;
-	bool room;
+	bool rest = msg->msg_flags & MSG_SPLITSTACK_REST;
+	int ret;
 
-	rcu_read_lock();
-	slot = rcu_dereference(s->slot);
-	if (slot && ss_lane_is_open_from(slot))
-		room = ss_lane_has_room(slot->lane);
-	else
-		room = slot && ss_slot_written_since(slot, READ_ONCE(slot->tx.tail)) <
-			       READ_ONCE(s->sk->sk_sndbuf) &&
-		       ss_slot_written_since(slot, READ_ONCE(slot->sent)) <
-		       tcp_notsent_lowat(tcp_sk(s->sk));
-	rcu_read_unlock();
-	return room;
-}
-
-/*
- * A timeout covers the whole call, which only the kernel's own can ensure once
- * the call may need several waits.
- */
-static bool ss_tcp_timeout_is_finite(long timeout)
-{
-	return timeout && timeout != MAX_SCHEDULE_TIMEOUT;
-}
-
-/* Returns 0 to have the kernel take the call. */
-static int ss_tcp_wait_to_send(struct ss_session *s, struct socket *sock, int flags)
-{
-	long timeout = sock_sndtimeo(s->sk, flags & MSG_DONTWAIT);
-	int err;
-
-	if (!ss_tcp_has_room(s)) {
-		if (!ss_session_is_lent(s) || ss_tcp_timeout_is_finite(timeout))
-			return 0;
-		err = ss_wait(s, sock, EPOLLOUT, timeout);
-		if (err)
-			return err;
-	}
-	return ss_session_is_lent(s) ? -SPLITSTACK_ERING : 0;
-}
-
-static noinline int ss_tcp_send(struct socket *sock, struct msghdr *msg, size_t len)
-{
-	struct ss_session *s = ss_table_find(sock->sk);
-	int flags = msg->msg_flags, ret = 0;
-	bool rest = flags & MSG_SPLITSTACK_REST;
-
-	if (s && (flags & MSG_SPLITSTACK)) {
-		ss_session_service(s);	/* a raw SO_SNDBUF may have moved the limit */
-		ret = ss_tcp_wait_to_send(s, sock, flags);
-	}
-	if (!ret && !(rest && ss_tcp_rest_is_cut(sock->sk))) {
-		msg->msg_flags = (flags & ~SS_MSG_FLAGS) | (rest ? MSG_NOSIGNAL : 0);
-		ss_trap_enter(s, SPLITSTACK_REASON_CALL);
-		ret = ss_trap_base(sock)->sendmsg(sock, msg, len);
-		ss_trap_leave(s);
-	}
-	return rest ? ss_tcp_rest_result(sock->sk, ret) : ret;
-}
-
-int ss_tcp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
-{
-	if (!(msg->msg_flags & MSG_SPLITSTACK))
-		return ss_tcp_send(sock, msg, len);
-	ss_tcp_doorbell(sock->sk, len ? 0 : msg->msg_flags);
-	return len ? ss_tcp_send(sock, msg, len) : 0;
-}
-
-/* Returns 0 to have the kernel take the call. */
-static int ss_tcp_wait_to_receive(struct ss_session *s, struct socket *sock, int flags)
-{
-	long timeout = sock_rcvtimeo(s->sk, flags & MSG_DONTWAIT);
-	int err;
-
-	if (!ss_session_is_lent(s) || ((flags & MSG_WAITALL) && ss_tcp_timeout_is_finite(timeout)))
+	if (rest && ss_tcp_rest_is_cut(sock->sk))
 		return 0;
-	sock_rps_record_flow(s->sk);
-	if (sk_can_busy_loop(s->sk))
-		sk_busy_loop(s->sk, true);
-	err = ss_wait(s, sock, EPOLLIN, timeout);
+	msg->msg_flags = (msg->msg_flags & ~SS_MSG_FLAGS) | (rest ? MSG_NOSIGNAL : 0);
+	ss_session_enter(s, SPLITSTACK_REASON_CALL);
+	ret = ss_native_ops(sock)->sendmsg(sock, msg, len);
+	ss_session_leave(s);
+	return ret;
+}
+
+static void ss_tcp_woken(struct ss_session *s)
+{
 	if (unlikely(ss_sock_has_error(s->sk)))
 		ss_session_service(s);
-	return err ?: ss_session_is_lent(s) ? -SPLITSTACK_ERING : 0;
 }
 
 /* A read that has bytes already does not go past the urgent mark. */
@@ -299,24 +276,75 @@ static bool ss_tcp_rest_is_read(struct ss_session *s)
 	       (ss_tcp_rest_is_cut(s->sk) && skb_queue_empty_lockless(&s->sk->sk_receive_queue));
 }
 
-int ss_tcp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
+static int ss_tcp_recvmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len,
+			  int flags)
 {
-	struct ss_session *s = ss_table_find(sock->sk);
-	bool rest = s && (flags & MSG_SPLITSTACK_REST);
-	int ret = 0;
+	if ((flags & MSG_SPLITSTACK_REST) && ss_tcp_rest_is_read(s))
+		return 0;
+	return ss_session_recvmsg(s, sock, msg, len, flags);
+}
 
-	if (s && (flags & MSG_SPLITSTACK))
-		ret = ss_tcp_wait_to_receive(s, sock, flags);
-	if (!ret && !(rest && ss_tcp_rest_is_read(s)))
-		ret = ss_trap_recvmsg(s, sock, msg, len, flags);
-	return rest ? ss_tcp_rest_result(sock->sk, ret) : ret;
+static void ss_tcp_set_traps(struct proto_ops *traps)
+{
+	traps->poll = ss_tcp_poll;
+	traps->ioctl = ss_tcp_ioctl;
+	traps->set_rcvlowat = ss_tcp_set_rcvlowat;
+}
+
+static bool ss_tcp_is_open(const struct sock *sk)
+{
+	return sk->sk_state == TCP_ESTABLISHED;
+}
+
+static void ss_tcp_imported(struct ss_session *s)
+{
+	struct sock *sk = s->sk;
+
+	smp_mb(); /* either we see SOCK_NOSPACE, or ss_tcp_poll() sees the slot gone */
+	if (test_bit(SOCK_NOSPACE, &sk->sk_socket->flags)) {
+		sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sk);
+		sk->sk_write_space(sk);
+	}
+	if (READ_ONCE(sk->sk_rcvlowat) > 1 && tcp_epollin_ready(sk, READ_ONCE(sk->sk_rcvlowat)))
+		sk->sk_data_ready(sk);
+}
+
+static void ss_tcp_describe(const struct ss_session *s, struct splitstack_session *to)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+	/* TCP counts a FIN as a byte received, whether or not it is still to be read. */
+	u32 unread = data_race(tp->rcv_nxt - tp->copied_seq) ?: sock_flag(s->sk, SOCK_DONE);
+
+	to->tx_total = max_t(s64, READ_ONCE(tp->bytes_sent) - READ_ONCE(tp->bytes_retrans),
+			     to->tx_bytes);
+	to->rx_total = max_t(s64, READ_ONCE(tp->bytes_received) - unread - to->rx_queued,
+			     to->rx_bytes);
 }
 
 const struct ss_proto ss_tcp_proto = {
+	.protocol = IPPROTO_TCP,
+	.is_stream = true,
+	.flags = ~SPLITSTACK_MIGRATE_CAPTURE,
+	.is_open = ss_tcp_is_open,
+	.prepare = ss_filter_hook,
 	.refusal = ss_tcp_refusal,
 	.export = ss_tcp_export,
-	.import = ss_tcp_import,
+	.start = ss_tcp_look_again,
 	.reclaim = ss_tcp_reclaim,
+	.count = ss_tcp_reclaim,
 	.service = ss_tcp_look_again,
 	.expire = ss_tcp_expire,
+	.import = ss_tcp_import,
+	.imported = ss_tcp_imported,
+	.ingress_ipv4 = ss_tcp_ingress_ipv4,
+	.ingress_ipv6 = ss_tcp_ingress_ipv6,
+	.data_ready = ss_tcp_data_ready,
+	.describe = ss_tcp_describe,
+	.set_traps = ss_tcp_set_traps,
+	.follows_option = ss_tcp_follows_option,
+	.option_changed = ss_tcp_option_changed,
+	.getsockopt = ss_tcp_getsockopt,
+	.woken = ss_tcp_woken,
+	.recvmsg = ss_tcp_recvmsg,
+	.defer_error = ss_tcp_defer_error,
 };

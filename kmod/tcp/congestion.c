@@ -73,11 +73,11 @@ static s32 ss_tcp_take_rtt(struct ss_session *s, u32 pos)
 	struct tcp_sock *tp = tcp_sk(s->sk);
 	s32 rtt_us;
 
-	if (!s->tcp.rtt_start_us || before(pos, s->tcp.rtt_end))
+	if (!ss_tcp(s)->rtt_start_us || before(pos, ss_tcp(s)->rtt_end))
 		return -1;
 	ss_tcp_read_clock(tp);
-	rtt_us = clamp_t(s64, tp->tcp_mstamp - s->tcp.rtt_start_us, 1, S32_MAX >> 4);
-	s->tcp.rtt_start_us = 0;
+	rtt_us = clamp_t(s64, tp->tcp_mstamp - ss_tcp(s)->rtt_start_us, 1, S32_MAX >> 4);
+	ss_tcp(s)->rtt_start_us = 0;
 	ss_tcp_update_rtt(s->sk, rtt_us);
 	return rtt_us;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Taking a connection over from the kernel, with what is in its queues. */
-#include "compat.h"
+#include "path/flow.h"
+#include "tcp/filter.h"
 #include "tcp/tcp.h"
 
 static enum splitstack_reason ss_tcp_off_main_path(const struct sock *sk)
@@ -36,7 +37,7 @@ static bool ss_tcp_queue_can_move(const struct ss_session *s, const struct ss_sl
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
 
-	return tp->write_seq - tp->snd_una <= slot->tx.size && tp->snd_una != s->tcp.recalled_una &&
+	return tp->write_seq - tp->snd_una <= slot->tx.size && tp->snd_una != ss_tcp(s)->recalled_una &&
 	       !tp->sacked_out && !tp->lost_out && !tp->retrans_out && !tp->tlp_high_seq &&
 	       !inet_csk(s->sk)->icsk_backoff && tp->snd_up == tp->snd_una &&
 	       !ss_tcp_algorithm_needs_samples(s->sk);
@@ -115,7 +116,7 @@ static int ss_tcp_export_unread(read_descriptor_t *desc, struct sk_buff *skb, un
 /* The buffer starts at the ring's head, or before it if it is acknowledged in part. */
 static void ss_tcp_export_buffer(struct ss_session *s, struct ss_slot *slot, struct sk_buff *skb)
 {
-	u32 offset = s->tcp.tx_base + slot->tx.head - TCP_SKB_CB(skb)->seq;
+	u32 offset = ss_tcp(s)->tx_base + slot->tx.head - TCP_SKB_CB(skb)->seq;
 
 	/* A device's memory is sent only by zero copy, and such a queue does not move. */
 	WARN_ON_ONCE(!ss_ring_put_skb(&slot->tx, slot->tx.head, skb, offset, skb->len - offset));
@@ -139,7 +140,7 @@ static void ss_tcp_export_unacked(struct ss_session *s, struct ss_slot *slot)
 	}
 	WRITE_ONCE(slot->sent, tp->snd_nxt - tp->snd_una);
 	WRITE_ONCE(tp->write_seq, tp->snd_nxt);
-	s->tcp.packets_out = tp->packets_out;
+	ss_tcp(s)->packets_out = tp->packets_out;
 	tp->packets_out = 0;
 	tp->highest_sack = NULL;
 	tcp_clear_all_retrans_hints(tp);
@@ -159,7 +160,7 @@ void ss_tcp_export(struct ss_session *s)
 	if (tp->copied_seq != tp->rcv_nxt)	/* it is in a device's memory */
 		ss_session_freeze(s, SPLITSTACK_REASON_OPTION);
 
-	s->tcp = (struct ss_tcp) {
+	*ss_tcp(s) = (struct ss_tcp) {
 		.tx_base = tp->snd_una,
 		.lap_end = slot->rx.head + ss_tcp_full_window(sk, slot),
 		.lap_start_us = tcp_clock_us(),
@@ -180,5 +181,6 @@ void ss_tcp_export(struct ss_session *s)
 		inet_csk(sk)->icsk_ack.quick = TCP_MAX_QUICKACKS;
 	}
 	WRITE_ONCE(sk->sk_backlog_rcv, ss_tcp_backlog_rcv);
-	atomic_inc(&s->net->filtered);
+	ss_filter_count(sock_net(sk), 1);
+	ss_flow_add(s);
 }

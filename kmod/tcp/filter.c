@@ -9,11 +9,18 @@
 #include <net/inet6_hashtables.h>
 
 #include "core/table.h"
-#include "core/watchdog.h"
-#include "path/direct.h"
 #include "path/ingress.h"
 #include "tcp/filter.h"
 #include "tcp/tcp.h"
+
+struct ss_filter_net {
+	atomic_t sessions;	/* of TCP, that are out of the kernel */
+	struct mutex lock;	/* serialises hooking */
+	bool hooked;
+	struct nf_hook_ops hooks[2];
+};
+
+static unsigned int ss_filter_net_id __read_mostly;
 
 static bool ss_filter_is_ipv4(const struct nf_hook_state *state)
 {
@@ -81,7 +88,7 @@ static void ss_filter_note_arrival(struct ss_session *s, struct sk_buff *skb,
 		__IP_INC_STATS(state->net, IPSTATS_MIB_INDELIVERS);
 	else
 		__IP6_INC_STATS(state->net, ip6_dst_idev(skb_dst(skb)), IPSTATS_MIB_INDELIVERS);
-	ss_ingress_missed(s, skb->skb_iif, ss_filter_is_ipv4(state));
+	ss_ingress_missed(s, skb->skb_iif, ss_filter_is_ipv4(state), true);
 	dst = rcu_dereference_protected(sk->sk_rx_dst, lockdep_sock_is_held(sk));
 	if (unlikely(dst != skb_dst(skb) || sk->sk_rx_dst_ifindex != skb->skb_iif)) {
 		RCU_INIT_POINTER(sk->sk_rx_dst, NULL);
@@ -158,7 +165,7 @@ static unsigned int ss_filter_packet(struct ss_session *s, struct sk_buff *skb,
 	 */
 	if (!sock_owned_by_user(sk))
 		verdict = ss_filter_segment(s, skb, state, offset);
-	else if (ss_session_is_lent(s))
+	else if (ss_session_is_out(s))
 		ss_watchdog_arm(s, jiffies + 1);
 	bh_unlock_sock(sk);
 	if (verdict == NF_STOLEN)
@@ -174,7 +181,7 @@ static unsigned int ss_filter_followers(const struct nf_hook_entries *hooks)
 {
 	unsigned int next = hooks->num_hook_entries;
 
-	while (next && hooks->hooks[next - 1].hook != ss_filter)
+	while (next && hooks->hooks[next - 1].hook != ss_direct_own_hook)
 		next--;
 	return next;
 }
@@ -221,12 +228,12 @@ static noinline unsigned int ss_filter_tcp(struct sk_buff *skb, const struct nf_
 }
 
 /* This much is all that other traffic pays. Early demultiplexing has usually found its socket. */
-unsigned int ss_filter(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
+static unsigned int ss_filter(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
 {
 	unsigned int offset = ss_filter_header_len(skb, state);
-	const struct ss_net *sn = priv;
+	const struct ss_filter_net *sn = priv;
 
-	if (!offset || !atomic_read(&sn->filtered) || (skb->sk && !ss_filter_is_ours(skb->sk)))
+	if (!offset || !atomic_read(&sn->sessions) || (skb->sk && !ss_filter_is_ours(skb->sk)))
 		return NF_ACCEPT;
 	return ss_filter_tcp(skb, state, offset);
 }
@@ -234,7 +241,7 @@ unsigned int ss_filter(void *priv, struct sk_buff *skb, const struct nf_hook_sta
 /* A namespace pays for the hook only once a session has migrated in it. */
 int ss_filter_hook(struct net *net)
 {
-	struct ss_net *sn = ss_net(net);
+	struct ss_filter_net *sn = net_generic(net, ss_filter_net_id);
 	int i, err = 0;
 
 	/* Pairs with the release below. */
@@ -258,10 +265,44 @@ int ss_filter_hook(struct net *net)
 	return err;
 }
 
-void ss_filter_unhook(struct net *net)
+void ss_filter_count(const struct net *net, int sessions)
 {
-	struct ss_net *sn = ss_net(net);
+	struct ss_filter_net *sn = net_generic(net, ss_filter_net_id);
+
+	atomic_add(sessions, &sn->sessions);
+}
+
+static int ss_filter_net_init(struct net *net)
+{
+	struct ss_filter_net *sn = net_generic(net, ss_filter_net_id);
+
+	mutex_init(&sn->lock);
+	return 0;
+}
+
+/* A grace period follows, before the namespace's state is freed. */
+static void ss_filter_unhook(struct net *net)
+{
+	struct ss_filter_net *sn = net_generic(net, ss_filter_net_id);
 
 	if (sn->hooked)
 		nf_unregister_net_hooks(net, sn->hooks, ARRAY_SIZE(sn->hooks));
+}
+
+static struct pernet_operations ss_filter_net_ops = {
+	.init = ss_filter_net_init,
+	.pre_exit = ss_filter_unhook,
+	.id = &ss_filter_net_id,
+	.size = sizeof(struct ss_filter_net),
+};
+
+int ss_filter_init(void)
+{
+	ss_direct_own_hook = ss_filter;
+	return register_pernet_subsys(&ss_filter_net_ops);
+}
+
+void ss_filter_exit(void)
+{
+	unregister_pernet_subsys(&ss_filter_net_ops);
 }

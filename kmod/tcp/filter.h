@@ -4,8 +4,9 @@
 
 #include <linux/netfilter.h>
 
-nf_hookfn ss_filter;
 int ss_filter_hook(struct net *net);
-void ss_filter_unhook(struct net *net);
+void ss_filter_count(const struct net *net, int sessions);
+int ss_filter_init(void);
+void ss_filter_exit(void);
 
 #endif

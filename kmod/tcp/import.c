@@ -6,10 +6,10 @@
 #include <linux/sched/mm.h>
 
 #include "core/charge.h"
+#include "path/flow.h"
+#include "tcp/filter.h"
 #include "tcp/tcp.h"
 #include "trace.h"
-
-#define SS_IMPORT_CHUNK		SZ_32K
 
 /* Puts the ring's unread bytes in front of the receive queue, the last first. */
 static void ss_tcp_import_unread(struct sock *sk, const struct ss_ring *ring)
@@ -124,7 +124,7 @@ static bool ss_tcp_import_unacked(struct ss_session *s, const struct ss_slot *sl
 	int sndbuf = sk->sk_sndbuf;
 	bool done;
 
-	/* Only a stray caller can have written; its bytes cannot be put in order with ours. */
+	/* Only an untrapped caller can have written; its bytes cannot be put in order with ours. */
 	if (!tcp_rtx_and_write_queues_empty(sk) || sk->sk_shutdown & SEND_SHUTDOWN)
 		return false;
 
@@ -137,7 +137,7 @@ static bool ss_tcp_import_unacked(struct ss_session *s, const struct ss_slot *sl
 	WRITE_ONCE(tp->notsent_lowat, notsent_lowat);
 	WRITE_ONCE(sk->sk_sndbuf, sndbuf);
 	if (ss_tcp_in_flight(slot))
-		ss_tcp_backdate_timer(sk, s->tcp.progress_at);
+		ss_tcp_backdate_timer(sk, ss_tcp(s)->progress_at);
 	return done;
 }
 
@@ -147,23 +147,20 @@ static void ss_tcp_reset(struct ss_session *s)
 	struct sock *sk = s->sk;
 
 	trace_splitstack_reset(sk, s->reason);
+	sk->sk_disconnects++;	/* for a thread that sleeps on the socket */
 	sk->sk_prot->disconnect(sk, 0);
 	WRITE_ONCE(sk->sk_err, ECONNRESET);
 	sk_error_report(sk);
 	this_cpu_inc(s->net->stats->resets);
 }
 
-static bool ss_tcp_import_lanes(struct ss_session *s, struct ss_slot *slot)
+static bool ss_tcp_import_channel(struct ss_session *s, struct ss_channel *channel)
 {
-	const struct ss_lane *lane = slot->lane;
+	const struct ss_ring *unread = channel->ops->import(s, channel);
 
-	if (!lane)
-		return true;
-	if (lane->corrupt || lane->back->corrupt)
-		return false;
-	ss_lane_settle(s, slot->lane);
-	ss_tcp_import_unread(s->sk, &lane->back->received);
-	return true;
+	if (unread)
+		ss_tcp_import_unread(s->sk, unread);
+	return unread;
 }
 
 /* False if the stream has a gap, which only a misbehaving program can cause. */
@@ -172,14 +169,14 @@ static bool ss_tcp_import_rings(struct ss_session *s, struct ss_slot *slot)
 	struct sock *sk = s->sk;
 	struct tcp_sock *tp = tcp_sk(sk);
 
-	s->tcp.recalled_una = tp->snd_una;
+	ss_tcp(s)->recalled_una = tp->snd_una;
 	tp->snd_up = tp->snd_una;
 	tp->pushed_seq = tp->snd_una;
 	/* The doorbell after the last read may have come too late. */
 	if (sk->sk_state == TCP_ESTABLISHED)
 		ss_tcp_ack_if_news(s, slot);
 	tp->rcv_ssthresh = max(tp->rcv_ssthresh, ss_tcp_full_window(sk, slot));
-	if (!ss_tcp_import_lanes(s, slot))
+	if (slot->channel && !ss_tcp_import_channel(s, slot->channel))
 		return false;
 	ss_tcp_import_unread(sk, &slot->rx);
 	ss_tcp_keep_window(sk, tp->rcv_nxt);
@@ -192,9 +189,10 @@ void ss_tcp_import(struct ss_session *s)
 	struct sock *sk = s->sk;
 
 	WRITE_ONCE(sk->sk_backlog_rcv, sk->sk_prot->backlog_rcv);
-	atomic_dec(&s->net->filtered);
+	ss_filter_count(sock_net(sk), -1);
+	ss_flow_remove(s);
 	ss_charge_set(s, 0);
-	/* It may have been closed behind the traps: see stray.c. */
+	/* It may have been closed behind the traps: see socket/untrapped.c. */
 	if (!sock_flag(sk, SOCK_DEAD) && !ss_tcp_import_rings(s, ss_session_slot(s)))
 		ss_tcp_reset(s);
 	sk_mem_reclaim(sk);

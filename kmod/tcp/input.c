@@ -4,7 +4,7 @@
 #include <net/inet_ecn.h>
 
 #include "core/table.h"
-#include "event/wakeup_log.h"
+#include "path/ingress.h"
 #include "tcp/publish.h"
 #include "trace.h"
 
@@ -50,7 +50,7 @@ enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segmen
 		return SPLITSTACK_REASON_LOSS;
 	if (unlikely(seg->len > tcp_receive_window(tp)))
 		return SPLITSTACK_REASON_SEGMENT;
-	if (unlikely(ss_lane_is_open_to(slot)) && seg->len)
+	if (unlikely(slot->channel) && seg->len && READ_ONCE(slot->channel->receives))
 		return SPLITSTACK_REASON_SHORTCUT;
 	if (unlikely(seg->len > ss_slot_rx_room(slot) ||
 		     ss_tcp_charge_needed(slot) + seg->len > s->charged))
@@ -107,10 +107,10 @@ static __always_inline void ss_tcp_take_ack(struct sock *sk, const struct ss_seg
 static bool ss_tcp_lap_was_quick(struct ss_session *s, const struct ss_slot *slot)
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
-	u64 now = tcp_clock_us(), took = now - s->tcp.lap_start_us;
+	u64 now = tcp_clock_us(), took = now - ss_tcp(s)->lap_start_us;
 
-	s->tcp.lap_start_us = now;
-	s->tcp.lap_end = slot->rx.head + ss_tcp_full_window(s->sk, slot);
+	ss_tcp(s)->lap_start_us = now;
+	ss_tcp(s)->lap_end = slot->rx.head + ss_tcp_full_window(s->sk, slot);
 	return took < 3 * (max(tp->srtt_us, tp->rcv_rtt_est.rtt_us) >> 3);
 }
 
@@ -168,7 +168,7 @@ static __always_inline void ss_tcp_take_data(struct ss_session *s, const struct 
 	struct tcp_sock *tp = tcp_sk(s->sk);
 
 	if (!ss_tcp_owes_ack(tp)) {
-		s->tcp.owed_at = jiffies;
+		ss_tcp(s)->owed_at = jiffies;
 		if (!tcp_hdr(skb)->psh && seg->len >= inet_csk(s->sk)->icsk_ack.rcv_mss)
 			ss_tcp_set_debt(s, slot, SS_DEBT_UNPUSHED);
 	} else {
@@ -181,9 +181,9 @@ static __always_inline void ss_tcp_take_data(struct ss_session *s, const struct 
 	WRITE_ONCE(tp->rcv_nxt, tp->copied_seq);
 	tp->bytes_received += seg->len;
 	inet_csk(s->sk)->icsk_ack.lrcvtime = tcp_jiffies32;
-	if (unlikely(!before(slot->rx.head, s->tcp.lap_end)))
+	if (unlikely(!before(slot->rx.head, ss_tcp(s)->lap_end)))
 		ss_tcp_tune_window(s, slot);
-	ss_journal_data_ready(s);
+	ss_session_data_ready(s);
 }
 
 /* A payload that cannot be read is for the kernel, which can hand it on unread. */
@@ -223,8 +223,8 @@ static __always_inline void ss_tcp_input(struct ss_session *s, struct sk_buff *s
 
 	s->active_at = jiffies;
 	this_cpu_inc(s->net->stats->rx_packets);
-	if (unlikely(ss_pairing_tag_of(skb)))
-		ss_pairing_hear(s, skb);
+	if (unlikely(ss_packet_tag(skb)) && s->hear_tag)
+		s->hear_tag(s, skb);
 	if (ss_tcp_is_overtaken(tcp_sk(s->sk), seg)) {
 		ss_tcp_take_overtaken(s, seg);
 		return;
@@ -256,12 +256,47 @@ bool ss_tcp_arrive(struct ss_session *s, struct sk_buff *skb, const struct ss_se
 		return false;
 	}
 	tcp_segs_in(tcp_sk(sk), skb);
-	s->tcp.segs_in = tcp_sk(sk)->segs_in;
+	ss_tcp(s)->segs_in = tcp_sk(sk)->segs_in;
 	sk_incoming_cpu_update(sk);
 	sk_mark_napi_id(sk, skb);
 	sock_rps_save_rxhash(sk, skb);
 	ss_tcp_input(s, skb, seg);
 	return true;
+}
+
+static __always_inline unsigned int ss_tcp_ingress(struct ss_arrival *a)
+{
+	unsigned int offset = ss_ingress_offset(a), verdict = NF_ACCEPT;
+	struct sk_buff *skb = a->skb;
+	struct sock *sk = a->s->sk;
+	struct ss_segment seg;
+
+	if (!ss_ingress_is_open(a) || unlikely(!ss_ingress_has_route(a)) ||
+	    unlikely(!ss_ingress_header_is_sound(a)) ||
+	    !pskb_may_pull(skb, min(skb->len, offset + SS_HEADER_MAX)) ||
+	    skb->len < offset + sizeof(struct tcphdr) ||
+	    (skb->ip_summed != CHECKSUM_NONE && !ss_ingress_sum_is_right(a, IPPROTO_TCP)))
+		return NF_ACCEPT;
+	bh_lock_sock_nested(sk);
+	if (likely(!sock_owned_by_user(sk) && ss_session_is_live(a->s) &&
+		   !ss_segment_parse(&seg, (struct tcphdr *)(skb->data + offset), skb->len - offset,
+				     tcp_sk(sk)->rx_opt.tstamp_ok) &&
+		   !ss_tcp_judge(a->s, &seg, ss_ingress_dsfield(a)))) {
+		ss_ingress_admit(a);
+		verdict = ss_tcp_arrive(a->s, skb, &seg) ? NF_STOLEN : NF_DROP;
+	}
+	bh_unlock_sock(sk);
+	return ss_ingress_finish(skb, verdict);
+}
+
+unsigned int ss_tcp_ingress_ipv4(struct ss_session *s, struct sk_buff *skb, bool by_port)
+{
+	return ss_tcp_ingress(&(struct ss_arrival) { skb, s, .ipv4 = true, .by_device = true });
+}
+
+unsigned int ss_tcp_ingress_ipv6(struct ss_session *s, struct sk_buff *skb)
+{
+	return ss_tcp_ingress(&(struct ss_arrival) { skb, s, .by_device = true });
 }
 
 /*
@@ -316,5 +351,5 @@ int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb)
 void ss_tcp_data_ready(struct sock *sk)
 {
 	ss_session_freeze_sock(sk, SPLITSTACK_REASON_BYPASS);
-	ss_kind(sk)->data_ready(sk);
+	ss_native(sk)->data_ready(sk);
 }

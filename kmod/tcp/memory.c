@@ -40,7 +40,7 @@ static void ss_tcp_free_uncounted(struct sk_buff *skb)
 /*
  * The peer may fill the window that it has been offered. TCP drops what then exceeds the
  * receive buffer, and the peer backs off for as long as the reader pauses. A ring has no
- * overhead and a shortcut takes no window, so their bytes, which are those before @end,
+ * overhead and a channel takes no window, so their bytes, which are those before @end,
  * count against the buffer only as far as leaves the window its room. All stay charged.
  */
 void ss_tcp_keep_window(struct sock *sk, u32 end)

@@ -4,8 +4,6 @@
  * leave comes from the socket.
  */
 #include "core/table.h"
-#include "core/watchdog.h"
-#include "outboard/outboard.h"
 #include "path/packet.h"
 #include "tcp/publish.h"
 
@@ -15,14 +13,14 @@
 static __always_inline void ss_tcp_flight_acked(struct ss_session *s, const struct ss_slot *slot,
 						u32 acked)
 {
-	u32 packets = s->tcp.packets_out;
+	u32 packets = ss_tcp(s)->packets_out;
 
 	/* Segment boundaries are not kept, so a partial acknowledgment covers its share. */
 	if (acked != ss_tcp_in_flight(slot))
 		packets = div_u64((u64)packets * acked, ss_tcp_in_flight(slot));
-	s->tcp.packets_out -= packets;
+	ss_tcp(s)->packets_out -= packets;
 	tcp_sk(s->sk)->delivered += packets;
-	if (s->tcp.rtt_start_us || tcp_is_cwnd_limited(s->sk))
+	if (ss_tcp(s)->rtt_start_us || tcp_is_cwnd_limited(s->sk))
 		ss_tcp_learn(s, slot, acked, packets);
 }
 
@@ -30,9 +28,9 @@ static __always_inline void ss_tcp_flight_acked(struct ss_session *s, const stru
 static __always_inline void ss_tcp_reclaim_tx(struct ss_session *s, struct ss_slot *slot)
 {
 	struct tcp_sock *tp = tcp_sk(s->sk);
-	u32 acked = min(tp->snd_una - s->tcp.tx_base - slot->tx.tail, ss_tcp_in_flight(slot));
+	u32 acked = min(tp->snd_una - ss_tcp(s)->tx_base - slot->tx.tail, ss_tcp_in_flight(slot));
 
-	if (unlikely(slot->lane_open))
+	if (unlikely(slot->diverted))
 		return;
 	if (acked) {
 		tp->snd_up = tp->snd_una;	/* or TCP would think it had urgent data to send */
@@ -44,7 +42,7 @@ static __always_inline void ss_tcp_reclaim_tx(struct ss_session *s, struct ss_sl
 		smp_mb(); /* (G); also pairs with ss_tcp_poll() setting SOCK_NOSPACE */
 	}
 	if (acked || !ss_ring_used(&slot->tx))
-		s->tcp.progress_at = jiffies;
+		ss_tcp(s)->progress_at = jiffies;
 	if (unlikely(!ss_slot_read_produced(slot)))
 		ss_session_freeze(s, SPLITSTACK_REASON_CORRUPT);
 }
@@ -67,8 +65,8 @@ void ss_tcp_reclaim(struct ss_session *s)
 
 	ss_tcp_reclaim_tx(s, slot);
 	ss_tcp_reclaim_rx(s, slot);
-	if (unlikely(slot->lane))
-		ss_lane_count(s, slot->lane);
+	if (unlikely(slot->channel))
+		slot->channel->ops->count(s, slot->channel);
 }
 
 /* Never shrinks, and avoids silly windows: RFC 9293, section 3.8.6.2.2. */
@@ -131,12 +129,12 @@ void ss_tcp_send_ack(struct ss_session *s)
 /* Notes how much of the congestion window is in use, which gates its growth. */
 static void ss_tcp_note_flight(struct ss_session *s, struct tcp_sock *tp)
 {
-	bool full = s->tcp.packets_out >= tcp_snd_cwnd(tp);
+	bool full = ss_tcp(s)->packets_out >= tcp_snd_cwnd(tp);
 
 	if (full || !before(tp->snd_una, tp->cwnd_usage_seq) ||
-	    (!tp->is_cwnd_limited && s->tcp.packets_out > tp->max_packets_out)) {
+	    (!tp->is_cwnd_limited && ss_tcp(s)->packets_out > tp->max_packets_out)) {
 		tp->is_cwnd_limited = full;
-		tp->max_packets_out = s->tcp.packets_out;
+		tp->max_packets_out = ss_tcp(s)->packets_out;
 		tp->cwnd_usage_seq = tp->snd_nxt;
 	}
 }
@@ -155,8 +153,8 @@ static bool ss_tcp_send_data(struct ss_session *s, struct ss_slot *slot, u32 len
 		tp->snd_sml = tp->snd_nxt;
 	tp->bytes_sent += len;
 	tp->data_segs_out += packets;
-	s->tcp.packets_out += packets;
-	s->tcp.cpu = smp_processor_id();
+	ss_tcp(s)->packets_out += packets;
+	ss_tcp(s)->cpu = smp_processor_id();
 	NET_ADD_STATS(sock_net(s->sk), LINUX_MIB_TCPORIGDATASENT, packets);
 	ss_tcp_note_flight(s, tp);
 	return true;
@@ -168,8 +166,8 @@ static bool ss_tcp_may_send_short(const struct ss_session *s, int flags)
 	const struct tcp_sock *tp = tcp_sk(s->sk);
 
 	if ((flags & MSG_MORE) || (tp->nonagle & TCP_NAGLE_CORK))
-		return s->tcp.flush;
-	return (tp->nonagle & TCP_NAGLE_OFF) || s->tcp.flush ||
+		return ss_tcp(s)->flush;
+	return (tp->nonagle & TCP_NAGLE_OFF) || ss_tcp(s)->flush ||
 	       tp->snd_sml - tp->snd_una - 1 >= tp->snd_nxt - tp->snd_una;
 }
 
@@ -185,15 +183,15 @@ static bool ss_tcp_queue_is_long(const struct sock *sk)
  * Loopback and veth queue packets for the CPU that sent them, so ours would pass
  * those that another CPU has yet to deliver, and the peer would take that for loss.
  * Waiting needs a prompt acknowledgment to go on from. More than two segments are
- * sure to bring one, and so is any to a peer that has joined a shortcut.
+ * sure to bring one, and so is any to a peer that has joined a channel.
  */
 static bool ss_tcp_would_overtake(const struct ss_session *s, const struct ss_slot *slot)
 {
 	const struct dst_entry *dst;
 
-	if (s->tcp.cpu == smp_processor_id())
+	if (ss_tcp(s)->cpu == smp_processor_id())
 		return false;
-	if (slot->lane && READ_ONCE(slot->lane->back->slot))
+	if (slot->channel && READ_ONCE(slot->channel->peer_joined))
 		return true;
 	if (ss_tcp_in_flight(slot) <= 2 * tcp_sk(s->sk)->mss_cache)
 		return false;
@@ -241,11 +239,11 @@ static noinline bool ss_tcp_tick(struct ss_session *s, struct ss_slot *slot, u32
 		return false;
 	}
 	ss_tcp_read_clock(tp);
-	if (!s->tcp.rtt_start_us) {
-		s->tcp.rtt_start_us = tp->tcp_mstamp;
-		s->tcp.rtt_end = slot->sent + len;
+	if (!ss_tcp(s)->rtt_start_us) {
+		ss_tcp(s)->rtt_start_us = tp->tcp_mstamp;
+		ss_tcp(s)->rtt_end = slot->sent + len;
 	}
-	s->tcp.tick = tcp_jiffies32;
+	ss_tcp(s)->tick = tcp_jiffies32;
 	s->active_at = jiffies;
 	tp->lsndtime = tcp_jiffies32;
 	return true;
@@ -269,12 +267,12 @@ static noinline void ss_tcp_send_waiting(struct ss_session *s, struct ss_slot *s
 	if (!ss_tcp_in_flight(slot) && tp->lsndtime != tcp_jiffies32)
 		ss_tcp_flight_start(s);
 	while ((len = ss_tcp_next_len(s, slot, flags))) {
-		bool growing = tp->is_cwnd_limited && !s->tcp.rtt_start_us;
+		bool growing = tp->is_cwnd_limited && !ss_tcp(s)->rtt_start_us;
 
-		if ((s->tcp.tick != tcp_jiffies32 || growing) && !ss_tcp_tick(s, slot, len))
+		if ((ss_tcp(s)->tick != tcp_jiffies32 || growing) && !ss_tcp_tick(s, slot, len))
 			break;
 		if (!ss_tcp_in_flight(slot))
-			s->tcp.progress_at = jiffies;
+			ss_tcp(s)->progress_at = jiffies;
 		if (!ss_tcp_send_data(s, slot, len))
 			break;
 		ss_tcp_note_reply(s);
@@ -283,7 +281,7 @@ static noinline void ss_tcp_send_waiting(struct ss_session *s, struct ss_slot *s
 	}
 	ss_tcp_publish_sent(s, slot);
 	if (slot->sent == slot->tx.head)
-		s->tcp.flush = false;
+		ss_tcp(s)->flush = false;
 	else if (ss_tcp_cwnd_room(s) <= 0 && ss_tcp_algorithm_needs_samples(s->sk))
 		ss_session_freeze(s, SPLITSTACK_REASON_CONGESTION);
 }
@@ -302,8 +300,8 @@ static __always_inline void ss_tcp_step(struct ss_session *s, struct ss_slot *sl
 	struct sock *sk = s->sk;
 
 	ss_tcp_reclaim_tx(s, slot);
-	if (unlikely(slot->lane))
-		ss_lane_step(s, slot->lane);
+	if (unlikely(slot->channel))
+		slot->channel->ops->step(s, slot->channel);
 	if (slot->sent != slot->tx.head)
 		ss_tcp_send_waiting(s, slot, flags);
 	if (flags & MSG_SPLITSTACK_ACK)
@@ -311,7 +309,8 @@ static __always_inline void ss_tcp_step(struct ss_session *s, struct ss_slot *sl
 	/* No deadline is nearer than this; the watchdog works out the real one. */
 	if (ss_ring_used(&slot->tx) || ss_tcp_owes_ack(tcp_sk(sk)))
 		ss_watchdog_arm(s, jiffies + TCP_DELACK_MIN);
-	if (unlikely(test_bit(SOCK_NOSPACE, &sk->sk_socket->flags)) && ss_tcp_is_writable(sk, slot))
+	if (unlikely(test_bit(SOCK_NOSPACE, &sk->sk_socket->flags)) &&
+	    ss_tcp_has_room(sk, slot, true))
 		sk->sk_write_space(sk);
 }
 
@@ -340,13 +339,15 @@ void ss_tcp_send_committed(struct ss_session *s)
 static __always_inline void ss_tcp_answer_doorbell(struct sock *sk, int flags)
 {
 	struct ss_session *s = __ss_table_find(sk);
+	struct ss_channel *channel;
 
 	if (unlikely(!s || !ss_session_is_live(s)))
 		return;
-	if (unlikely(ss_session_slot(s)->lane) && ss_lane_doorbell(ss_session_slot(s)->lane, flags))
+	channel = ss_session_slot(s)->channel;
+	if (unlikely(channel) && channel->ops->doorbell(channel, flags))
 		return;
-	if (unlikely(s->outboard) && !(flags & MSG_SPLITSTACK_ACK))
-		ss_outboard_wake(s);
+	if (unlikely(s->hear_doorbell) && !(flags & MSG_SPLITSTACK_ACK))
+		s->hear_doorbell(s);
 	ss_tcp_check_and_step(s, flags);
 }
 
@@ -365,8 +366,8 @@ void ss_tcp_doorbell_soon(struct ss_session *s)
 	bh_lock_sock(s->sk);
 	if (likely(!sock_owned_by_user(s->sk))) {
 		ss_tcp_answer_doorbell(s->sk, 0);
-	} else if (ss_session_is_lent(s)) {
-		s->doorbell_owed = true;
+	} else if (ss_session_is_out(s)) {
+		ss_tcp(s)->doorbell_owed = true;
 		ss_watchdog_arm(s, jiffies);
 	}
 	bh_unlock_sock(s->sk);
@@ -374,7 +375,7 @@ void ss_tcp_doorbell_soon(struct ss_session *s)
 
 void ss_tcp_answer_owed_doorbell(struct ss_session *s)
 {
-	s->doorbell_owed = false;
+	ss_tcp(s)->doorbell_owed = false;
 	ss_tcp_answer_doorbell(s->sk, 0);
 }
 

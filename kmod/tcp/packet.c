@@ -142,7 +142,7 @@ bool ss_tcp_packet_send(struct ss_session *s, u32 len, u32 packets, u32 window, 
 		return false;
 	ss_tcp_write_header(sk, skb, window, push ? TCP_FLAG_ACK | TCP_FLAG_PSH : TCP_FLAG_ACK);
 	skb->ooo_okay = !ss_tcp_in_flight(slot);
-	ss_pairing_tag(&s->pairing, skb);
+	ss_packet_tag(skb) = s->tag;
 	skb_shinfo(skb)->gso_type = sk->sk_gso_type;
 	skb_shinfo(skb)->gso_segs = packets;
 	skb_shinfo(skb)->gso_size = packets > 1 ? tp->mss_cache : 0;

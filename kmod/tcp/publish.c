@@ -11,8 +11,8 @@
  */
 void ss_tcp_publish_flags(const struct ss_session *s, struct ss_slot *slot)
 {
-	bool interactive = (inet_csk_in_pingpong_mode(s->sk) && s->tcp.debt == SS_DEBT_PLAIN) ||
-			   s->tcp.debt == SS_DEBT_UNPUSHED ||
+	bool interactive = (inet_csk_in_pingpong_mode(s->sk) && ss_tcp(s)->debt == SS_DEBT_PLAIN) ||
+			   ss_tcp(s)->debt == SS_DEBT_UNPUSHED ||
 			   (s->flags & SPLITSTACK_MIGRATE_ACK_LATE);
 
 	WRITE_ONCE(slot->control->rx.flags,
@@ -31,12 +31,10 @@ void ss_tcp_publish_settings(struct ss_session *s)
 	ss_tcp_publish_sent(s, slot);
 	ss_tcp_publish_limit(s->sk, slot);
 	ss_tcp_publish_window(s->sk, slot);
-	WRITE_ONCE(control->tx.bell, s->bell);
 	WRITE_ONCE(control->tx.mss, tp->mss_cache);
 	WRITE_ONCE(control->tx.flags, (tp->nonagle & TCP_NAGLE_OFF ? SPLITSTACK_TX_NODELAY : 0) |
 				      (tp->nonagle & TCP_NAGLE_CORK ? SPLITSTACK_TX_CORK : 0) |
-				      (slot->polled ? SPLITSTACK_TX_POLLED : 0) |
-				      (slot->lane_open ? SPLITSTACK_TX_LANE : 0));
+				      slot->tx_flags);
 	WRITE_ONCE(control->rx.window, ss_tcp_full_window(s->sk, slot));
 	WRITE_ONCE(control->rx.mss, tp->advmss);
 	ss_tcp_publish_flags(s, slot);

@@ -7,10 +7,8 @@
 
 static inline void ss_tcp_publish_limit(const struct sock *sk, struct ss_slot *slot)
 {
-	u64 limit = (u64)ss_tcp_in_flight(slot) + tcp_notsent_lowat(tcp_sk(sk));
-
 	WRITE_ONCE(slot->control->tx.limit,
-		   slot->tx.tail + min_t(u64, limit, READ_ONCE(sk->sk_sndbuf)));
+		   slot->tx.tail + ss_tcp_send_limit(sk, ss_tcp_in_flight(slot), false));
 }
 
 static inline void ss_tcp_publish_window(const struct sock *sk, struct ss_slot *slot)
@@ -24,16 +22,16 @@ static inline void ss_tcp_publish_window(const struct sock *sk, struct ss_slot *
 
 static inline void ss_tcp_publish_sent(const struct ss_session *s, struct ss_slot *slot)
 {
-	WRITE_ONCE(slot->control->tx.small, tcp_sk(s->sk)->snd_sml - s->tcp.tx_base);
+	WRITE_ONCE(slot->control->tx.small, tcp_sk(s->sk)->snd_sml - ss_tcp(s)->tx_base);
 	WRITE_ONCE(slot->control->tx.sent, slot->sent);
 }
 
 static inline void ss_tcp_set_debt(struct ss_session *s, struct ss_slot *slot,
 				   enum ss_tcp_debt debt)
 {
-	if (likely(s->tcp.debt == debt))
+	if (likely(ss_tcp(s)->debt == debt))
 		return;
-	s->tcp.debt = debt;
+	ss_tcp(s)->debt = debt;
 	ss_tcp_publish_flags(s, slot);
 }
 

@@ -18,11 +18,40 @@
 #include <net/tcp.h>
 
 #include "compat.h"
-#include "core/session.h"
+#include "core/recall.h"
 #include "tcp/segment.h"
 
-/* Below this, a second pass over the payload costs less than asking the device. */
-#define SS_TCP_SUM_MIN	128
+/* What the next acknowledgment is owed for, where that decides whether it can wait. */
+enum ss_tcp_debt {
+	SS_DEBT_PLAIN,
+	SS_DEBT_UNPUSHED,		/* one full segment, with more to come */
+	SS_DEBT_SEVERAL,
+};
+
+/* What TCP needs beyond struct tcp_sock, which stays current. */
+struct ss_tcp {
+	u32 tx_base;			/* sequence number of position 0 */
+	u32 packets_out;
+	int cpu;			/* that last sent data */
+	u32 recalled_una;		/* snd_una at the last import */
+	u32 segs_in;			/* TCP's count when the obstacles were last tested */
+	u32 rtt_end;			/* position whose acknowledgment ends a sample */
+	u32 lap_end;			/* position a window past the lap's start */
+	u64 rtt_start_us;		/* 0 while no sample is being taken */
+	u64 lap_start_us;
+	u32 tick;			/* the jiffy in which the clock was last read */
+	unsigned long progress_at;	/* when the oldest wait for the peer began */
+	unsigned long owed_at;		/* when an acknowledgment became owed */
+	bool doorbell_owed;		/* under the socket's spinlock */
+	bool flush;			/* send what waits, corked or not */
+	enum ss_tcp_debt debt;
+};
+
+static inline struct ss_tcp *ss_tcp(const struct ss_session *s)
+{
+	BUILD_BUG_ON(sizeof(struct ss_tcp) > sizeof(s->cb));
+	return (struct ss_tcp *)s->cb;
+}
 
 extern const struct ss_proto ss_tcp_proto;
 
@@ -40,7 +69,7 @@ static inline enum splitstack_reason ss_tcp_silent_obstacle(const struct sock *s
 
 /*
  * The same for each packet. Callbacks report errors and changes of state, so
- * unless TCP has had a segment or a stray writer, only options can have changed.
+ * unless TCP has had a segment or an untrapped writer, only options can have changed.
  */
 static __always_inline enum splitstack_reason ss_tcp_new_obstacle(struct ss_session *s,
 								  const struct ss_slot *slot)
@@ -48,11 +77,11 @@ static __always_inline enum splitstack_reason ss_tcp_new_obstacle(struct ss_sess
 	const struct tcp_sock *tp = tcp_sk(s->sk);
 	enum splitstack_reason reason;
 
-	if (likely(tp->segs_in == s->tcp.segs_in && tp->write_seq == s->tcp.tx_base + slot->sent))
+	if (likely(tp->segs_in == ss_tcp(s)->segs_in && tp->write_seq == ss_tcp(s)->tx_base + slot->sent))
 		return ss_tcp_silent_obstacle(s->sk);
 	reason = ss_tcp_obstacle(s->sk);
 	if (!reason)
-		s->tcp.segs_in = tp->segs_in;
+		ss_tcp(s)->segs_in = tp->segs_in;
 	return reason;
 }
 
@@ -120,7 +149,22 @@ static inline s32 ss_tcp_cwnd_room(const struct ss_session *s)
 
 	if (cwnd > TCP_INIT_CWND && ss_tcp_algorithm_needs_samples(s->sk))
 		cwnd = TCP_INIT_CWND;
-	return cwnd - s->tcp.packets_out;
+	return cwnd - ss_tcp(s)->packets_out;
+}
+
+/*
+ * The kernel's rule for the send buffer: how much may be queued, of which @in_flight has been
+ * sent. A writer is woken only when a third of that is free and little is unsent.
+ */
+static inline u32 ss_tcp_send_limit(const struct sock *sk, u32 in_flight, bool to_wake)
+{
+	u32 queued = READ_ONCE(sk->sk_sndbuf), unsent = tcp_notsent_lowat(tcp_sk(sk));
+
+	if (to_wake) {
+		queued -= queued / 3;
+		unsent -= unsent / 2;
+	}
+	return min_t(u64, queued, (u64)in_flight + unsent);
 }
 
 /* The bytes that both windows still let out. */
@@ -138,31 +182,33 @@ static inline u32 ss_tcp_charge_needed(const struct ss_slot *slot)
 	return slot->tx.size + ss_ring_used(&slot->rx);
 }
 
-/* tcp_charge.c */
+/* memory.c */
 bool ss_tcp_can_spare(const struct sock *sk, u32 bytes);
 bool ss_tcp_charge(struct ss_session *s, u32 arriving);
 void ss_tcp_keep_window(struct sock *sk, u32 end);
 
-/* tcp_congestion.c */
+/* congestion.c */
 void ss_tcp_flight_start(struct ss_session *s);
 void ss_tcp_heed_echo(struct sock *sk, const struct tcphdr *th, u32 len);
 void ss_tcp_learn(struct ss_session *s, const struct ss_slot *slot, u32 acked, u32 packets);
 
-/* tcp_export.c, tcp_import.c */
+/* export.c, import.c */
 enum splitstack_reason ss_tcp_refusal(struct ss_session *s, const struct ss_slot *slot,
 				      struct splitstack_migrate *request);
 void ss_tcp_export(struct ss_session *s);
 void ss_tcp_import(struct ss_session *s);
 
-/* tcp_input.c */
+/* input.c */
 enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segment *seg,
 				    u8 dsfield);
 bool ss_tcp_arrive(struct ss_session *s, struct sk_buff *skb, const struct ss_segment *seg);
 bool ss_tcp_must_drop(const struct ss_session *s, const struct tcphdr *th);
+unsigned int ss_tcp_ingress_ipv4(struct ss_session *s, struct sk_buff *skb, bool by_port);
+unsigned int ss_tcp_ingress_ipv6(struct ss_session *s, struct sk_buff *skb);
 int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb);
 void ss_tcp_data_ready(struct sock *sk);
 
-/* tcp_output.c; @flags may have MSG_MORE and MSG_SPLITSTACK_ACK. */
+/* output.c; @flags may have MSG_MORE and MSG_SPLITSTACK_ACK. */
 void ss_tcp_reclaim(struct ss_session *s);
 void ss_tcp_output(struct ss_session *s, int flags);
 void ss_tcp_send_committed(struct ss_session *s);
@@ -172,24 +218,20 @@ void ss_tcp_answer_owed_doorbell(struct ss_session *s);
 void ss_tcp_send_ack(struct ss_session *s);
 void ss_tcp_ack_if_news(struct ss_session *s, struct ss_slot *slot);
 
-/* tcp_packet.c; bottom halves are off. */
+/* packet.c; bottom halves are off. */
 bool ss_tcp_packet_send(struct ss_session *s, u32 len, u32 packets, u32 window, int *err);
 
-/* tcp_publish.c */
+/* publish.c */
 void ss_tcp_publish_flags(const struct ss_session *s, struct ss_slot *slot);
 void ss_tcp_publish_settings(struct ss_session *s);
 
-/* tcp_socket.c */
+/* calls.c */
 void ss_tcp_service(struct ss_session *s, int flags);
-bool ss_tcp_is_writable(const struct sock *sk, const struct ss_slot *slot);
-void ss_tcp_option_changed(struct ss_session *s, int name);
-__poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *wait);
-int ss_tcp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg);
-int ss_tcp_get_info(struct socket *sock, struct tcp_info __user *info, int __user *len);
-int ss_tcp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);
-int ss_tcp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags);
+bool ss_tcp_has_room(const struct sock *sk, const struct ss_slot *slot, bool to_wake);
+int ss_tcp_sendmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len);
 
-/* tcp_timer.c */
+/* timer.c */
+bool ss_tcp_is_due(struct ss_session *s, unsigned long deadline);
 void ss_tcp_expire(struct ss_session *s);
 
 #endif

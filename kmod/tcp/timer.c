@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* TCP's deadlines: the delayed acknowledgment, the cork's ceiling, and overdue data. */
-#include "core/watchdog.h"
 #include "tcp/tcp.h"
 
 /* True if @deadline has come; otherwise the watchdog will be back for it. */
-static bool ss_tcp_is_due(struct ss_session *s, unsigned long deadline)
+bool ss_tcp_is_due(struct ss_session *s, unsigned long deadline)
 {
 	if (time_after_eq(jiffies, deadline))
 		return true;
@@ -24,47 +23,37 @@ static enum splitstack_reason ss_tcp_expire_sending(struct ss_session *s,
 	struct sock *sk = s->sk;
 
 	if (ss_tcp_in_flight(slot))
-		return ss_tcp_is_due(s, s->tcp.progress_at + ss_tcp_patience(sk)) ?
+		return ss_tcp_is_due(s, ss_tcp(s)->progress_at + ss_tcp_patience(sk)) ?
 		       SPLITSTACK_REASON_OVERDUE : SPLITSTACK_REASON_NONE;
 	if (!ss_ring_used(&slot->tx) ||
-	    !ss_tcp_is_due(s, s->tcp.progress_at + inet_csk(sk)->icsk_rto))
+	    !ss_tcp_is_due(s, ss_tcp(s)->progress_at + inet_csk(sk)->icsk_rto))
 		return SPLITSTACK_REASON_NONE;
 	if (!ss_tcp_send_room(s, slot))
 		return SPLITSTACK_REASON_WINDOW;
-	s->tcp.flush = true;
+	ss_tcp(s)->flush = true;
 	return SPLITSTACK_REASON_NONE;
-}
-
-static enum splitstack_reason ss_tcp_expire_lane(struct ss_session *s, struct ss_lane *lane)
-{
-	if (!ss_tcp_is_due(s, lane->look_at))
-		return SPLITSTACK_REASON_NONE;
-	ss_lane_look(s, lane);
-	if (!ss_lane_backlog(lane))
-		return SPLITSTACK_REASON_NONE;
-	return ss_tcp_is_due(s, s->tcp.progress_at + inet_csk(s->sk)->icsk_rto) ?
-	       SPLITSTACK_REASON_WINDOW : SPLITSTACK_REASON_NONE;
 }
 
 void ss_tcp_expire(struct ss_session *s)
 {
+	struct ss_channel *channel = ss_session_slot(s)->channel;
 	enum splitstack_reason reason;
 	int flags = MSG_MORE;
 
-	if (s->doorbell_owed)
+	if (ss_tcp(s)->doorbell_owed)
 		ss_tcp_answer_owed_doorbell(s);
 	reason = ss_tcp_obstacle(s->sk);
 	if (!reason) {
 		ss_tcp_reclaim(s);
 		reason = ss_tcp_expire_sending(s, ss_session_slot(s));
 	}
-	if (!reason && ss_session_slot(s)->lane)
-		reason = ss_tcp_expire_lane(s, ss_session_slot(s)->lane);
+	if (!reason && channel)
+		reason = channel->ops->expire(s, channel);
 	if (reason) {
 		ss_session_freeze(s, reason);
 		return;
 	}
-	if (ss_tcp_owes_ack(tcp_sk(s->sk)) && ss_tcp_is_due(s, s->tcp.owed_at + TCP_DELACK_MIN)) {
+	if (ss_tcp_owes_ack(tcp_sk(s->sk)) && ss_tcp_is_due(s, ss_tcp(s)->owed_at + TCP_DELACK_MIN)) {
 		/* No reply came to carry it, so the next should not wait for one. */
 		inet_csk_exit_pingpong_mode(s->sk);
 		__NET_INC_STATS(sock_net(s->sk), LINUX_MIB_DELAYEDACKS);

@@ -2,12 +2,9 @@
 /* Which UDP sockets may migrate, and the traps that answer from the ring. */
 #include <asm/ioctls.h>
 #include <linux/sockios.h>
-#include <net/busy_poll.h>
 
-#include "compat.h"
 #include "core/table.h"
-#include "socket/trap.h"
-#include "socket/wait.h"
+#include "path/flow.h"
 #include "udp/udp.h"
 
 static bool ss_udp_has_ipv6_option(const struct sock *sk)
@@ -54,15 +51,15 @@ u32 ss_udp_controls(const struct sock *sk)
 }
 
 /* Groups are the business of the kernel's input, which all multicast takes. */
-bool ss_udp_option_is_followed(int level, int name)
+static bool ss_udp_follows_option(const struct ss_session *s, int level, int name)
 {
 	switch (level) {
 	case SOL_IP:
-		return name == IP_PKTINFO ||
+		return name == IP_PKTINFO || name == IP_TTL ||
 		       (name >= IP_ADD_MEMBERSHIP && name <= IP_MULTICAST_ALL);
 	case SOL_IPV6:
 		return name == IPV6_RECVPKTINFO || name == IPV6_ADD_MEMBERSHIP ||
-		       name == IPV6_DROP_MEMBERSHIP ||
+		       name == IPV6_DROP_MEMBERSHIP || name == IPV6_UNICAST_HOPS ||
 		       (name >= MCAST_JOIN_GROUP && name <= MCAST_MSFILTER);
 	case SOL_UDP:
 		return name == UDP_GRO || name == UDP_SEGMENT;
@@ -79,24 +76,24 @@ static enum splitstack_reason ss_udp_refusal(struct ss_session *s, const struct 
 		return SPLITSTACK_REASON_STATE;
 	if (ss_udp_has_kernel_option(sk))
 		return SPLITSTACK_REASON_OPTION;
-	if (s->udp.rest && slot->rx.size < s->udp.rest->rx.size)
+	if (ss_udp(s)->rest && slot->rx.size < ss_udp(s)->rest->rx.size)
 		return SPLITSTACK_REASON_RING;
 	return ss_udp_obstacle(sk);
 }
 
 /* A datagram on the move is always in the ring or the queue, so look on both sides. */
-__poll_t ss_udp_poll(struct file *file, struct socket *sock, poll_table *wait)
+static __poll_t ss_udp_poll(struct file *file, struct socket *sock, poll_table *wait)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
 	__poll_t mask;
 	bool unread;
 
 	if (!s)
-		return ss_trap_base(sock)->poll(file, sock, wait);
+		return ss_native_ops(sock)->poll(file, sock, wait);
 	sock_poll_wait(file, sock, wait);
 	unread = ss_session_unread(s);
 	smp_rmb(); /* the ring, then the queue */
-	mask = ss_trap_base(sock)->poll(file, sock, NULL);
+	mask = ss_native_ops(sock)->poll(file, sock, NULL);
 	smp_rmb(); /* the queue, then the ring */
 	return unread || ss_session_unread(s) ? mask | EPOLLIN | EPOLLRDNORM : mask;
 }
@@ -122,20 +119,19 @@ static int ss_udp_next_len(struct ss_session *s)
 	return len;
 }
 
-int ss_udp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
+static int ss_udp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
 	int ret;
 
 	if (!s || cmd != SIOCINQ)
-		return ss_trap_base(sock)->ioctl(sock, cmd, arg);
+		return ss_native_ops(sock)->ioctl(sock, cmd, arg);
 	ret = ss_udp_next_len(s);
 	if (ret >= 0)
 		return put_user(ret, (int __user *)arg);
-	return ss_trap_ioctl(s, sock, cmd, arg);
+	return ss_session_ioctl(s, sock, cmd, arg);
 }
 
-/* The kernel keeps no count of a UDP socket's bytes. */
 static int ss_udp_count_kernel(atomic64_t *bytes, int ret)
 {
 	if (bytes && ret > 0)
@@ -144,7 +140,7 @@ static int ss_udp_count_kernel(atomic64_t *bytes, int ret)
 }
 
 /* Sending keeps no state in the slot, so the kernel can do it without a recall. */
-int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
+static int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
 	int ret;
@@ -156,32 +152,24 @@ int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 			return ret;
 		msg->msg_flags &= ~SS_MSG_FLAGS;
 	}
-	return ss_udp_count_kernel(s ? &s->tx_kernel : NULL,
-				   ss_trap_base(sock)->sendmsg(sock, msg, len));
+	return ss_udp_count_kernel(s ? &ss_udp(s)->tx_kernel : NULL,
+				   ss_native_ops(sock)->sendmsg(sock, msg, len));
 }
 
-static int ss_udp_receive(struct socket *sock, struct msghdr *msg, size_t len, int flags)
+static void ss_udp_woken(struct ss_session *s)
 {
-	struct ss_session *s = ss_table_find(sock->sk);
-	struct sock *sk = sock->sk;
-	int err, ret;
+	if (!ss_udp_queue_is_empty(s->sk) || ss_sock_has_error(s->sk))
+		ss_udp_fill(s);
+}
 
-	if (!s)
-		return ss_trap_recvmsg(s, sock, msg, len, flags);
-	if ((flags & MSG_SPLITSTACK) && ss_session_is_lent(s)) {
-		if (sk_can_busy_loop(sk))
-			sk_busy_loop(sk, true);
-		err = ss_wait(s, sock, EPOLLIN, sock_rcvtimeo(sk, flags & MSG_DONTWAIT));
-		if (err)
-			return err;
-		if (!ss_udp_queue_is_empty(sk) || ss_sock_has_error(sk))
-			ss_udp_fill(s);
-		if (ss_session_is_lent(s))
-			return -SPLITSTACK_ERING;
-	}
-	ret = ss_trap_recvmsg(s, sock, msg, len, flags);
+static int ss_udp_recvmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len,
+			  int flags)
+{
+	int ret = ss_session_recvmsg(s, sock, msg, len, flags);
+
 	ss_udp_import_more(s);
-	return ss_udp_count_kernel(flags & (MSG_PEEK | MSG_ERRQUEUE) ? NULL : &s->rx_kernel, ret);
+	return ss_udp_count_kernel(flags & (MSG_PEEK | MSG_ERRQUEUE) ? NULL : &ss_udp(s)->rx_kernel,
+				   ret);
 }
 
 /* As recvmmsg does after its first datagram, though it would keep even a signal's error. */
@@ -192,33 +180,57 @@ static int ss_udp_defer_error(struct sock *sk, int err)
 	return -EAGAIN;
 }
 
-int ss_udp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
+static void ss_udp_set_traps(struct proto_ops *traps)
 {
-	int ret = ss_udp_receive(sock, msg, len, flags);
+	traps->poll = ss_udp_poll;
+	traps->ioctl = ss_udp_ioctl;
+	traps->sendmsg = ss_udp_sendmsg;
+}
 
-	if (unlikely(flags & MSG_SPLITSTACK_REST) && ret < 0 && ret != -SPLITSTACK_ERING)
-		return ss_udp_defer_error(sock->sk, ret);
-	return ret;
+static bool ss_udp_is_open(const struct sock *sk)
+{
+	return inet_sk(sk)->inet_num;
+}
+
+static void ss_udp_describe(const struct ss_session *s, struct splitstack_session *to)
+{
+	to->tx_total = to->tx_bytes + atomic64_read(&ss_udp(s)->tx_kernel);
+	to->rx_total = to->rx_bytes + atomic64_read(&ss_udp(s)->rx_kernel);
 }
 
 /* The queue moves into the ring when ss_udp_drain() ends the migration. */
 static void ss_udp_export(struct ss_session *s)
 {
 	WRITE_ONCE(ss_session_slot(s)->control->rx.flags, SPLITSTACK_RX_ASK);
-	s->udp.routed.ifindex = 0;
-	WRITE_ONCE(s->udp.declined, false);
-	if (s->udp.rest)
+	ss_udp(s)->routed.ifindex = 0;
+	WRITE_ONCE(ss_udp(s)->declined, false);
+	if (ss_udp(s)->rest)
 		ss_udp_take_rest(s);
 	else
-		s->udp.cost = 0;
+		ss_udp(s)->cost = 0;
+	ss_flow_add(s);
 }
 
 const struct ss_proto ss_udp_proto = {
+	.protocol = IPPROTO_UDP,
+	.flags = SPLITSTACK_MIGRATE_INDIRECT | SPLITSTACK_MIGRATE_CAPTURE,
+	.is_open = ss_udp_is_open,
 	.refusal = ss_udp_refusal,
 	.export = ss_udp_export,
-	.import = ss_udp_import,
+	.start = ss_udp_drain,
 	.reclaim = ss_udp_reclaim,
+	.count = ss_udp_expire,
 	.service = ss_udp_fill,
 	.expire = ss_udp_expire,
+	.import = ss_udp_import,
 	.end = ss_udp_forget_rest,
+	.ingress_ipv4 = ss_udp_ingress_ipv4,
+	.ingress_ipv6 = ss_udp_ingress_ipv6,
+	.data_ready = ss_udp_data_ready,
+	.describe = ss_udp_describe,
+	.set_traps = ss_udp_set_traps,
+	.follows_option = ss_udp_follows_option,
+	.woken = ss_udp_woken,
+	.recvmsg = ss_udp_recvmsg,
+	.defer_error = ss_udp_defer_error,
 };

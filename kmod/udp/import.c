@@ -11,6 +11,7 @@
 #include <net/ipv6.h>
 
 #include "core/charge.h"
+#include "path/flow.h"
 #include "trace.h"
 #include "udp/udp.h"
 
@@ -143,7 +144,7 @@ static void ss_udp_rebuild_some(struct ss_session *s, struct ss_ring *ring,
 		skb = ss_udp_rebuild(s->sk, ring, len, &frag);
 		skb->hash = s->migrations;	/* for ss_udp_head_is_recalled() */
 		ring->tail += ss_udp_record_size(len);
-		s->udp.cost -= min(s->udp.cost, ss_udp_cost(1, len));
+		ss_udp(s)->cost -= min(ss_udp(s)->cost, ss_udp_cost(1, len));
 		if (ss_udp_charge_buffer(s, skb))
 			__skb_queue_tail(rebuilt, skb);
 		else
@@ -155,9 +156,9 @@ static void ss_udp_rebuild_some(struct ss_session *s, struct ss_ring *ring,
 
 void ss_udp_forget_rest(struct ss_session *s)
 {
-	if (s->udp.rest)
-		ss_slot_release(s->udp.rest);
-	WRITE_ONCE(s->udp.rest, NULL);
+	if (ss_udp(s)->rest)
+		ss_slot_release(ss_udp(s)->rest);
+	WRITE_ONCE(ss_udp(s)->rest, NULL);
 }
 
 static void ss_udp_import_from(struct ss_session *s, struct ss_slot *slot)
@@ -168,9 +169,9 @@ static void ss_udp_import_from(struct ss_session *s, struct ss_slot *slot)
 	ss_udp_rebuild_some(s, &slot->rx, &rebuilt);
 	if (!ss_ring_used(&slot->rx)) {
 		ss_udp_forget_rest(s);
-	} else if (!s->udp.rest) {
+	} else if (!ss_udp(s)->rest) {
 		refcount_inc(&slot->users);
-		WRITE_ONCE(s->udp.rest, slot);
+		WRITE_ONCE(ss_udp(s)->rest, slot);
 	}
 	spin_lock_bh(&s->lock);
 	ss_udp_count_drops(s);
@@ -185,6 +186,7 @@ void ss_udp_import(struct ss_session *s)
 	struct ss_slot *slot = ss_session_slot(s);
 	struct sock *sk = s->sk;
 
+	ss_flow_remove(s);
 	/* Nobody can read from a socket whose file has gone, or is on its way out. */
 	if (sock_flag(sk, SOCK_DEAD) || !file_count(sk->sk_socket->file))
 		slot->rx.tail = slot->rx.head;
@@ -200,16 +202,16 @@ void ss_udp_import_more(struct ss_session *s)
 	struct sk_buff_head *queue = &udp_sk(s->sk)->reader_queue;
 	bool due;
 
-	if (likely(!READ_ONCE(s->udp.rest)))
+	if (likely(!READ_ONCE(ss_udp(s)->rest)))
 		return;
 	lock_sock(s->sk);
 	spin_lock_bh(&queue->lock);
-	due = s->udp.rest && !ss_udp_head_is_recalled(s);
+	due = ss_udp(s)->rest && !ss_udp_head_is_recalled(s);
 	spin_unlock_bh(&queue->lock);
 	if (due) {
-		ss_udp_import_from(s, s->udp.rest);
+		ss_udp_import_from(s, ss_udp(s)->rest);
 		/* Another thread may have found the queue empty just now. */
-		ss_kind(s->sk)->data_ready(s->sk);
+		ss_native(s->sk)->data_ready(s->sk);
 	}
 	release_sock(s->sk);
 }

@@ -1,20 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Datagrams into the RX ring: from the head of the socket's queue, or from the device. */
+#include <linux/inetdevice.h>
 #include <net/busy_poll.h>
-#include <net/ipv6.h>
+#include <net/sock_reuseport.h>
 
 #include "core/charge.h"
 #include "core/table.h"
-#include "core/watchdog.h"
-#include "event/wakeup_log.h"
 #include "path/ingress.h"
 #include "trace.h"
 #include "udp/udp.h"
-
-/* A ring may hold millions of records, and a packet waits for no more than this many. */
-#define SS_UDP_BUDGET	256
-/* And this many are released with the session locked once, when no packet asks. */
-#define SS_UDP_CATCH_UP	16384
 
 static void ss_udp_count_read(struct ss_session *s, u32 bytes, u32 ipv4, u32 ipv6)
 {
@@ -49,7 +43,7 @@ static bool ss_udp_release_from(struct ss_session *s, struct ss_slot *slot, u32 
 	}
 	slot->rx.tail = pos;
 	slot->rx_lent -= min(slot->rx_lent, end - pos);
-	s->udp.cost -= min(s->udp.cost, ss_udp_cost(count, bytes));
+	ss_udp(s)->cost -= min(ss_udp(s)->cost, ss_udp_cost(count, bytes));
 	ss_udp_count_read(s, bytes, count - ipv6, ipv6);
 	return len >= 0;
 }
@@ -88,8 +82,8 @@ static bool ss_udp_catch_up(struct ss_session *s)
 	sound = ss_udp_release_read(s, slot, SS_UDP_CATCH_UP);
 	released = slot->rx.tail - released;
 	ss_udp_count_drops(s);
-	if (s->udp.cost < s->charged)
-		ss_udp_charge(s, s->udp.cost);
+	if (ss_udp(s)->cost < s->charged)
+		ss_udp_charge(s, ss_udp(s)->cost);
 	spin_unlock_bh(&s->lock);
 	if (!sound)
 		ss_session_freeze(s, SPLITSTACK_REASON_CORRUPT);
@@ -102,21 +96,16 @@ void ss_udp_expire(struct ss_session *s)
 		ss_watchdog_arm(s, jiffies + 1);
 }
 
-/* A recall or a move owns the socket and needs the true tail. The counters can wait for it. */
 void ss_udp_reclaim(struct ss_session *s)
 {
-	if (!sock_owned_by_user_nocheck(s->sk)) {
-		ss_udp_expire(s);
-		return;
-	}
 	while (ss_udp_catch_up(s))
 		cond_resched();
 }
 
 static void ss_udp_publish_controls(struct ss_session *s, struct ss_slot *slot)
 {
-	s->udp.flags = READ_ONCE(s->sk->sk_flags);
-	s->udp.tsflags = READ_ONCE(s->sk->sk_tsflags);
+	ss_udp(s)->flags = READ_ONCE(s->sk->sk_flags);
+	ss_udp(s)->tsflags = READ_ONCE(s->sk->sk_tsflags);
 	WRITE_ONCE(slot->control->rx.controls, ss_udp_controls(s->sk));
 }
 
@@ -161,7 +150,7 @@ static __always_inline void ss_udp_describe(struct splitstack_datagram *record,
  */
 static noinline bool ss_udp_afford(struct ss_session *s, u64 cost)
 {
-	if (s->udp.cost && cost > READ_ONCE(s->sk->sk_rcvbuf))
+	if (ss_udp(s)->cost && cost > READ_ONCE(s->sk->sk_rcvbuf))
 		return READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_CAPTURE;
 	return ss_udp_charge(s, cost);
 }
@@ -174,7 +163,7 @@ static __always_inline bool ss_udp_fits(const struct ss_slot *slot, u32 len)
 static __always_inline bool ss_udp_has_room(struct ss_session *s, const struct ss_slot *slot,
 					    u32 len)
 {
-	u64 cost = s->udp.cost + ss_udp_cost(1, len);
+	u64 cost = ss_udp(s)->cost + ss_udp_cost(1, len);
 
 	return ss_udp_fits(slot, len) && (likely(cost <= s->charged) || ss_udp_afford(s, cost));
 }
@@ -199,13 +188,13 @@ static __always_inline void ss_udp_deliver(struct ss_session *s, struct ss_slot 
 	}
 	ss_udp_describe(record, skb);
 	record->drops = drops;
-	s->udp.cost += ss_udp_cost(1, skb->len);
+	ss_udp(s)->cost += ss_udp_cost(1, skb->len);
 	ss_slot_deliver(slot, ss_udp_record_size(skb->len));
 	__this_cpu_inc(s->net->stats->rx_packets);
 }
 
 /* May a datagram of @len bytes go from the device into the ring? The session is locked. */
-bool ss_udp_can_take(struct ss_session *s, u32 len)
+static bool ss_udp_can_take(struct ss_session *s, u32 len)
 {
 	struct ss_slot *slot = ss_session_slot(s);
 
@@ -233,7 +222,7 @@ static __always_inline void ss_udp_note_arrival(struct sock *sk, struct sk_buff 
 }
 
 /* Takes it; @skb starts at its header. False if the socket's policy drops it. */
-bool ss_udp_arrive(struct ss_session *s, struct sk_buff *skb)
+static bool ss_udp_arrive(struct ss_session *s, struct sk_buff *skb)
 {
 	struct sock *sk = s->sk;
 
@@ -242,14 +231,138 @@ bool ss_udp_arrive(struct ss_session *s, struct sk_buff *skb)
 		ss_udp_drop(sk, skb, SPLITSTACK_REASON_POLICY);
 		return false;
 	}
-	if (unlikely(s->udp.flags != READ_ONCE(sk->sk_flags) ||
-		     s->udp.tsflags != READ_ONCE(sk->sk_tsflags)))
+	if (unlikely(ss_udp(s)->flags != READ_ONCE(sk->sk_flags) ||
+		     ss_udp(s)->tsflags != READ_ONCE(sk->sk_tsflags)))
 		ss_udp_publish_controls(s, ss_session_slot(s));
 	ss_udp_note_arrival(sk, skb);
 	WRITE_ONCE(s->active_at, jiffies);
 	__skb_pull(skb, sizeof(struct udphdr));
 	ss_udp_deliver(s, ss_session_slot(s), skb, sk_drops_read(sk));
 	return true;
+}
+
+/*
+ * With a rival on the port, only UDP's own lookup knows whose a datagram is; and
+ * a program that steers among rivals needs the packet as UDP would have left it.
+ */
+static __always_inline bool ss_udp_suits_ingress(const struct sock *sk, bool by_port)
+{
+	const struct sock_reuseport *rivals = rcu_dereference(sk->sk_reuseport_cb);
+
+	if (rcu_access_pointer(sk->sk_filter))
+		return false;
+	if (by_port)
+		return !sk->sk_dport && !(rivals && rcu_access_pointer(rivals->prog));
+	return sk->sk_dport && !sk->sk_reuse && !sk->sk_reuseport;
+}
+
+/* Asks for the input route, unless all that it depends on is as before. The session is locked. */
+static __always_inline bool ss_udp_route_input(struct sk_buff *skb, __be16 sport,
+					       struct ss_udp_origin *routed)
+{
+	struct in_device *in_dev = __in_dev_get_rcu(skb->dev);
+	const struct iphdr *ip = ip_hdr(skb);
+	struct ss_udp_origin origin = {
+		.saddr = ip->saddr,
+		.daddr = ip->daddr,
+		.ifindex = skb->skb_iif,
+		.genid = rt_genid_ipv4(dev_net(skb->dev)),
+		.mark = skb->mark,
+		.sport = sport,
+		.tos = ip->tos,
+		.rp_filter = in_dev ? IN_DEV_RPFILTER(in_dev) : U8_MAX,
+	};
+	bool local;
+
+	if (likely(ss_udp_origin_equal(&origin, routed)))
+		return true;
+	if (ip_route_input_noref(skb, ip->daddr, ip->saddr, inet_dsfield_to_dscp(ip->tos),
+				 skb->dev))
+		return false;
+	local = ss_ingress_is_local(skb_dst(skb), true);
+	skb_dst_drop(skb);
+	if (local)
+		*routed = origin;
+	return local;
+}
+
+static __always_inline bool ss_udp_sum_is_right(struct ss_arrival *a, const struct udphdr *udp)
+{
+	/* Senders built in hardware often leave it out, as IPv4 allows. */
+	if (!udp->check)
+		return a->ipv4;
+	a->spoilt = !ss_ingress_sum_is_right(a, IPPROTO_UDP);
+	/* Netfilter passes over a partial sum that a tunnel's header has taken with it. */
+	return !a->spoilt && skb_csum_unnecessary(a->skb);
+}
+
+static __always_inline unsigned int ss_udp_take_packet(struct ss_arrival *a)
+{
+	unsigned int offset = ss_ingress_offset(a), verdict = NF_ACCEPT;
+	struct sk_buff *skb = a->skb;
+	const struct udphdr *udp = (struct udphdr *)(skb->data + offset);
+	struct ss_session *s = a->s;
+
+	if (READ_ONCE(ss_udp(s)->declined) || !ss_udp_suits_ingress(s->sk, a->by_port) ||
+	    skb_is_gso(skb) || ntohs(udp->len) != skb->len - offset ||
+	    !ss_udp_sum_is_right(a, udp))
+		return NF_ACCEPT;
+	spin_lock(&s->lock);
+	if (likely(ss_udp_can_take(s, skb->len - offset - sizeof(*udp))) &&
+	    (!a->by_port || skb_dst(skb) || ss_udp_route_input(skb, udp->source, &ss_udp(s)->routed))) {
+		ss_ingress_admit(a);
+		verdict = ss_udp_arrive(s, skb) ? NF_STOLEN : NF_DROP;
+	}
+	spin_unlock(&s->lock);
+	if (likely(verdict == NF_STOLEN))
+		ss_session_data_ready(s);
+	return verdict;
+}
+
+/*
+ * UDP caches a route only if early demultiplexing has found the socket, and that
+ * tries just the first of a hash chain. So name the socket, as bpf_sk_assign() does.
+ */
+static noinline void ss_udp_demux(struct sk_buff *skb, struct sock *sk, bool ipv4)
+{
+	const struct netns_ipv4 *settings = &sock_net(sk)->ipv4;
+
+	/* Only RCU holds the socket, and reassembly or a multicast router may keep the packet. */
+	if (ipv4 ? ip_is_fragment(ip_hdr(skb)) || ipv4_is_multicast(ip_hdr(skb)->daddr) :
+		   ipv6_addr_is_multicast(&ipv6_hdr(skb)->daddr))
+		return;
+	if (skb_dst(skb) || sk_is_refcounted(sk) || !ss_udp_suits_ingress(sk, false) ||
+	    !READ_ONCE(settings->sysctl_ip_early_demux) ||
+	    !READ_ONCE(settings->sysctl_udp_early_demux))
+		return;
+	skb_orphan(skb);
+	skb->sk = sk;
+	skb->destructor = sock_pfree;
+}
+
+static __always_inline unsigned int ss_udp_ingress(struct ss_arrival *a)
+{
+	unsigned int verdict = NF_ACCEPT;
+
+	if (ss_ingress_is_open(a)) {
+		if (unlikely(!ss_ingress_has_route(a)))
+			ss_udp_demux(a->skb, a->s->sk, a->ipv4);
+		else if (likely(ss_ingress_header_is_sound(a)))
+			verdict = ss_udp_take_packet(a);
+	}
+	if (verdict == NF_ACCEPT && !a->spoilt)
+		WRITE_ONCE(ss_udp(a->s)->declined, true);
+	return ss_ingress_finish(a->skb, verdict);
+}
+
+unsigned int ss_udp_ingress_ipv4(struct ss_session *s, struct sk_buff *skb, bool by_port)
+{
+	return ss_udp_ingress(&(struct ss_arrival) { skb, s, .ipv4 = true, .by_port = by_port });
+}
+
+unsigned int ss_udp_ingress_ipv6(struct ss_session *s, struct sk_buff *skb)
+{
+	return ss_udp_ingress(&(struct ss_arrival) { .skb = skb, .s = s });
 }
 
 static void ss_udp_take_queued(struct ss_session *s, struct ss_slot *slot, struct sk_buff *skb)
@@ -264,7 +377,8 @@ static void ss_udp_take_queued(struct ss_session *s, struct ss_slot *slot, struc
 	ss_udp_deliver(s, slot, skb, SOCK_SKB_CB(skb)->dropcount);
 	/* One that a recall put back came from no device. */
 	if (skb->skb_iif)
-		ss_ingress_missed(s, skb->skb_iif, ipv4);
+		ss_ingress_missed(s, skb->skb_iif, ipv4,
+				  ss_udp_suits_ingress(s->sk, ipv4 && !s->sk->sk_dport));
 }
 
 /* The reader's half of the queue is locked. */
@@ -307,7 +421,7 @@ static void ss_udp_move(struct ss_session *s, struct ss_slot *slot, struct sk_bu
 void ss_udp_take_rest(struct ss_session *s)
 {
 	struct sk_buff_head *queue = &udp_sk(s->sk)->reader_queue;
-	const struct ss_ring *rest = &s->udp.rest->rx;
+	const struct ss_ring *rest = &ss_udp(s)->rest->rx;
 	struct ss_slot *slot = ss_session_slot(s);
 	u32 len;
 
@@ -401,11 +515,11 @@ void ss_udp_data_ready(struct sock *sk)
 	s = __ss_table_find(sk);
 	if (likely(s)) {
 		WRITE_ONCE(s->active_at, jiffies);
-		WRITE_ONCE(s->udp.declined, false);
+		WRITE_ONCE(ss_udp(s)->declined, false);
 		ss_udp_fill(s);
-		ss_journal_data_ready(s);
+		ss_session_data_ready(s);
 	} else {
-		ss_kind(sk)->data_ready(sk);
+		ss_native(sk)->data_ready(sk);
 	}
 	rcu_read_unlock();
 	local_bh_enable();

@@ -7,16 +7,11 @@
 #include <net/ip6_checksum.h>
 #include <net/ip6_route.h>
 
-#include "compat.h"
 #include "path/egress.h"
-#include "path/packet.h"
-#include "socket/trap.h"
 #include "udp/udp.h"
 
 /* One linear buffer: enough for a jumbo frame. */
 #define SS_UDP_LEN_MAX		SKB_MAX_ORDER(SS_PACKET_HEADROOM, 2)
-/* How many datagrams go with bottom halves off once: a round of a device's poll. */
-#define SS_UDP_RUN_MAX		NAPI_POLL_WEIGHT
 
 struct ss_udp_route {
 	struct dst_entry *dst;

@@ -11,7 +11,54 @@
 #include <net/udp.h>
 
 #include "compat.h"
-#include "core/session.h"
+#include "core/recall.h"
+
+/* What IPv4's input route depends on, apart from the socket's own port. */
+struct ss_udp_origin {
+	__be32 saddr;
+	__be32 daddr;
+	int ifindex;
+	int genid;
+	u32 mark;
+	__be16 sport;
+	u8 tos;
+	u8 rp_filter;
+};
+
+static inline bool ss_udp_origin_equal(const struct ss_udp_origin *a, const struct ss_udp_origin *b)
+{
+	return a->saddr == b->saddr && a->daddr == b->daddr && a->ifindex == b->ifindex &&
+	       a->genid == b->genid && a->mark == b->mark && a->sport == b->sport &&
+	       a->tos == b->tos && a->rp_filter == b->rp_filter;
+}
+
+/* A UDP session's own part. */
+struct ss_udp {
+	/* Has the datagrams that a recall has left in its ring. Under the socket lock. */
+	struct ss_slot *rest;
+
+	/* Under the session's lock. */
+	u64 cost;			/* of the unread datagrams, were they in the queue */
+	unsigned long flags;		/* these two as of the last rx.controls */
+	u32 tsflags;
+	u32 drops;			/* the socket's, that the counters have */
+	struct ss_udp_origin routed;	/* the last that was found to be for this host */
+
+	/*
+	 * A datagram that was left to IP may wait in the device's batch. None may
+	 * overtake it on the direct path, until one has come through the queue.
+	 */
+	bool declined;
+	/* Payload that the kernel has carried, of which it keeps no count. */
+	atomic64_t tx_kernel;
+	atomic64_t rx_kernel;
+};
+
+static inline struct ss_udp *ss_udp(const struct ss_session *s)
+{
+	BUILD_BUG_ON(sizeof(struct ss_udp) > sizeof(s->cb));
+	return (struct ss_udp *)s->cb;
+}
 
 extern const struct ss_proto ss_udp_proto;
 
@@ -89,35 +136,30 @@ static inline void ss_udp_count_drops(struct ss_session *s)
 {
 	u32 drops = sk_drops_read(s->sk);
 
-	__this_cpu_add(s->net->stats->drops, drops - s->udp.drops);
-	s->udp.drops = drops;
+	__this_cpu_add(s->net->stats->drops, drops - ss_udp(s)->drops);
+	ss_udp(s)->drops = drops;
 }
 
-/* udp_import.c; the socket is locked, but for ss_udp_import_more(). */
+/* import.c; the socket is locked, but for ss_udp_import_more(). */
 void ss_udp_import(struct ss_session *s);
 void ss_udp_import_more(struct ss_session *s);
 void ss_udp_forget_rest(struct ss_session *s);
 
-/* udp_input.c */
+/* input.c */
 void ss_udp_reclaim(struct ss_session *s);
 void ss_udp_expire(struct ss_session *s);
-bool ss_udp_can_take(struct ss_session *s, u32 len);
-bool ss_udp_arrive(struct ss_session *s, struct sk_buff *skb);
+unsigned int ss_udp_ingress_ipv4(struct ss_session *s, struct sk_buff *skb, bool by_port);
+unsigned int ss_udp_ingress_ipv6(struct ss_session *s, struct sk_buff *skb);
 void ss_udp_take_rest(struct ss_session *s);
 void ss_udp_fill(struct ss_session *s);
 void ss_udp_drain(struct ss_session *s);
 void ss_udp_data_ready(struct sock *sk);
 
-/* udp_output.c */
+/* output.c */
 bool ss_udp_output(struct ss_session *s, struct msghdr *msg, size_t len, int *result);
 int ss_udp_output_each(struct ss_session *s, struct msghdr *msg);
 
-/* udp_socket.c */
+/* calls.c */
 u32 ss_udp_controls(const struct sock *sk);
-bool ss_udp_option_is_followed(int level, int name);
-__poll_t ss_udp_poll(struct file *file, struct socket *sock, poll_table *wait);
-int ss_udp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg);
-int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);
-int ss_udp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags);
 
 #endif

@@ -1,22 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The life of a session, and its way back into the kernel. */
-#include <linux/module.h>
-
-#include "control/summary.h"
-#include "core/session.h"
+/* A session's way back into the kernel. session.h explains its two steps. */
+#include "core/part.h"
+#include "core/recall.h"
 #include "core/table.h"
-#include "core/watchdog.h"
 #include "core/work.h"
-#include "event/batch.h"
-#include "outboard/outboard.h"
-#include "path/flow.h"
-#include "shortcut/shortcut.h"
-#include "socket/untrapped.h"
-#include "tcp/tcp.h"
 #include "trace.h"
-#include "udp/udp.h"
-
-static struct kmem_cache *ss_session_cache __ro_after_init;
 
 /* Unlocks the socket. */
 static void ss_session_import(struct ss_session *s)
@@ -26,7 +14,7 @@ static void ss_session_import(struct ss_session *s)
 	release_sock(s->sk);
 }
 
-static void ss_session_import_work(struct work_struct *work)
+void ss_session_import_work(struct work_struct *work)
 {
 	struct ss_session *s = container_of(work, struct ss_session, import_work);
 
@@ -36,63 +24,18 @@ static void ss_session_import_work(struct work_struct *work)
 		ss_watchdog_arm(s, jiffies + 1);
 }
 
-/* The socket is locked. */
-struct ss_session *ss_session_create(struct sock *sk)
-{
-	struct ss_session *s = kmem_cache_zalloc(ss_session_cache, SS_GFP_SPARE);
-
-	if (!s)
-		return NULL;
-	s->sk = sk;
-	s->proto = sk->sk_type == SOCK_STREAM ? &ss_tcp_proto : &ss_udp_proto;
-	s->net = ss_net(sock_net(sk));
-	s->uid = current_euid();
-	spin_lock_init(&s->lock);
-	INIT_LIST_HEAD(&s->stray);
-	INIT_WORK(&s->import_work, ss_session_import_work);
-	ss_watchdog_init(s);
-	sock_hold(sk);
-	__module_get(THIS_MODULE);
-	ss_table_add(s);
-	ss_batch_add_session(s);
-	return s;
-}
-
-static void ss_session_free(struct rcu_head *rcu)
-{
-	struct ss_session *s = container_of(rcu, struct ss_session, rcu);
-
-	sock_put(s->sk);
-	put_pid(s->pid);
-	kmem_cache_free(ss_session_cache, s);
-}
-
-/* The socket's file has gone. The caller drops the session's hold on the module. */
-void ss_session_end(struct ss_session *s)
-{
-	ss_stray_forget(s);
-	lock_sock(s->sk);
-	ss_session_recall_locked(s, SPLITSTACK_REASON_CLOSED);
-	if (s->proto->end)
-		s->proto->end(s);
-	release_sock(s->sk);
-	cancel_work_sync(&s->import_work);	/* first, as it may arm the watchdog */
-	timer_delete_sync(&s->watchdog);
-	ss_tally_leave(s);
-	ss_batch_remove_session(s);
-	ss_table_remove(s);
-	call_rcu(&s->rcu, ss_session_free);
-}
-
 static bool ss_session_stop_commits(struct ss_session *s, enum splitstack_reason reason)
 {
+	const struct ss_channel *channel;
+
 	lockdep_assert_held(&s->lock);
 	if (s->state == SS_MIGRATING)
 		s->reason = reason;	/* the migration freezes it on finishing */
 	if (s->state != SS_MIGRATED)
 		return false;
-	/* The program may have seen the cut, and made its real call, before we were told. */
-	if (reason == SPLITSTACK_REASON_CALL && ss_shortcut_has_ended(ss_session_slot(s)))
+	/* The program may have seen its channel end, and made a real call, before we were told. */
+	channel = ss_slot_channel(ss_session_slot(s));
+	if (reason == SPLITSTACK_REASON_CALL && channel && READ_ONCE(channel->has_ended))
 		reason = SPLITSTACK_REASON_SHORTCUT;
 	s->reason = reason;
 	WRITE_ONCE(s->state, SS_FROZEN);
@@ -106,24 +49,24 @@ static bool ss_session_stop_commits(struct ss_session *s, enum splitstack_reason
  */
 void ss_session_freeze(struct ss_session *s, enum splitstack_reason reason)
 {
-	struct ss_lane *lane = NULL;
+	struct ss_channel *channel = NULL;
 
 	rcu_read_lock();
 	spin_lock_bh(&s->lock);
 	if (ss_session_stop_commits(s, reason)) {
 		struct ss_slot *slot = ss_session_slot(s);
 
-		lane = ss_lane_of(slot);
+		channel = ss_slot_channel(slot);
 		if (reason == SPLITSTACK_REASON_ADMIN || reason == SPLITSTACK_REASON_MEMORY ||
 		    (reason != SPLITSTACK_REASON_CLOSED &&
-		     (lane || ss_slot_written_since(slot, READ_ONCE(slot->tx.tail)))))
+		     (channel || ss_slot_written_since(slot, READ_ONCE(slot->tx.tail)))))
 			queue_work(ss_workqueue, &s->import_work);
 		else
 			ss_watchdog_arm(s, jiffies + 1);
 	}
 	spin_unlock_bh(&s->lock);
-	if (lane)
-		ss_shortcut_cut(lane->shortcut, SPLITSTACK_PAIRING_NONE);
+	if (channel)
+		channel->ops->end(channel);
 	rcu_read_unlock();
 }
 
@@ -141,7 +84,7 @@ void ss_session_freeze_sock(const struct sock *sk, enum splitstack_reason reason
 static void ss_session_state_change(struct sock *sk)
 {
 	ss_session_freeze_sock(sk, SPLITSTACK_REASON_STATE);
-	ss_kind(sk)->state_change(sk);
+	ss_native(sk)->state_change(sk);
 }
 
 static void ss_session_error_report(struct sock *sk)
@@ -149,7 +92,7 @@ static void ss_session_error_report(struct sock *sk)
 	/* A device's interrupt may queue a timestamp. The next packet or wait finds that. */
 	if (!in_hardirq() && !irqs_disabled())
 		ss_session_freeze_sock(sk, SPLITSTACK_REASON_ERROR);
-	ss_kind(sk)->error_report(sk);
+	ss_native(sk)->error_report(sk);
 }
 
 void ss_session_take_callbacks(struct ss_session *s)
@@ -157,7 +100,7 @@ void ss_session_take_callbacks(struct ss_session *s)
 	struct sock *sk = s->sk;
 
 	write_lock_bh(&sk->sk_callback_lock);
-	WRITE_ONCE(sk->sk_data_ready, sk_is_tcp(sk) ? ss_tcp_data_ready : ss_udp_data_ready);
+	WRITE_ONCE(sk->sk_data_ready, s->proto->data_ready);
 	WRITE_ONCE(sk->sk_state_change, ss_session_state_change);
 	WRITE_ONCE(sk->sk_error_report, ss_session_error_report);
 	write_unlock_bh(&sk->sk_callback_lock);
@@ -166,15 +109,15 @@ void ss_session_take_callbacks(struct ss_session *s)
 /* A sockmap or a tunnel that took the socket while it was migrated puts ours back as it leaves. */
 void ss_session_restore_callbacks(struct sock *sk)
 {
-	const struct ss_kind *kind = ss_kind(sk);
+	const struct ss_native *native = ss_native(sk);
 
 	write_lock_bh(&sk->sk_callback_lock);
-	if (sk->sk_data_ready == ss_tcp_data_ready || sk->sk_data_ready == ss_udp_data_ready)
-		WRITE_ONCE(sk->sk_data_ready, kind->data_ready);
+	if (sk->sk_data_ready == native->proto->data_ready)
+		WRITE_ONCE(sk->sk_data_ready, native->data_ready);
 	if (sk->sk_state_change == ss_session_state_change)
-		WRITE_ONCE(sk->sk_state_change, kind->state_change);
+		WRITE_ONCE(sk->sk_state_change, native->state_change);
 	if (sk->sk_error_report == ss_session_error_report)
-		WRITE_ONCE(sk->sk_error_report, kind->error_report);
+		WRITE_ONCE(sk->sk_error_report, native->error_report);
 	write_unlock_bh(&sk->sk_callback_lock);
 }
 
@@ -194,29 +137,11 @@ static void ss_session_count_recall(struct ss_session *s)
 	this_cpu_inc(stats->recalled[s->reason]);
 }
 
-/* Only where the kernel's answer may be news: any other wake-up is a false edge for epoll. */
-static void ss_session_wake_after_import(struct ss_session *s, bool unannounced)
-{
-	struct sock *sk = s->sk;
-
-	if (sock_flag(sk, SOCK_DEAD))
-		return;
-	smp_mb(); /* either we see SOCK_NOSPACE, or ss_tcp_poll() sees the slot gone */
-	if (sk_is_tcp(sk) && test_bit(SOCK_NOSPACE, &sk->sk_socket->flags)) {
-		sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sk);
-		sk->sk_write_space(sk);
-	}
-	if (unannounced || s->reason == SPLITSTACK_REASON_CALLER ||
-	    (sk_is_tcp(sk) && READ_ONCE(sk->sk_rcvlowat) > 1 &&
-	     tcp_epollin_ready(sk, READ_ONCE(sk->sk_rcvlowat))))
-		sk->sk_data_ready(sk);
-}
-
 void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reason)
 {
 	struct ss_slot *slot = ss_session_slot(s);
-	bool unannounced = false;
-	struct ss_lane *lane;
+	struct ss_channel *channel;
+	bool unannounced;
 
 	if (!slot)
 		return;
@@ -224,29 +149,33 @@ void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reaso
 	ss_session_stop_commits(s, reason);
 	spin_unlock_bh(&s->lock);
 
-	lane = ss_lane_of(slot);
-	if (lane) {
-		ss_shortcut_leave(lane);
-		unannounced = ss_lane_owes_wake_up(lane->back);
-	}
-	ss_pairing_end(s);
-	ss_outboard_assign(s, NULL);
-	ss_flow_remove(s);
+	channel = slot->channel;
+	unannounced = channel && channel->ops->leave(channel);
+	WRITE_ONCE(s->tag, 0);
+	s->hear_tag = NULL;
+	s->hear_doorbell = NULL;
 	ss_session_restore_callbacks(s->sk);
 	s->proto->reclaim(s);
 	s->proto->import(s);
 	ss_session_count_recall(s);
-	ss_tally_update(s);
+	ss_tell_parts(recalled, s);
 
 	spin_lock_bh(&s->lock);
-	/* Pairs with the acquire in ss_trap_enter() and orders the import before poll. */
+	/* Pairs with the acquire in ss_session_enter() and orders the import before poll. */
 	smp_store_release(&s->state, SS_IN_KERNEL);
 	RCU_INIT_POINTER(s->slot, NULL);
 	spin_unlock_bh(&s->lock);
 	ss_slot_release(slot);
-	if (lane)
-		ss_shortcut_put(lane->shortcut);
-	ss_session_wake_after_import(s, unannounced);
+	if (channel)
+		channel->ops->put(channel);
+
+	/* Only where the kernel's answer may be news: any other wake-up is a false edge. */
+	if (sock_flag(s->sk, SOCK_DEAD))
+		return;
+	if (s->proto->imported)
+		s->proto->imported(s);
+	if (unannounced || s->reason == SPLITSTACK_REASON_CALLER)
+		s->sk->sk_data_ready(s->sk);
 }
 
 void ss_session_recall(struct ss_session *s, enum splitstack_reason reason)
@@ -275,17 +204,50 @@ void ss_session_catch_up(struct ss_session *s)
 {
 	spin_lock_bh(&s->sk->sk_lock.slock);
 	if (!sock_owned_by_user_nocheck(s->sk) && ss_session_is_live(s))
-		s->proto->reclaim(s);
+		s->proto->count(s);
 	spin_unlock_bh(&s->sk->sk_lock.slock);
 }
 
-int __init ss_session_init(void)
+/* Keeps the session in the kernel until ss_session_leave(). */
+void ss_session_enter(struct ss_session *s, enum splitstack_reason reason)
 {
-	ss_session_cache = KMEM_CACHE(ss_session, SLAB_HWCACHE_ALIGN | SLAB_ACCOUNT);
-	return ss_session_cache ? 0 : -ENOMEM;
+	if (!s)
+		return;
+	atomic_inc(&s->callers);
+	/* Pairs with ss_migrate_out(): it sees this caller, or we see its state. */
+	smp_mb__after_atomic();
+	/* Pairs with ss_session_recall_locked(). */
+	if (smp_load_acquire(&s->state) != SS_IN_KERNEL)
+		ss_session_recall(s, reason);
 }
 
-void ss_session_exit(void)
+void ss_session_leave(struct ss_session *s)
 {
-	kmem_cache_destroy(ss_session_cache);
+	if (s)
+		atomic_dec_return_release(&s->callers);
+}
+
+int ss_session_recvmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len,
+		       int flags)
+{
+	int ret;
+
+	flags &= ~SS_MSG_FLAGS;
+	if (flags & MSG_ERRQUEUE)
+		return ss_native_ops(sock)->recvmsg(sock, msg, len, flags);
+	ss_session_enter(s, SPLITSTACK_REASON_CALL);
+	ret = ss_native_ops(sock)->recvmsg(sock, msg, len, flags);
+	ss_session_leave(s);
+	return ret;
+}
+
+int ss_session_ioctl(struct ss_session *s, struct socket *sock, unsigned int cmd,
+		     unsigned long arg)
+{
+	int ret;
+
+	ss_session_enter(s, SPLITSTACK_REASON_CALL);
+	ret = ss_native_ops(sock)->ioctl(sock, cmd, arg);
+	ss_session_leave(s);
+	return ret;
 }

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Making and ending sessions, and the core itself. */
+#include <linux/module.h>
+
+#include "compat.h"
+#include "core/lifetime.h"
+#include "core/part.h"
+#include "core/recall.h"
+#include "core/table.h"
+#include "core/watchdog.h"
+#include "core/work.h"
+
+struct ss_native ss_natives[2][2] __ro_after_init;
+struct workqueue_struct *ss_workqueue __ro_after_init;
+DEFINE_PER_CPU(const struct ss_session *, ss_session_waking);
+bool ss_enabled __read_mostly = true;
+
+static struct kmem_cache *ss_session_cache __ro_after_init;
+
+/* The socket is locked. */
+struct ss_session *ss_session_create(struct sock *sk)
+{
+	struct ss_session *s = kmem_cache_zalloc(ss_session_cache, SS_GFP_SPARE);
+
+	if (!s)
+		return NULL;
+	s->sk = sk;
+	s->proto = ss_native(sk)->proto;
+	s->net = ss_net(sock_net(sk));
+	s->uid = current_euid();
+	spin_lock_init(&s->lock);
+	INIT_WORK(&s->import_work, ss_session_import_work);
+	ss_watchdog_init(s);
+	sock_hold(sk);
+	__module_get(THIS_MODULE);
+	ss_tell_parts(created, s);
+	ss_table_add(s);
+	return s;
+}
+
+static void ss_session_free(struct rcu_head *rcu)
+{
+	struct ss_session *s = container_of(rcu, struct ss_session, rcu);
+
+	sock_put(s->sk);
+	put_pid(s->pid);
+	kmem_cache_free(ss_session_cache, s);
+}
+
+/* The socket's file has gone. The caller drops the session's hold on the module. */
+void ss_session_end(struct ss_session *s)
+{
+	lock_sock(s->sk);
+	ss_session_recall_locked(s, SPLITSTACK_REASON_CLOSED);
+	if (s->proto->end)
+		s->proto->end(s);
+	release_sock(s->sk);
+	cancel_work_sync(&s->import_work);	/* first, as it may arm the watchdog */
+	timer_delete_sync(&s->watchdog);
+	ss_tell_parts(ended, s);
+	ss_table_remove(s);
+	call_rcu(&s->rcu, ss_session_free);
+}
+
+int ss_core_init(void)
+{
+	size_t size = sizeof(struct ss_session);
+	struct ss_part *const *part;
+
+	ss_for_each_part(part) {
+		(*part)->session_offset = size;
+		size += ALIGN((*part)->session_size, sizeof(u64));
+	}
+	ss_workqueue = alloc_workqueue(KBUILD_MODNAME, WQ_HIGHPRI | WQ_PERCPU, 0);
+	if (!ss_workqueue)
+		return -ENOMEM;
+	ss_session_cache = kmem_cache_create("ss_session", size, 0,
+					     SLAB_HWCACHE_ALIGN | SLAB_ACCOUNT, NULL);
+	if (!ss_session_cache)
+		destroy_workqueue(ss_workqueue);
+	return ss_session_cache ? 0 : -ENOMEM;
+}
+
+/* Waits until all that the other parts have left has been freed. */
+void ss_core_drain(void)
+{
+	int stage;
+
+	/* Whoever dropped the last reference did so from our own text. */
+	synchronize_rcu_tasks();
+	/* A channel is freed by work and by RCU in turn, and only then are its slots. */
+	for (stage = 0; stage < 2; stage++) {
+		flush_workqueue(ss_workqueue);
+		rcu_barrier();
+	}
+	flush_workqueue(ss_workqueue);
+}
+
+void ss_core_exit(void)
+{
+	destroy_workqueue(ss_workqueue);
+	kmem_cache_destroy(ss_session_cache);
+}

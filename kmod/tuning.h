@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The module's tuning constants, each with its reason. */
+#ifndef SS_TUNING_H
+#define SS_TUNING_H
+
+/* Tables. Their chains stay short up to a few hundred thousand sessions. */
+#define SS_TABLE_BITS		16
+#define SS_FLOW_BITS		14
+
+/* Optional slots may have one part in this many of whatever memory limits their program. */
+#define SS_QUOTA_SHARE		10
+/* Making a slot costs as much as dozens of calls, so the next connection may have this one. */
+#define SS_SLOT_UNUSED_MAX	HZ
+/*
+ * Reclaim that frees nothing ends in a kill, so it waits this long for each batch of recalls.
+ * That covers a shortcut's grace period, and bounds the wait for a socket that is locked.
+ */
+#define SS_SHRINKER_PATIENCE	(HZ / 10)
+#define SS_SHRINKER_BATCH	32
+
+/* Below this, a second pass over the payload costs less than asking whether the device sums. */
+#define SS_TCP_SUM_MIN		128
+/* A reader frees imported bytes in pieces of this size, and only then does its window open. */
+#define SS_IMPORT_CHUNK		SZ_32K
+
+/* A ring may hold millions of datagrams, and a packet waits for no more than this many. */
+#define SS_UDP_BUDGET		256
+/* This many are released with the session locked once, when no packet is waiting. */
+#define SS_UDP_CATCH_UP		16384
+/* This many are sent with bottom halves off once: a round of a device's poll. */
+#define SS_UDP_RUN_MAX		NAPI_POLL_WEIGHT
+
+/* Below this a spin is not worth its start. */
+#define SS_SPIN_MIN_NS		1000
+/* Sleeping lengthens waits, which hides that spinning would pay: so it is tried this often. */
+#define SS_SPIN_RETRY_WAITS	128
+
+/* How often to look for an untrapped reader, which only a wake-up hides from a migration. */
+#define SS_UNTRAPPED_LOOK_INTERVAL	(HZ / 4)
+/* How long a socket that was closed without its traps may keep the module loaded. */
+#define SS_UNTRAPPED_REAP_INTERVAL	HZ
+
+/* How soon a session that has been refused a shortcut is invited to ask again. */
+#define SS_PAIRING_RETRY	HZ
+/* A temporary refusal is retried on the next packet instead, at most this often. */
+#define SS_PAIRING_PROMPT_TRIES	8
+/* A lane is counted often enough that no position can go half way round unseen. */
+#define SS_LANE_LOOK_INTERVAL	(HZ / 10)
+/* Unanswered probes that end a shortcut. TCP may take one unseen, if its socket is busy. */
+#define SS_LANE_PROBES_MAX	4
+
+/* The outboard thread polls for the longest spin of its sessions, or for this: a sleep is dear. */
+#define SS_OUTBOARD_POLL_MIN_NS	NSEC_PER_MSEC
+/* Starting one is slow, so it outlasts a brief recall; but it keeps its cgroup in use. */
+#define SS_OUTBOARD_LINGER	(HZ / 2)
+
+/* Room for the sessions that appear between counting them and describing them. */
+#define SS_LIST_SLACK		64
+/* An administrator waits this long for a locked socket: longer than any call that is not stuck. */
+#define SS_ADMIN_PATIENCE	HZ
+
+#endif
