@@ -22,6 +22,8 @@
 #define SS_TCP_SUM_MIN		128
 /* A reader frees imported bytes in pieces of this size, and only then does its window open. */
 #define SS_IMPORT_CHUNK		SZ_32K
+/* A write of more buffers would take in the backlog while the queues are incomplete. */
+#define SS_IMPORT_BUFFERS	8U
 
 /* A ring may hold millions of datagrams, and a packet waits for no more than this many. */
 #define SS_UDP_BUDGET		256

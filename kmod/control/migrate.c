@@ -97,6 +97,12 @@ static void ss_migrate_finish(struct ss_session *s, enum splitstack_reason last)
 		s->proto->start(s);
 }
 
+static enum splitstack_reason ss_migrate_afford(struct ss_session *s, const struct ss_slot *slot)
+{
+	return s->proto->afford && !s->proto->afford(s, slot) ? SPLITSTACK_REASON_MEMORY :
+								SPLITSTACK_REASON_NONE;
+}
+
 static enum splitstack_reason ss_migrate_grow(struct ss_session *s, struct ss_slot *slot)
 {
 	struct ss_slot *old = ss_session_slot(s);
@@ -106,6 +112,8 @@ static enum splitstack_reason ss_migrate_grow(struct ss_session *s, struct ss_sl
 		return SPLITSTACK_REASON_SHARED;
 	if (slot->tx.size < old->tx.size || slot->rx.size < old->rx.size)
 		return SPLITSTACK_REASON_RING;
+	if (ss_migrate_afford(s, slot))
+		return SPLITSTACK_REASON_MEMORY;
 	if (old->channel)
 		ss_session_freeze(s, SPLITSTACK_REASON_SHORTCUT);
 	if (!ss_migrate_begin(s))
@@ -146,7 +154,7 @@ static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket
 	ss_migrate_begin(s);
 	/* Pairs with ss_session_enter() and ss_admin_recall_one(): we see them, or they the state. */
 	smp_mb();
-	reason = ss_migrate_last_objection(s);
+	reason = ss_migrate_last_objection(s) ?: ss_migrate_afford(s, slot);
 	if (reason) {
 		ss_migrate_set_state(s, SS_IN_KERNEL);
 		return reason;

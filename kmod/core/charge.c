@@ -17,7 +17,8 @@ bool ss_charge_set(struct ss_session *s, u32 bytes)
 {
 	int more = PAGE_ALIGN(bytes) - s->charged;
 
-	if (more > 0 && !ss_charge_schedule(s->sk, more, SK_MEM_RECV))
+	if (more > 0 && (!ss_quota_socket_has_room(s->sk, more) ||
+			 !ss_charge_schedule(s->sk, more, SK_MEM_RECV)))
 		return false;
 	sk_forward_alloc_add(s->sk, -more);
 	if (more < 0)
@@ -36,7 +37,9 @@ void ss_charge_force(struct sock *sk, int bytes)
 
 	if (lacking <= 0)
 		return;
+	/* The kernel keeps a send buffer at these two sizes at least. */
+	lacking = max3(lacking, (int)SOCK_MIN_SNDBUF, sk_unused_reserved_mem(sk));
 	WRITE_ONCE(sk->sk_sndbuf, SOCK_MIN_SNDBUF);
-	WARN_ON_ONCE(!ss_charge_schedule(sk, max_t(int, lacking, SOCK_MIN_SNDBUF), SK_MEM_SEND));
+	WARN_ON_ONCE(!ss_charge_schedule(sk, lacking, SK_MEM_SEND));
 	WRITE_ONCE(sk->sk_sndbuf, sndbuf);
 }

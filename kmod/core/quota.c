@@ -123,25 +123,35 @@ static struct ss_allowance ss_quota_of_memory(u64 id, u64 limit, u64 free)
 	};
 }
 
-/* That of the caller's cgroup or the ancestor with the lowest limit. */
-static struct ss_allowance ss_quota_of_cgroup(void)
+/* That of @memcg, which may be NULL, or of the ancestor with the lowest limit. */
+static struct ss_allowance ss_quota_of_cgroup(struct mem_cgroup *memcg, u64 *free)
 {
-	u64 id = 0, lowest = totalram_pages(), free = lowest;
-#ifdef CONFIG_MEMCG
-	struct mem_cgroup *own = get_mem_cgroup_from_mm(current->mm), *memcg;
+	u64 id = 0, lowest = totalram_pages();
 
-	for (memcg = own; memcg; memcg = parent_mem_cgroup(memcg)) {
+	*free = lowest;
+#ifdef CONFIG_MEMCG
+	for (; memcg; memcg = parent_mem_cgroup(memcg)) {
 		u64 limit = min(READ_ONCE(memcg->memory.max), READ_ONCE(memcg->memory.high));
 
-		free = min(free, limit - min_t(u64, limit, page_counter_read(&memcg->memory)));
+		*free = min(*free, limit - min_t(u64, limit, page_counter_read(&memcg->memory)));
 		if (limit <= lowest) {
 			lowest = limit;
 			id = cgroup_id(memcg->css.cgroup);
 		}
 	}
-	mem_cgroup_put(own);
 #endif
-	return ss_quota_of_memory(id, lowest, free);
+	return ss_quota_of_memory(id, lowest, *free);
+}
+
+/* A cgroup never refuses an atomic charge, and the program would pay for the excess. */
+bool ss_quota_socket_has_room(const struct sock *sk, size_t bytes)
+{
+	u64 free = U64_MAX;
+
+#ifdef CONFIG_MEMCG
+	ss_quota_of_cgroup(sk->sk_memcg, &free);
+#endif
+	return bytes >> PAGE_SHIFT <= free / 2;
 }
 
 int ss_quota_charge(struct ss_quota *quota, size_t bytes)
@@ -157,7 +167,12 @@ int ss_quota_charge(struct ss_quota *quota, size_t bytes)
 int ss_quota_charge_optional(struct ss_quota *quota, size_t bytes)
 {
 	struct ss_allowance host = ss_quota_of_memory(0, totalram_pages(), si_mem_available());
+	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(current->mm);
+	u64 free;
+	int err;
 
-	return ss_quota_charge(quota, bytes) ?: ss_quota_add(quota, SS_SCOPE_HOST, host, -ENOMEM) ?:
-	       ss_quota_add(quota, SS_SCOPE_CGROUP, ss_quota_of_cgroup(), -ENOMEM);
+	err = ss_quota_charge(quota, bytes) ?: ss_quota_add(quota, SS_SCOPE_HOST, host, -ENOMEM) ?:
+	      ss_quota_add(quota, SS_SCOPE_CGROUP, ss_quota_of_cgroup(memcg, &free), -ENOMEM);
+	mem_cgroup_put(memcg);
+	return err;
 }

@@ -2,7 +2,7 @@
 #ifndef SS_QUOTA_H
 #define SS_QUOTA_H
 
-#include <linux/types.h>
+#include <net/sock.h>
 
 #include "tuning.h"
 
@@ -27,6 +27,7 @@ struct ss_quota {
 
 int ss_quota_charge(struct ss_quota *quota, size_t bytes);
 int ss_quota_charge_optional(struct ss_quota *quota, size_t bytes);
+bool ss_quota_socket_has_room(const struct sock *sk, size_t bytes);
 void ss_quota_uncharge(struct ss_quota *quota);
 
 #endif

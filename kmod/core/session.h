@@ -87,6 +87,8 @@ struct ss_proto {
 	/* The socket is locked for these. This says why it cannot move into @slot now. */
 	enum splitstack_reason (*refusal)(struct ss_session *s, const struct ss_slot *slot,
 					  struct splitstack_migrate *request);
+	/* Charges for what the program may put in @slot, before it can. May be NULL. */
+	bool (*afford)(struct ss_session *s, const struct ss_slot *slot);
 	/* Takes over from the socket. */
 	void (*export)(struct ss_session *s);
 	/* The session has a new slot, and is live. May sleep. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Giving the rings of optional slots to a host or a cgroup that wants memory. */
+#include <linux/swap.h>
 #include <linux/wait_bit.h>
 
 #include "compat.h"
@@ -13,43 +14,51 @@ static unsigned long ss_shrinker_count(struct shrinker *shrinker, struct shrink_
 	return list_lru_shrink_count(&ss_optional_slots, sc) ?: SHRINK_EMPTY;
 }
 
-static enum lru_status ss_shrinker_isolate(SS_LRU_WALK_PARAMETERS(item, list, chosen))
+struct ss_chosen {
+	struct ss_slot *slots[SS_SHRINKER_BATCH];
+	int count;
+};
+
+/* Slots stay on the list, or a second thread in reclaim would find none and have one killed. */
+static enum lru_status ss_shrinker_choose(SS_LRU_WALK_PARAMETERS(item, list, arg))
 {
 	struct ss_slot *slot = container_of(item, struct ss_slot, lru);
+	struct ss_chosen *chosen = arg;
 
-	if (!kref_get_unless_zero(&slot->ref))
-		return LRU_SKIP;
-	list_lru_isolate_move(list, item, chosen);
-	return LRU_REMOVED;
+	if (chosen->count < ARRAY_SIZE(chosen->slots) && kref_get_unless_zero(&slot->ref))
+		chosen->slots[chosen->count++] = slot;
+	return LRU_ROTATE;
 }
 
-static bool ss_shrinker_is_used(const struct ss_slot *slot)
+/* Only direct reclaim ends in a kill, and each session gets to delay that once. */
+static void ss_shrinker_await(struct ss_slot *slot)
 {
-	return atomic_read(&slot->busy) == 1;
+	unsigned long until = READ_ONCE(slot->wanted_until);
+	long left = until - jiffies;
+
+	if (until && left > 0 && !current_is_kswapd())
+		wait_var_event_timeout(&slot->busy, atomic_read(&slot->busy) != 1, left);
 }
 
 static unsigned long ss_shrinker_scan(struct shrinker *shrinker, struct shrink_control *sc)
 {
-	long patience = SS_SHRINKER_PATIENCE;
-	struct ss_slot *slot, *next;
+	struct ss_chosen chosen = {};
 	unsigned long freed = 0;
-	LIST_HEAD(chosen);
+	int i;
 
-	list_lru_shrink_walk(&ss_optional_slots, sc, ss_shrinker_isolate, &chosen);
-	list_for_each_entry(slot, &chosen, lru)
-		if (ss_shrinker_is_used(slot))
-			ss_session_freeze_sock(READ_ONCE(slot->sk), SPLITSTACK_REASON_MEMORY);
-	list_for_each_entry_safe(slot, next, &chosen, lru) {
-		if (patience)
-			patience = wait_var_event_timeout(&slot->busy, !ss_shrinker_is_used(slot),
-							  patience);
-		freed += ss_slot_empty(slot);
-		list_del_init(&slot->lru);
-		if (atomic_read(&slot->busy) != SPLITSTACK_SLOT_EMPTIED)
-			list_lru_add_obj(&ss_optional_slots, &slot->lru);
-		ss_slot_put(slot);
+	list_lru_shrink_walk(&ss_optional_slots, sc, ss_shrinker_choose, &chosen);
+	for (i = 0; i < chosen.count; i++)
+		if (atomic_read(&chosen.slots[i]->busy) == 1) {
+			cmpxchg(&chosen.slots[i]->wanted_until, 0, jiffies + SS_SHRINKER_PATIENCE);
+			ss_session_freeze_sock(READ_ONCE(chosen.slots[i]->sk),
+					       SPLITSTACK_REASON_MEMORY);
+		}
+	for (i = 0; i < chosen.count; i++) {
+		ss_shrinker_await(chosen.slots[i]);
+		freed += ss_slot_empty(chosen.slots[i]);
+		ss_slot_put(chosen.slots[i]);
 	}
-	return freed ?: SHRINK_STOP;
+	return freed;
 }
 
 int ss_shrinker_init(void)

@@ -40,6 +40,8 @@ int ss_slot_layout(struct splitstack_layout *layout)
 
 static void ss_slot_free_rings(struct ss_slot *slot)
 {
+	if (slot->optional)
+		list_lru_del_obj(&ss_optional_slots, &slot->lru);
 	vunmap(slot->tx.data);
 	slot->tx.data = NULL;
 	slot->rx.data = NULL;
@@ -53,8 +55,6 @@ static void ss_slot_free_rings(struct ss_slot *slot)
 static void ss_slot_free(struct ss_slot *slot)
 {
 	cancel_delayed_work_sync(&slot->unused_work);
-	if (slot->optional)
-		list_lru_del_obj(&ss_optional_slots, &slot->lru);
 	ss_slot_free_rings(slot);
 	free_page((unsigned long)slot->control);
 	if (slot->scratch)
@@ -103,15 +103,18 @@ bool ss_slot_empty(struct ss_slot *slot)
 	return empty;
 }
 
-static void ss_slot_unused_work(struct work_struct *work)
-{
-	ss_slot_empty(container_of(to_delayed_work(work), struct ss_slot, unused_work));
-}
-
 static void ss_slot_note_unused(struct ss_slot *slot)
 {
 	if (slot->optional)
 		mod_delayed_work(ss_workqueue, &slot->unused_work, SS_SLOT_UNUSED_MAX);
+}
+
+static void ss_slot_unused_work(struct work_struct *work)
+{
+	struct ss_slot *slot = container_of(to_delayed_work(work), struct ss_slot, unused_work);
+
+	if (!ss_slot_empty(slot) && !atomic_read(&slot->busy))
+		ss_slot_note_unused(slot);
 }
 
 static bool ss_slot_add_ring(struct ss_slot *slot, u32 size, gfp_t gfp)
@@ -285,6 +288,9 @@ int ss_slot_mmap(struct vm_area_struct *vma)
 	}
 	vma->vm_private_data = slot;
 	vma->vm_ops = &ss_slot_vm_ops;
+	if (slot->optional)
+		list_lru_add_obj(&ss_optional_slots, &slot->lru);
+	ss_slot_note_unused(slot);
 	return 0;
 }
 
@@ -298,10 +304,9 @@ static bool ss_slot_occupy(struct ss_slot *slot)
 	if (!vacant)
 		return false;
 	WRITE_ONCE(slot->sk, NULL);
+	WRITE_ONCE(slot->wanted_until, 0);
 	refcount_set(&slot->users, 1);
 	kref_get(&slot->ref);
-	if (slot->optional && !xchg(&slot->listed, true))
-		list_lru_add_obj(&ss_optional_slots, &slot->lru);
 	return true;
 }
 

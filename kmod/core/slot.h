@@ -41,12 +41,8 @@ struct ss_slot {
 	pgoff_t pgoff;
 
 	bool optional;
-	/*
-	 * From its first use until it is emptied, it is in ss_optional_slots or with the shrinker.
-	 * Before that, mmap may still be setting up what an emptying has to unmap.
-	 */
-	int listed;
-	struct list_head lru;
+	struct list_head lru;	/* in ss_optional_slots, until it is emptied */
+	unsigned long wanted_until;	/* reclaim waits until then for this session's recall; or 0 */
 	struct delayed_work unused_work;
 };
 

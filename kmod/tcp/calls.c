@@ -328,6 +328,7 @@ const struct ss_proto ss_tcp_proto = {
 	.is_open = ss_tcp_is_open,
 	.prepare = ss_filter_hook,
 	.refusal = ss_tcp_refusal,
+	.afford = ss_tcp_afford,
 	.export = ss_tcp_export,
 	.start = ss_tcp_look_again,
 	.reclaim = ss_tcp_reclaim,

@@ -96,8 +96,6 @@ enum splitstack_reason ss_tcp_refusal(struct ss_session *s, const struct ss_slot
 	/* A window below the peer's segment size would stall it. */
 	if (tp->rcv_nxt - tp->copied_seq > slot->rx.size || ss_tcp_ring_window(slot) < tp->advmss)
 		return SPLITSTACK_REASON_RING;
-	if (!ss_tcp_can_spare(sk, slot->tx.size + PAGE_SIZE))
-		return SPLITSTACK_REASON_MEMORY;
 	return SPLITSTACK_REASON_NONE;
 }
 

@@ -46,7 +46,7 @@ static int ss_tcp_write(struct sock *sk, void *data, u32 len, int flags)
 
 	iov_iter_kvec(&msg.msg_iter, ITER_SOURCE, &vec, 1, len);
 	/* These bytes were accepted long ago, so no limit may refuse them now. */
-	ss_charge_force(sk, len + SKB_TRUESIZE(PAGE_SIZE));
+	ss_charge_force(sk, len + 2 * SS_IMPORT_BUFFERS * SKB_TRUESIZE(SZ_1K));
 	WRITE_ONCE(sk->sk_sndbuf, INT_MAX);
 	ret = tcp_sendmsg_locked(sk, &msg, len);
 	if (ret < 0 && sk->sk_state == TCP_CLOSE)
@@ -60,8 +60,7 @@ static int ss_tcp_write(struct sock *sk, void *data, u32 len, int flags)
 static void ss_tcp_requeue(struct sock *sk, const struct ss_ring *ring, u32 pos, u32 end, int flags)
 {
 	while (pos != end && sk->sk_state != TCP_CLOSE) {
-		/* A longer call would take in the backlog while the queues are incomplete. */
-		u32 len = min(end - pos, 8U * max_t(u16, tcp_sk(sk)->gso_segs, 1) *
+		u32 len = min(end - pos, SS_IMPORT_BUFFERS * max_t(u16, tcp_sk(sk)->gso_segs, 1) *
 					 tcp_sk(sk)->mss_cache);
 		int ret = ss_tcp_write(sk, ss_ring_at(ring, pos), len, flags);
 

@@ -183,7 +183,7 @@ static inline u32 ss_tcp_charge_needed(const struct ss_slot *slot)
 }
 
 /* memory.c */
-bool ss_tcp_can_spare(const struct sock *sk, u32 bytes);
+bool ss_tcp_afford(struct ss_session *s, const struct ss_slot *slot);
 bool ss_tcp_charge(struct ss_session *s, u32 arriving);
 void ss_tcp_keep_window(struct sock *sk, u32 end);
 

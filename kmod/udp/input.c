@@ -150,9 +150,9 @@ static __always_inline void ss_udp_describe(struct splitstack_datagram *record,
  */
 static noinline bool ss_udp_afford(struct ss_session *s, u64 cost)
 {
-	if (ss_udp(s)->cost && cost > READ_ONCE(s->sk->sk_rcvbuf))
-		return READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_CAPTURE;
-	return ss_udp_charge(s, cost);
+	bool fits = !ss_udp(s)->cost || cost <= READ_ONCE(s->sk->sk_rcvbuf);
+
+	return (fits && ss_udp_charge(s, cost)) || ss_session_captures(s);
 }
 
 static __always_inline bool ss_udp_fits(const struct ss_slot *slot, u32 len)
