@@ -62,18 +62,20 @@ static void renew(int fd, int peer, const char *text)
 }
 
 /*
- * epoll leaves a member to the kernel until it has been read, and after a chance recall
+ * epoll leaves a socket to the kernel until it has been read, and after a chance recall
  * until its next arrival. If that has taken many calls, it rests for some thousands more.
+ * The first waits are not watched, since the signal that reports a system call would
+ * itself wake a signalfd.
  */
 static bool is_answered_afresh(long expected)
 {
-	for (int i = 0; i < 4 * MANY; i++)
-		loop_wait(&loop, 0);
-	for (int i = 0; i < 3; i++) {
+	for (int i = 0; i < MANY + 3; i++) {
 		renew(tcp, tcp_peer, "t");
 		if (expected & UDP)
 			renew(udp, udp_peer, "u");
-		if (is_answered_now(expected))
+		if (i < MANY)
+			loop_wait(&loop, 0);
+		else if (is_answered_now(expected))
 			return true;
 	}
 	return false;
