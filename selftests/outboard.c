@@ -232,7 +232,8 @@ static void *move_and_migrate(void *argument)
 		_exit(2);
 	network_run(&self->net, 0, "echo $PPID >/sys/fs/cgroup/cgroup.procs");
 	snprintf(own, sizeof(own), "%s", proc_line("thread-self", "cgroup", "0::"));
-	if (splitstack_set(self->fd[0], SPLITSTACK_OPTION_OUTBOARD, 1) || !find_thread())
+	if (splitstack_set(self->fd[0], SPLITSTACK_OPTION_OUTBOARD, 1) ||
+	    !EVENTUALLY(!splitstack_migrate(self->fd[0])) || !find_thread())
 		_exit(3);
 	_exit(strcmp(own, proc_line(find_thread(), "cgroup", "0::")) ? 4 : 0);
 }
@@ -247,6 +248,8 @@ TEST_F_TIMEOUT(outboard, joins_the_thread_that_starts_it, SECONDS)
 		pthread_create(&thread, NULL, move_and_migrate, self);
 		syscall(SYS_exit, 0);
 	}
+	close(self->fd[0]);
+	self->fd[0] = -1;
 	ASSERT_LT(0, wait(&status));
 	EXPECT_EQ(0, status);
 }
