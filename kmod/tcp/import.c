@@ -120,7 +120,7 @@ static bool ss_tcp_import_unacked(struct ss_session *s, const struct ss_slot *sl
 	struct sock *sk = s->sk;
 	struct tcp_sock *tp = tcp_sk(sk);
 	u32 notsent_lowat = tp->notsent_lowat;
-	int sndbuf = sk->sk_sndbuf;
+	int sndbuf = sk->sk_sndbuf, soft_error = READ_ONCE(sk->sk_err_soft);
 	bool done;
 
 	/* Only an untrapped caller can have written; its bytes cannot be put in order with ours. */
@@ -129,6 +129,7 @@ static bool ss_tcp_import_unacked(struct ss_session *s, const struct ss_slot *sl
 
 	/* The route of a link that has gone down gives the least MTU there is. */
 	inet_csk(sk)->icsk_af_ops->rebuild_header(sk);
+	WRITE_ONCE(sk->sk_err_soft, soft_error);
 	WRITE_ONCE(tp->notsent_lowat, U32_MAX);
 	done = ss_tcp_import_in_flight(sk, slot);
 	if (done)
@@ -171,8 +172,9 @@ static bool ss_tcp_import_rings(struct ss_session *s, struct ss_slot *slot)
 	ss_tcp(s)->recalled_una = tp->snd_una;
 	tp->snd_up = tp->snd_una;
 	tp->pushed_seq = tp->snd_una;
-	/* The doorbell after the last read may have come too late. */
-	if (sk->sk_state == TCP_ESTABLISHED)
+	/* The last read's doorbell may have come too late. TCP announces a window that doubles. */
+	if (sk->sk_state == TCP_ESTABLISHED &&
+	    (ss_tcp_owes_ack(tp) || tcp_receive_window(tp) <= ss_tcp_full_window(sk, slot) / 2))
 		ss_tcp_ack_if_news(s, slot);
 	tp->rcv_ssthresh = max(tp->rcv_ssthresh, ss_tcp_full_window(sk, slot));
 	if (slot->channel && !ss_tcp_import_channel(s, slot->channel))
