@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The library against modules of other ages. This program's ioctl() stands
+ * The library against modules of other ages. This program's getsockopt() stands
  * before libc's, and makes the loaded module answer as another would.
  */
 #include <netinet/in.h>
-#include <stdarg.h>
 #include <sys/syscall.h>
 
 #include "kselftest_harness.h"
@@ -30,22 +29,24 @@ static int fail_with(int error)
 	return -1;
 }
 
-int ioctl(int fd, unsigned long request, ...)
+int getsockopt(int fd, int level, int name, void *value, socklen_t *len)
 {
-	va_list list;
+	const struct splitstack_call *call = value;
+	unsigned long request;
 	void *arg;
 	int ret;
 
-	va_start(list, request);
-	arg = va_arg(list, void *);
-	va_end(list);
-	if (age == AGE_FOREIGN && _IOC_TYPE(request) == SPLITSTACK_IOC_TYPE)
+	if (level != SOL_IP || name != SPLITSTACK_SO_CALL)
+		return syscall(SYS_getsockopt, fd, level, name, value, len);
+	request = call->request;
+	arg = (void *)(uintptr_t)call->argument;
+	if (age == AGE_FOREIGN)
 		return fail_with(ENOTTY);
 	if (age == AGE_NO_FLAGS && request == SPLITSTACK_IOC_MIGRATE)
 		return fail_with(EINVAL);
 	if (age == AGE_SHORTER && request == SPLITSTACK_IOC_MIGRATE)
 		return fail_with(E2BIG);
-	ret = syscall(SYS_ioctl, fd, request, arg);
+	ret = syscall(SYS_getsockopt, fd, level, name, value, len);
 	if (age == AGE_NEWER && request == SPLITSTACK_IOC_LAYOUT) {
 		((struct splitstack_layout *)arg)->features |= 1ULL << 63;
 		altered++;
