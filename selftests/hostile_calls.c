@@ -344,11 +344,11 @@ static void *stray_convert(void *arg)
 	return NULL;
 }
 
-/* Returns the descriptor that hears of each access to @page. */
-static int page_withhold(void *page)
+/* Returns the descriptor that hears of each access to @pages. */
+static int pages_withhold(void *pages, size_t count)
 {
 	struct uffdio_register range = {
-		.range = { (uintptr_t)page, PAGE },
+		.range = { (uintptr_t)pages, count * PAGE },
 		.mode = UFFDIO_REGISTER_MODE_MISSING,
 	};
 	struct uffdio_api api = { .api = UFFD_API };
@@ -359,14 +359,13 @@ static int page_withhold(void *page)
 	return faults;
 }
 
-static void page_supply(int faults, void *page, int first)
+static void page_supply(int faults, const void *page, int first)
 {
 	int value[PAGE / sizeof(int)] = { first };
 	struct uffdio_copy copy = { .dst = (uintptr_t)page, .src = (uintptr_t)value, .len = PAGE };
 
 	if (ioctl(faults, UFFDIO_COPY, &copy))
 		err(1, "UFFDIO_COPY");
-	close(faults);
 }
 
 static void stray_start(struct stray *s, int faults)
@@ -381,29 +380,26 @@ static void stray_start(struct stray *s, int faults)
 	splitstack_migrate(s->subject.socket.fd);
 }
 
-/* Converts each socket while it is migrated, behind the traps. Returns how many there are. */
-static size_t strays_convert(const struct sweep *w, struct stray *strays,
-			     const struct conversion *conversion)
+/* Migrates sockets that are each about to be converted. Returns how many there are. */
+static size_t strays_start(const struct sweep *w, struct stray *strays,
+			   const struct conversion *conversion, int *faults)
 {
-	void *page = mmap(NULL, PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	int faults = page_withhold(page);
+	char *pages = mmap(NULL, CALLS_MAX * PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	size_t count = 0;
 
+	*faults = pages_withhold(pages, CALLS_MAX);
 	for (size_t i = 0; i < hostile_call_count; i++) {
 		if (w->stride > STRIDE && !sweep_takes(w, &hostile_calls[i], 0))
 			continue;
 		strays[count] = (struct stray) {
 			.call = &hostile_calls[i],
 			.conversion = conversion,
-			.value = page,
+			.value = pages + count * PAGE,
 		};
-		stray_start(&strays[count++], faults);
+		stray_start(&strays[count++], *faults);
 	}
 	for (size_t i = 0; i < count; i++)
 		hostile_subject_migrate(&strays[i].subject);
-	page_supply(faults, page, conversion->value.number);
-	for (size_t i = 0; i < count; i++)
-		pthread_join(strays[i].thread, NULL);
 	return count;
 }
 
@@ -412,11 +408,16 @@ static void strays_try(struct __test_metadata *_metadata, struct sweep *w,
 		       const struct conversion *conversion)
 {
 	static struct stray strays[CALLS_MAX];
-	size_t count = strays_convert(w, strays, conversion), migrated = 0;
+	size_t count, migrated = 0;
+	int faults;
 
+	count = strays_start(w, strays, conversion, &faults);
 	for (size_t i = 0; i < count; i++) {
 		struct hostile_subject *s = &strays[i].subject;
 
+		/* One at a time, as the watchdog soon recalls a socket that has been converted. */
+		page_supply(faults, strays[i].value, conversion->value.number);
+		pthread_join(strays[i].thread, NULL);
 		ASSERT_EQ(0, strays[i].result);
 		migrated += listing_find(s->socket.fd).migrated;
 		cpu_hold(true);
@@ -425,6 +426,7 @@ static void strays_try(struct __test_metadata *_metadata, struct sweep *w,
 		cpu_hold(false);
 		close(s->peer);
 	}
+	close(faults);
 	printf("# %zu of %zu converted sockets were still migrated\n", migrated, count);
 	EXPECT_GT(migrated, 0);
 	EXPECT_TRUE(EVENTUALLY(!hostile_state_stats().sessions));
