@@ -74,11 +74,9 @@
 #endif
 
 #ifdef HAVE_LRU_WALK_LOCK
-#define SS_LRU_WALK_PARAMETERS(item, list, arg) \
-	struct list_head *item, struct list_lru_one *list, spinlock_t *lock, void *arg
+#define SS_LRU_WALK_PARAMETERS	struct list_lru_one *list, spinlock_t *lock
 #else
-#define SS_LRU_WALK_PARAMETERS(item, list, arg) \
-	struct list_head *item, struct list_lru_one *list, void *arg
+#define SS_LRU_WALK_PARAMETERS	struct list_lru_one *list
 #endif
 
 #ifdef HAVE_PROTO_ACCEPT_ARG
@@ -97,8 +95,8 @@
 #define ss_sendpage(ops, ...)		((ops)->sendpage(__VA_ARGS__))
 #define ss_set_sendpage(ops, function)	((ops)->sendpage = (function))
 #else
-#define ss_sendpage(ops, ...)		(-EOPNOTSUPP)
-#define ss_set_sendpage(ops, function)	((void)(function))
+#define ss_sendpage(ops, ...)		((void)(ops), -EOPNOTSUPP)
+#define ss_set_sendpage(ops, function)	((void)(ops), (void)(function))
 #endif
 
 #ifdef HAVE_SHRINKER_ALLOC

@@ -41,10 +41,10 @@ static int page_withhold(void)
 		.range = { (uintptr_t)pages + getpagesize(), getpagesize() },
 		.mode = UFFDIO_REGISTER_MODE_MISSING,
 	};
+	struct uffdio_api api = { .api = UFFD_API };
 	int faults = syscall(SYS_userfaultfd, O_CLOEXEC);
 
-	if (ioctl(faults, UFFDIO_API, &(struct uffdio_api) { .api = UFFD_API }) ||
-	    ioctl(faults, UFFDIO_REGISTER, &range))
+	if (ioctl(faults, UFFDIO_API, &api) || ioctl(faults, UFFDIO_REGISTER, &range))
 		err(1, "userfaultfd");
 	missing_page = pages + getpagesize();
 	return faults;

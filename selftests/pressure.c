@@ -36,8 +36,9 @@ static void stream_open(struct local *l, const FIXTURE_VARIANT(stream) * variant
 {
 	local_connect(l, variant->family);
 	for (int end = 0; end < 2; end++) {
-		if (buffer && (setsockopt(l->fd[end], SOL_SOCKET, SO_RCVBUF, &buffer, sizeof(int)) ||
-			       setsockopt(l->fd[end], SOL_SOCKET, SO_SNDBUF, &buffer, sizeof(int))))
+		if (buffer &&
+		    (setsockopt(l->fd[end], SOL_SOCKET, SO_RCVBUF, &buffer, sizeof(int)) ||
+		     setsockopt(l->fd[end], SOL_SOCKET, SO_SNDBUF, &buffer, sizeof(int))))
 			err(1, "set the buffers");
 		if (splitstack_set(l->fd[end], SPLITSTACK_OPTION_SHORTCUT, variant->shortcut))
 			err(1, "choose the path");

@@ -17,7 +17,7 @@ static int ss_device_layout(void *arg, const struct ss_caller *caller)
 	if ((layout->flags & ~SPLITSTACK_LAYOUT_OPTIONAL) || layout->reserved)
 		return -EINVAL;
 	layout->features = 0;
-	ss_for_each_part(part)
+	for (part = ss_parts; *part; part++)
 		layout->features |= (*part)->features;
 	return ss_slot_layout(layout);
 }
@@ -47,7 +47,7 @@ static int ss_device_mmap(struct file *file, struct vm_area_struct *vma)
 
 	if (vma->vm_pgoff == SPLITSTACK_HANDLE_OFFSET >> PAGE_SHIFT)
 		return ss_command_map_handle(vma);
-	ss_for_each_part(part)
+	for (part = ss_parts; *part; part++)
 		if (err == -ENXIO && (*part)->mmap)
 			err = (*part)->mmap(vma);
 	return err == -ENXIO ? ss_slot_mmap(vma) : err;

@@ -152,7 +152,7 @@ static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket
 		return SPLITSTACK_REASON_SHARED;
 
 	ss_migrate_begin(s);
-	/* Pairs with ss_session_enter() and ss_admin_recall_one(): we see them, or they the state. */
+	/* Either we see ss_session_enter() and ss_admin_recall_one(), or they see the state. */
 	smp_mb();
 	reason = ss_migrate_last_objection(s) ?: ss_migrate_afford(s, slot);
 	if (reason) {

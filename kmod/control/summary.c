@@ -108,7 +108,8 @@ static struct ss_mark ss_summary_measure(struct ss_session *s)
 }
 
 /* Adds what is new since the entry's mark to @sum, and returns the next mark. */
-static struct ss_mark ss_summary_add(struct splitstack_tally *sum, const struct ss_summary_entry *entry)
+static struct ss_mark ss_summary_add(struct splitstack_tally *sum,
+				     const struct ss_summary_entry *entry)
 {
 	const struct ss_mark *then = &entry->mark;
 	struct ss_session *s = entry->session;
@@ -162,7 +163,9 @@ int ss_summary_enrol(struct ss_session *s, u64 key)
 		ss_summary_put(summary);
 		return -ENOMEM;
 	}
-	*entry = (struct ss_summary_entry) { .summary = summary, .session = s, .mark = ss_summary_measure(s) };
+	*entry = (struct ss_summary_entry) {
+		.summary = summary, .session = s, .mark = ss_summary_measure(s)
+	};
 	ss_summary_entry(s) = entry;
 
 	mutex_lock(&summary->lock);

@@ -46,7 +46,7 @@ static const struct ss_command *ss_command_find(unsigned int cmd)
 	const struct ss_command *command;
 	struct ss_part *const *part;
 
-	ss_for_each_part(part)
+	for (part = ss_parts; *part; part++)
 		for (command = (*part)->commands; command && command->run; command++)
 			if (!((cmd ^ command->cmd) & ~IOCSIZE_MASK))
 				return command;

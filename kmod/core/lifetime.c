@@ -67,7 +67,7 @@ int ss_core_init(void)
 	size_t size = sizeof(struct ss_session);
 	struct ss_part *const *part;
 
-	ss_for_each_part(part) {
+	for (part = ss_parts; *part; part++) {
 		(*part)->session_offset = size;
 		size += ALIGN((*part)->session_size, sizeof(u64));
 	}

@@ -34,7 +34,7 @@ struct ss_part {
 	/* Fails with ENXIO if the offset is not its own. */
 	int (*mmap)(struct vm_area_struct *vma);
 
-	size_t session_size;			/* of its state in each session, which starts zeroed */
+	size_t session_size;			/* of its state in a session, zeroed at first */
 	size_t session_offset;			/* set by the core */
 	/* The socket is locked for these. */
 	void (*created)(struct ss_session *s);
@@ -55,14 +55,13 @@ struct ss_part {
 /* Up to NULL. main.c has the list. */
 extern struct ss_part *const ss_parts[];
 
-#define ss_for_each_part(p)	for (p = ss_parts; *p; p++)
-
-#define ss_tell_parts(event, ...) do {			\
-	struct ss_part *const *__part;			\
-							\
-	ss_for_each_part(__part)			\
-		if ((*__part)->event)			\
-			(*__part)->event(__VA_ARGS__);	\
+#define ss_tell_parts(event, ...) do {						\
+	for (struct ss_part *const *__part = ss_parts; *__part; __part++) {	\
+		__auto_type __hear = (**__part).event;				\
+										\
+		if (__hear)							\
+			__hear(__VA_ARGS__);					\
+	}									\
 } while (0)
 
 static inline void *ss_part_state(const struct ss_part *part, const struct ss_session *s)

@@ -101,7 +101,7 @@ struct ss_proto {
 	void (*service)(struct ss_session *s);
 	/* Acts on deadlines that have passed, and arms the watchdog for the rest. */
 	void (*expire)(struct ss_session *s);
-	/* Gives the socket what is in the frozen rings, and ends the charge. Sleeps, never fails. */
+	/* Empties the frozen rings into the socket, and ends the charge. Sleeps, never fails. */
 	void (*import)(struct ss_session *s);
 	/* The session is back: wakes those for whom that is news. May be NULL. */
 	void (*imported)(struct ss_session *s);
@@ -117,7 +117,7 @@ struct ss_proto {
 	void (*describe)(const struct ss_session *s, struct splitstack_session *to);
 
 	/* Puts in the traps that it answers by itself. */
-	void (*set_traps)(struct proto_ops *traps);
+	void (*set_traps)(struct ss_native *native);
 	/* Can a migrated session follow this option, which the kernel then sets as usual? */
 	bool (*follows_option)(const struct ss_session *s, int level, int name);
 	/* It has been set. Returns false if there is nothing to do but service. May be NULL. */

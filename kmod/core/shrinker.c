@@ -20,7 +20,8 @@ struct ss_chosen {
 };
 
 /* Slots stay on the list, or a second thread in reclaim would find none and have one killed. */
-static enum lru_status ss_shrinker_choose(SS_LRU_WALK_PARAMETERS(item, list, arg))
+static enum lru_status ss_shrinker_choose(struct list_head *item, SS_LRU_WALK_PARAMETERS,
+					  void *arg)
 {
 	struct ss_slot *slot = container_of(item, struct ss_slot, lru);
 	struct ss_chosen *chosen = arg;

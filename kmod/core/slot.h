@@ -42,7 +42,7 @@ struct ss_slot {
 
 	bool optional;
 	struct list_head lru;	/* in ss_optional_slots, until it is emptied */
-	unsigned long wanted_until;	/* reclaim waits until then for this session's recall; or 0 */
+	unsigned long wanted_until;	/* until then reclaim waits for its recall; or 0 */
 	struct delayed_work unused_work;
 };
 

@@ -32,7 +32,7 @@ static void ss_watchdog_look(struct ss_session *s)
 
 	if (!ss_session_captures(s) && time_after_eq(jiffies, ss_watchdog_idle_at(s)))
 		reason = SPLITSTACK_REASON_IDLE;
-	ss_for_each_part(part)
+	for (part = ss_parts; *part; part++)
 		if (!reason && (*part)->expire)
 			reason = (*part)->expire(s);
 	if (reason) {

@@ -22,7 +22,8 @@ struct ss_wakeup_log {
  * for SIGIO, a nested epoll. A cause is good for one entry, so if one of them takes
  * it, the socket's own wake-up is entered with none.
  */
-static int ss_wakeup_log_wake(struct wait_queue_entry *waiter, unsigned int mode, int sync, void *key)
+static int ss_wakeup_log_wake(struct wait_queue_entry *waiter, unsigned int mode, int sync,
+			      void *key)
 {
 	struct ss_wakeup_log *log = container_of(waiter, struct ss_wakeup_log, waiter);
 	const struct ss_session *s = this_cpu_read(ss_session_waking);

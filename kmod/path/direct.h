@@ -16,7 +16,7 @@
 #include "core/session.h"
 
 /* The module's own hook at LOCAL_IN, which is no obstacle. */
-extern nf_hookfn *ss_direct_own_hook;
+extern void *ss_direct_own_hook;
 
 static __always_inline const struct nf_hook_entries *ss_direct_hooks(const struct net *net,
 								     bool ipv4, int hook)
@@ -48,7 +48,8 @@ static __always_inline bool ss_direct_filters_input(const struct net *net, bool 
 	const struct nf_hook_entries *hooks = ss_direct_hooks(net, ipv4, NF_INET_LOCAL_IN);
 
 	return ss_direct_hooks(net, ipv4, NF_INET_PRE_ROUTING) ||
-	       (hooks && (hooks->num_hook_entries > 1 || hooks->hooks[0].hook != ss_direct_own_hook));
+	       (hooks && (hooks->num_hook_entries > 1 ||
+			  hooks->hooks[0].hook != ss_direct_own_hook));
 }
 
 static __always_inline bool ss_direct_has_program(struct sock *sk, bool egress)

@@ -63,7 +63,7 @@ static u32 ss_lane_promise(const struct ss_channel *channel, u32 most)
 	if (lane->shortcut->is_cut) {
 		len = lane->corrupt ? len : min(ss_ring_used(&lane->received), most);
 	} else if (len > promised) {
-		/* A recall charges the reader for these. The rest would arrive later, as an edge. */
+		/* A recall charges the reader for these. The rest comes later, as an edge. */
 		if (len > 1 && len > ss_lane_share(lane)) {
 			len = max3(ss_lane_share(lane), promised, 1U);
 			ss_lane_wake_reader(lane);

@@ -231,26 +231,24 @@ static int ss_trap_sendmsg_stream(struct socket *sock, struct msghdr *msg, size_
 
 static void ss_trap_build(struct ss_native *native)
 {
-	struct proto_ops *traps = &native->traps;
-
-	*traps = *native->ops;
-	traps->owner = THIS_MODULE;
-	traps->release = ss_trap_release;
-	traps->connect = ss_trap_connect;
-	traps->accept = ss_trap_accept;
-	traps->shutdown = ss_trap_shutdown;
-	traps->gettstamp = ss_trap_gettstamp;
-	traps->setsockopt = ss_trap_setsockopt;
-	traps->getsockopt = ss_trap_getsockopt;
-	traps->recvmsg = ss_trap_recvmsg;
-	if (traps->set_peek_off)
-		traps->set_peek_off = ss_trap_set_peek_off;
+	native->traps = *native->ops;
+	native->traps.owner = THIS_MODULE;
+	native->traps.release = ss_trap_release;
+	native->traps.connect = ss_trap_connect;
+	native->traps.accept = ss_trap_accept;
+	native->traps.shutdown = ss_trap_shutdown;
+	native->traps.gettstamp = ss_trap_gettstamp;
+	native->traps.setsockopt = ss_trap_setsockopt;
+	native->traps.getsockopt = ss_trap_getsockopt;
+	native->traps.recvmsg = ss_trap_recvmsg;
+	if (native->traps.set_peek_off)
+		native->traps.set_peek_off = ss_trap_set_peek_off;
 	if (native->proto->is_stream) {
-		traps->sendmsg = ss_trap_sendmsg_stream;
-		traps->splice_read = ss_trap_splice_read;
-		ss_set_sendpage(traps, ss_trap_sendpage);
+		native->traps.sendmsg = ss_trap_sendmsg_stream;
+		native->traps.splice_read = ss_trap_splice_read;
+		ss_set_sendpage(&native->traps, ss_trap_sendpage);
 	}
-	native->proto->set_traps(traps);
+	native->proto->set_traps(native);
 }
 
 /* False once kTLS, a sockmap, a tunnel or a storage driver has taken the socket over. */

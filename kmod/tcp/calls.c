@@ -284,11 +284,11 @@ static int ss_tcp_recvmsg(struct ss_session *s, struct socket *sock, struct msgh
 	return ss_session_recvmsg(s, sock, msg, len, flags);
 }
 
-static void ss_tcp_set_traps(struct proto_ops *traps)
+static void ss_tcp_set_traps(struct ss_native *native)
 {
-	traps->poll = ss_tcp_poll;
-	traps->ioctl = ss_tcp_ioctl;
-	traps->set_rcvlowat = ss_tcp_set_rcvlowat;
+	native->traps.poll = ss_tcp_poll;
+	native->traps.ioctl = ss_tcp_ioctl;
+	native->traps.set_rcvlowat = ss_tcp_set_rcvlowat;
 }
 
 static bool ss_tcp_is_open(const struct sock *sk)

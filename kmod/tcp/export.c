@@ -37,7 +37,8 @@ static bool ss_tcp_queue_can_move(const struct ss_session *s, const struct ss_sl
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
 
-	return tp->write_seq - tp->snd_una <= slot->tx.size && tp->snd_una != ss_tcp(s)->recalled_una &&
+	return tp->write_seq - tp->snd_una <= slot->tx.size &&
+	       tp->snd_una != ss_tcp(s)->recalled_una &&
 	       !tp->sacked_out && !tp->lost_out && !tp->retrans_out && !tp->tlp_high_seq &&
 	       !inet_csk(s->sk)->icsk_backoff && tp->snd_up == tp->snd_una &&
 	       !ss_tcp_algorithm_needs_samples(s->sk);

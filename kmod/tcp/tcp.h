@@ -77,7 +77,8 @@ static __always_inline enum splitstack_reason ss_tcp_new_obstacle(struct ss_sess
 	const struct tcp_sock *tp = tcp_sk(s->sk);
 	enum splitstack_reason reason;
 
-	if (likely(tp->segs_in == ss_tcp(s)->segs_in && tp->write_seq == ss_tcp(s)->tx_base + slot->sent))
+	if (likely(tp->segs_in == ss_tcp(s)->segs_in &&
+		   tp->write_seq == ss_tcp(s)->tx_base + slot->sent))
 		return ss_tcp_silent_obstacle(s->sk);
 	reason = ss_tcp_obstacle(s->sk);
 	if (!reason)

@@ -53,7 +53,8 @@ void ss_tcp_expire(struct ss_session *s)
 		ss_session_freeze(s, reason);
 		return;
 	}
-	if (ss_tcp_owes_ack(tcp_sk(s->sk)) && ss_tcp_is_due(s, ss_tcp(s)->owed_at + TCP_DELACK_MIN)) {
+	if (ss_tcp_owes_ack(tcp_sk(s->sk)) &&
+	    ss_tcp_is_due(s, ss_tcp(s)->owed_at + TCP_DELACK_MIN)) {
 		/* No reply came to carry it, so the next should not wait for one. */
 		inet_csk_exit_pingpong_mode(s->sk);
 		__NET_INC_STATS(sock_net(s->sk), LINUX_MIB_DELAYEDACKS);

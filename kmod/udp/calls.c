@@ -180,11 +180,11 @@ static int ss_udp_defer_error(struct sock *sk, int err)
 	return -EAGAIN;
 }
 
-static void ss_udp_set_traps(struct proto_ops *traps)
+static void ss_udp_set_traps(struct ss_native *native)
 {
-	traps->poll = ss_udp_poll;
-	traps->ioctl = ss_udp_ioctl;
-	traps->sendmsg = ss_udp_sendmsg;
+	native->traps.poll = ss_udp_poll;
+	native->traps.ioctl = ss_udp_ioctl;
+	native->traps.sendmsg = ss_udp_sendmsg;
 }
 
 static bool ss_udp_is_open(const struct sock *sk)

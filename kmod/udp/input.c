@@ -309,7 +309,8 @@ static __always_inline unsigned int ss_udp_take_packet(struct ss_arrival *a)
 		return NF_ACCEPT;
 	spin_lock(&s->lock);
 	if (likely(ss_udp_can_take(s, skb->len - offset - sizeof(*udp))) &&
-	    (!a->by_port || skb_dst(skb) || ss_udp_route_input(skb, udp->source, &ss_udp(s)->routed))) {
+	    (!a->by_port || skb_dst(skb) ||
+	     ss_udp_route_input(skb, udp->source, &ss_udp(s)->routed))) {
 		ss_ingress_admit(a);
 		verdict = ss_udp_arrive(s, skb) ? NF_STOLEN : NF_DROP;
 	}
