@@ -32,7 +32,7 @@ LIB := $(O)/libsplitstack.so
 LIB_MAP := userlib/libsplitstack.map
 LIB_LDFLAGS := -shared -Wl,-soname,$(SONAME),--version-script,$(LIB_MAP) \
 	-Wl,-z,now,-z,nodelete
-USE_LIB := -L$(O) -lsplitstack -Wl,-rpath,'$$ORIGIN/..:$$ORIGIN/../..'
+USE_LIB := -L$(O) -lsplitstack -Wl,-rpath,'$$ORIGIN/..:$$ORIGIN/../..:$$ORIGIN/../../..'
 
 objects = $(patsubst %.c,$(O)/obj/%.o,$(wildcard $(1)/*.c))
 programs = $(patsubst %.c,$(O)/%,$(wildcard $(1)/*.c))
@@ -42,18 +42,19 @@ BENCH_OBJS := $(call objects,tools/bench)
 COMMON_OBJS := $(addprefix $(O)/obj/tools/,address.o device.o preload.o settings.o text.o util.o) \
 	$(addprefix $(O)/obj/userlib/,base/names.o policy/selection.o policy/settings.o)
 TOOLS := $(O)/splitstack $(O)/splitstack-bench
+SUBJECTS := $(filter-out $(addprefix selftests/,fixtures fuzz support unit vm),$(wildcard selftests/*))
 SUPPORT_OBJS := $(call objects,selftests/support)
-TEST_OBJS := $(call objects,selftests) $(call objects,selftests/debug) \
-	$(call objects,selftests/unit) $(SUPPORT_OBJS)
+TEST_OBJS := $(call objects,selftests/unit) $(SUPPORT_OBJS) \
+	$(foreach subject,$(SUBJECTS),$(call objects,$(subject)))
 OBJS := $(LIB_OBJS) $(TOOL_OBJS) $(BENCH_OBJS) $(call objects,examples) $(TEST_OBJS)
 EXAMPLES := $(call programs,examples)
-GUEST_TESTS := $(call programs,selftests) $(call programs,selftests/debug)
+GUEST_TESTS := $(foreach subject,$(SUBJECTS),$(call programs,$(subject)))
 UNIT_TESTS := $(call programs,selftests/unit)
 FUZZERS := $(call programs,selftests/fuzz)
 STATIC_FIXTURES := $(call programs,selftests/fixtures)
 GO_FIXTURES := $(patsubst %.go,$(O)/%,$(wildcard selftests/fixtures/*.go))
 SUSPECTS := $(addprefix $(O)/selftests/fixtures/suspect-,plain address thread)
-RELEASES := $(shell sed -n 's/^\([0-9a-f]\{40\}\).*/\1/p' $(wildcard selftests/releases.list) /dev/null)
+RELEASES := $(shell sed -n 's/^\([0-9a-f]\{40\}\).*/\1/p' $(wildcard selftests/control/releases.list) /dev/null)
 
 ifeq ($(V),1)
 step = @mkdir -p $(@D)
@@ -151,7 +152,7 @@ $(UNIT_TESTS): $(O)/%: $(O)/obj/%.o
 	$(call step,LD)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(SANITIZE) -pthread -o $@ $<
 
-$(O)/selftests/compat_processes: | $(STATIC_FIXTURES) $(GO_FIXTURES)
+$(O)/selftests/compat/processes: | $(STATIC_FIXTURES) $(GO_FIXTURES)
 
 $(STATIC_FIXTURES): $(O)/%: %.c Makefile
 	$(call step,CC)
@@ -178,7 +179,7 @@ check check-full:
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) kernels harness
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user tests modules
 # Without the history this fails, and then so does the one test that needs it.
-	-$(Q)$(if $(filter releases releases.sh,$(or $(TESTS),releases)),$(MAKE) $(SUBMAKE_FLAGS) releases)
+	-$(Q)$(if $(findstring releases,$(or $(TESTS),releases)),$(MAKE) $(SUBMAKE_FLAGS) releases)
 	$(Q)scripts/check $(if $(filter check-full,$@),--full) $(TIMEOUT:%=--timeout %) \
 		$(KERNELS:%=--kernel %) $(TESTS)
 
@@ -230,6 +231,6 @@ help:
 	@echo 'O=DIRECTORY builds elsewhere. V=1 shows the commands.'
 
 include dist/install.mk
-include selftests/endurance/build.mk
+include selftests/support/endurance/build.mk
 
 -include $(OBJS:.o=.d) $(FUZZERS:=.d)

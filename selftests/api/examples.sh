@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # The zero-copy examples, with the module and without, and outboard mode by its flag.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 # ends_linked module|none: the server is linked to the library, and sees the device or not.
 ends_linked()

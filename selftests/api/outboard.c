@@ -11,10 +11,10 @@
 #include <sys/syscall.h>
 
 #include "kselftest_harness.h"
-#include "support/checked.h"
-#include "support/loop.h"
-#include "support/observe.h"
-#include "support/policy_cgroup.h"
+#include "selftests/support/checked.h"
+#include "selftests/support/loop.h"
+#include "selftests/support/observe.h"
+#include "selftests/support/policy_cgroup.h"
 
 #define MESSAGE	100
 #define SECONDS	120

@@ -8,9 +8,9 @@
 #include <sys/resource.h>
 
 #include "kselftest_harness.h"
-#include "support/checked.h"
-#include "support/listing.h"
-#include "support/observe.h"
+#include "selftests/support/checked.h"
+#include "selftests/support/listing.h"
+#include "selftests/support/observe.h"
 
 #define MESSAGE	1000
 #define SECONDS	120

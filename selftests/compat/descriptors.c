@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "support/compat_fixture.h"
+#include "selftests/support/compat_fixture.h"
 #include "uapi/splitstack.h"
 
 #define USUAL_LIMIT	1024

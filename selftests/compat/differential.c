@@ -25,7 +25,7 @@
 #include <time.h>
 
 #include "kselftest.h"
-#include "support/sequence.h"
+#include "selftests/support/sequence.h"
 #include "uapi/splitstack.h"
 
 /* Fewer calls than this say little about the share. */

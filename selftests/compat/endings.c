@@ -4,7 +4,7 @@
 #include <linux/errqueue.h>
 #include <linux/filter.h>
 
-#include "support/compat_fixture.h"
+#include "selftests/support/compat_fixture.h"
 
 COMPAT_FIXTURE(tcp);
 COMPAT_VARIANTS(tcp, ipv4, AF_INET, SOCK_STREAM);

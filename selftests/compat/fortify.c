@@ -3,8 +3,8 @@
 #undef _FORTIFY_SOURCE
 #define _FORTIFY_SOURCE 2	/* has libc declare them */
 #include "kselftest_harness.h"
-#include "support/checked.h"
-#include "support/observe.h"
+#include "selftests/support/checked.h"
+#include "selftests/support/observe.h"
 
 #define LEN 16
 

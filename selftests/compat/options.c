@@ -5,7 +5,7 @@
 #include <netinet/udp.h>
 #include <sys/sendfile.h>
 
-#include "support/compat_fixture.h"
+#include "selftests/support/compat_fixture.h"
 
 /* struct tcp_info has grown past libc's copy; these are the next members. */
 struct tcp_counts {

@@ -9,7 +9,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "support/compat_fixture.h"
+#include "selftests/support/compat_fixture.h"
 
 #define NOBODY	65534
 #define CAT	"/bin/cat"
@@ -21,13 +21,13 @@ COMPAT_VARIANTS(any, udp6, AF_INET6, SOCK_DGRAM);
 COMPAT_FIXTURE(tcp);
 COMPAT_VARIANTS(tcp, ipv4, AF_INET, SOCK_STREAM);
 
-/* The path of something that was built, given relative to this program. */
+/* The path of something that was built, given relative to the tests. */
 static const char *built(const char *name)
 {
 	static char path[PATH_MAX];
 	char *program = realpath("/proc/self/exe", NULL);
 
-	snprintf(path, sizeof(path), "%s/%s", dirname(program), name);
+	snprintf(path, sizeof(path), "%s/../%s", dirname(program), name);
 	free(program);
 	return path;
 }

@@ -4,7 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 
-#include "support/compat_fixture.h"
+#include "selftests/support/compat_fixture.h"
 
 COMPAT_FIXTURE(any);
 COMPAT_VARIANTS(any, tcp4, AF_INET, SOCK_STREAM);

@@ -3,7 +3,7 @@
 #include <sys/epoll.h>
 #include <sys/time.h>
 
-#include "support/compat_fixture.h"
+#include "selftests/support/compat_fixture.h"
 
 #define THREADS		3
 #define BYTES_EACH	500

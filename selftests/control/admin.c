@@ -4,9 +4,9 @@
 #include <netinet/in.h>
 
 #include "kselftest_harness.h"
-#include "support/badnet_flow.h"
-#include "support/listing.h"
-#include "support/observe.h"
+#include "selftests/support/badnet_flow.h"
+#include "selftests/support/listing.h"
+#include "selftests/support/observe.h"
 
 #define MESSAGE	200
 #define NOBODY	65534

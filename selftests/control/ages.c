@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 
 #include "kselftest_harness.h"
-#include "support/observe.h"
+#include "selftests/support/observe.h"
 
 #define TRIPS	100
 

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # The commands that watch and steer sessions, and the launcher's settings.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 talker=(/usr/bin/python3 -SI "$fixtures/talker.py")
 nobody=(setpriv --reuid 65534 --regid 0 --clear-groups)

@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 
 #include "kselftest_harness.h"
-#include "support/checked.h"
-#include "support/observe.h"
+#include "selftests/support/checked.h"
+#include "selftests/support/observe.h"
 
 #define RING		(1U << 17)
 #define READ_WRITE	(PROT_READ | PROT_WRITE)

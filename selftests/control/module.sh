@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Loading and unloading, the splitstack command, and the examples.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 module=$build/$(uname -r)/splitstack.ko
 

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # The library and the examples of each release work with today's module and library.
 
-# shellcheck source=selftests/local_ends.sh
-. "$(dirname "$0")/local_ends.sh"
+# shellcheck source=selftests/support/local_ends.sh
+. "$(dirname "$0")/../support/local_ends.sh"
 
 # choose RELEASE old|new: set $examples to the release's, and $with to a command
 # that gives a program the release's library, or today's.
@@ -83,5 +83,5 @@ while read -r release; do
 	cases+=("example $release "{"old raw","old linked","new linked"}
 		"tcp $release old old "{packets,shortcut} "udp $release old")
 	long+=("tcp $release "{"old new","new old"}" shortcut" "udp $release new")
-done < <(grep -o '^[0-9a-f]\{7\}' "$checkout/selftests/releases.list")
+done < <(grep -o '^[0-9a-f]\{7\}' "$checkout/selftests/control/releases.list")
 run_cases "${cases[@]}" --long "${long[@]}"

@@ -4,7 +4,7 @@
 #include <netinet/in.h>
 
 #include "kselftest_harness.h"
-#include "support/observe.h"
+#include "selftests/support/observe.h"
 
 FIXTURE(tally) {
 	struct network net;

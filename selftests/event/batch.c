@@ -8,9 +8,9 @@
 #include <netinet/tcp.h>
 
 #include "kselftest_harness.h"
-#include "support/compat.h"
-#include "support/loop.h"
-#include "support/observe.h"
+#include "selftests/support/compat.h"
+#include "selftests/support/loop.h"
+#include "selftests/support/observe.h"
 
 #define SOCKETS		4
 #define ALL		((1L << SOCKETS) - 1)

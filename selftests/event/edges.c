@@ -11,8 +11,8 @@
 #include <sys/epoll.h>
 
 #include "kselftest_harness.h"
-#include "support/checked.h"
-#include "support/local.h"
+#include "selftests/support/checked.h"
+#include "selftests/support/local.h"
 
 #define SECONDS		200
 #define REPLIES		24

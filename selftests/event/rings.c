@@ -12,8 +12,8 @@
 #include <sys/timerfd.h>
 
 #include "kselftest_harness.h"
-#include "support/compat.h"
-#include "support/loop.h"
+#include "selftests/support/compat.h"
+#include "selftests/support/loop.h"
 #include "uapi/splitstack.h"
 
 enum { TCP = 1, UDP = 2, THIRD = 4 };

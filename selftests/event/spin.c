@@ -12,8 +12,8 @@
 #include <sys/resource.h>
 
 #include "kselftest_harness.h"
-#include "support/compat.h"
-#include "support/loop.h"
+#include "selftests/support/compat.h"
+#include "selftests/support/loop.h"
 #include "uapi/splitstack.h"
 
 REQUIRE_SETTING(SPIN, 1000000);

@@ -7,8 +7,8 @@
 # Virtual time keeps the host's load from bending the figures.
 # vm/run: --icount
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 seconds=${SPLITSTACK_TEST_SECONDS:-15}
 rate=4mbit
@@ -69,7 +69,7 @@ path_create()
 measure()
 {
 	disturb "${7-}" &
-	SPLITSTACK_EAGER=$1 "$build/selftests/badnet" --meter "$client" "$server" "$2" "$3" \
+	SPLITSTACK_EAGER=$1 "$build/selftests/tcp/badnet" --meter "$client" "$server" "$2" "$3" \
 		"$seconds" "$4" "$5" "$6" | sed '/^#/d' >"$tmp/figures"
 	wait $!
 	read -r plain migrated sent read <"$tmp/figures"

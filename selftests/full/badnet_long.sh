@@ -8,4 +8,4 @@
 . "$(dirname "$0")/../../scripts/netns.sh"
 
 SPLITSTACK_TEST_ROUNDS=100 exec "$splitstack" run --eager --no-shortcut -- \
-	"$build/selftests/badnet"
+	"$build/selftests/tcp/badnet"

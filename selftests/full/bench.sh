@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Every stack of "splitstack bench" echoes its payload, and the breakdown finds the layers.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 # expect_results JQ_CONDITION OPTION...
 expect_results()

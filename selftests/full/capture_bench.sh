@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # The capture benchmark measures what it says. No case asserts a speed.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 # expect_results FILTER OPTION...
 expect_results()

@@ -4,4 +4,4 @@
 # shellcheck source=scripts/netns.sh
 . "$(dirname "$0")/../../scripts/netns.sh"
 
-SPLITSTACK_RING=256M exec "$build/selftests/capture_ring" -t sent_equals_received_plus_counted
+SPLITSTACK_RING=256M exec "$build/selftests/udp/capture_ring" -t sent_equals_received_plus_counted

@@ -4,8 +4,8 @@
 # in eager mode as packets, and 200,000 in eager mode on shortcuts.
 # The seeds lie beyond the quick run's; SPLITSTACK_SEED picks others.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 # million_calls [OPTION]
 # A tester often waits for the slower of its two runners, so several share the CPUs.
@@ -14,7 +14,7 @@ million_calls()
 	local kind job testers=() status=0
 
 	for kind in tcp4 tcp6 udp4 udp6; do
-		"$build/selftests/differential" "$@" -k $kind -s "${SPLITSTACK_SEED:-1000}" \
+		"$build/selftests/compat/differential" "$@" -k $kind -s "${SPLITSTACK_SEED:-1000}" \
 			-n 125000 -f 3 >"$tmp/$kind" 2>&1 &
 		testers+=($!)
 	done
@@ -30,7 +30,7 @@ million_calls()
 
 calls_on_shortcuts()
 {
-	"$build/selftests/differential" -j -s "${SPLITSTACK_SEED:-1000}" -n 50000 -f 3
+	"$build/selftests/compat/differential" -j -s "${SPLITSTACK_SEED:-1000}" -n 50000 -f 3
 }
 
 run_cases million_calls "million_calls -e" calls_on_shortcuts

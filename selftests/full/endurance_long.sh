@@ -4,8 +4,8 @@
 # SPLITSTACK_TEST_SEED on. Arguments, such as -v, go to endurance/driver.c.
 # vm/run: --icount
 
-# shellcheck source=selftests/endurance/seeds.sh
-. "$(dirname "$0")/../endurance/seeds.sh"
+# shellcheck source=selftests/support/endurance/seeds.sh
+. "$(dirname "$0")/../support/endurance/seeds.sh"
 
 block=50
 first=${SPLITSTACK_TEST_SEED:-1}

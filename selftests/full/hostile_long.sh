@@ -8,4 +8,4 @@
 export SPLITSTACK_HOSTILE_SECONDS=${SPLITSTACK_HOSTILE_SECONDS:-1800}
 export SPLITSTACK_HOSTILE_SEED=${SPLITSTACK_HOSTILE_SEED:-$((SRANDOM >> 1))}
 echo "# seed $SPLITSTACK_HOSTILE_SEED"
-exec "$build/selftests/hostile"
+exec "$build/selftests/safety/hostile"

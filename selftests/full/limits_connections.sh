@@ -8,4 +8,4 @@
 . "$(dirname "$0")/../../scripts/netns.sh"
 
 export SPLITSTACK_TEST_ICOUNT=1 SPLITSTACK_TEST_CONNECTIONS=100000
-exec "$build/selftests/limits" -t many_connections
+exec "$build/selftests/memory/limits" -t many_connections

@@ -6,4 +6,4 @@
 . "$(dirname "$0")/../../scripts/netns.sh"
 
 export SPLITSTACK_TEST_MIGRATIONS=100000
-exec "$build/selftests/stream" -t survives_many_migrations_across_the_wrap
+exec "$build/selftests/tcp/stream" -t survives_many_migrations_across_the_wrap

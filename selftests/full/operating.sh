@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # The other tools of Documentation/operating.rst, used as it says.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 talker=(/usr/bin/python3 -SI "$fixtures/talker.py")
 

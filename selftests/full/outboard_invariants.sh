@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # The tests of policy, death, streams and bad networks, with an outboard thread for each process.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 has_thread()
 {
@@ -23,7 +23,7 @@ holds()
 }
 
 run_cases \
-	"holds policy" \
-	"holds process -t signals_at_random_moments -t parent_and_child_both_write" \
-	"holds stream" \
-	"holds badnet -v everything -v shrinking_mtu -v own_link_flaps -v neighbour_changes"
+	"holds path/policy" \
+	"holds safety/process -t signals_at_random_moments -t parent_and_child_both_write" \
+	"holds tcp/stream" \
+	"holds tcp/badnet -v everything -v shrinking_mtu -v own_link_flaps -v neighbour_changes"

@@ -4,4 +4,4 @@
 # shellcheck source=scripts/netns.sh
 . "$(dirname "$0")/../../scripts/netns.sh"
 
-SPLITSTACK_TEST_PACKETS=3000 exec "$build/selftests/packets" -t random
+SPLITSTACK_TEST_PACKETS=3000 exec "$build/selftests/tcp/packets" -t random

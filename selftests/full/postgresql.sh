@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # PostgreSQL, which forks a process for each connection, under pgbench.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 PATH=/usr/lib/postgresql/15/bin:$PATH
 export PGUSER=postgres

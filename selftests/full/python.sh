@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Python's own socket tests have the same outcomes with the library as without.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 # suite_start NAMESPACE NAME MODULE [LAUNCHER...], with loopback as the only device
 suite_start()

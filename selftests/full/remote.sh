@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Remote logins, copies and displays: ssh, scp, telnet, ftp and X11.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 # sshd forks, executes itself and confines a child before a session starts.
 sshd_start()

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Node.js and a JVM, which bring their own event loops, threads and signal handlers.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 # echo_with COMMAND...: the client opens four connections, and checks each reply.
 echo_with()

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Long writes wait for a shortcut where one may come, and then stay on it.
 
-# shellcheck source=selftests/local_ends.sh
-. "$(dirname "$0")/../local_ends.sh"
+# shellcheck source=selftests/support/local_ends.sh
+. "$(dirname "$0")/../support/local_ends.sh"
 
 # iperf3_stream LINK [OPTION...]: with its default calls, which packets would leave to the kernel.
 iperf3_stream()

@@ -3,8 +3,8 @@
 # A migrated bulk sender does not reorder its own stream, which would recall it.
 # This needs a host with two idle cores.
 
-# shellcheck source=selftests/workloads.sh
-. "$(dirname "$0")/../workloads.sh"
+# shellcheck source=selftests/support/workloads.sh
+. "$(dirname "$0")/../support/workloads.sh"
 
 # stream_stays_migrated LINK
 stream_stays_migrated()

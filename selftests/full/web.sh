@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # nginx, haproxy, wrk and curl, unmodified and with default settings.
 
-# shellcheck source=selftests/nginx.sh
-. "$(dirname "$0")/../nginx.sh"
+# shellcheck source=selftests/support/nginx.sh
+. "$(dirname "$0")/../support/nginx.sh"
 
 # nginx_has_served LOG REQUESTS
 nginx_has_served()

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # A short, repeatable run of the targets in selftests/fuzz.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 segment_parser_survives()
 {

@@ -6,8 +6,8 @@
 #
 # With --record, rewrite the baseline instead.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 baseline=$checkout/selftests/host/instructions.baseline
 recorded_kernels=(6.1 6.12)

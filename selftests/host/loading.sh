@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Programs that inherit the library start and work. full/host/old_glibc.sh has real old glibcs.
 
-# shellcheck source=selftests/loading.sh
-. "$(dirname "$0")/../loading.sh"
+# shellcheck source=selftests/support/loading.sh
+. "$(dirname "$0")/../support/loading.sh"
 
 this_glibc()
 {

@@ -3,8 +3,8 @@
 # Search every state of the models in selftests/model. Each must hold as it is,
 # and must fail with a fault put in, or the search would prove nothing.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 # search MODEL OPTIMISATION [SPIN OPTION...]
 search()

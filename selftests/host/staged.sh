@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # "make install" into a directory. full/host/install.sh installs for real.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 read -r kernel _ <<<"${RUNNER_KERNELS:-6.12}"
 

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # What the library exports and needs.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 library=$build/libsplitstack.so
 

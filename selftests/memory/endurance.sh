@@ -3,8 +3,8 @@
 # A few seeds of the endurance test; full/endurance_long.sh has a thousand.
 # vm/run: --icount
 
-# shellcheck source=selftests/endurance/seeds.sh
-. "$(dirname "$0")/endurance/seeds.sh"
+# shellcheck source=selftests/support/endurance/seeds.sh
+. "$(dirname "$0")/../support/endurance/seeds.sh"
 
 # Among them are seeds that have found each kind of fault. A change to plan.c gives
 # them other meanings, so choose again after one.

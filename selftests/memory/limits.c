@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 
 #include "kselftest_harness.h"
-#include "support/badnet_flow.h"
-#include "support/policy_cgroup.h"
+#include "selftests/support/badnet_flow.h"
+#include "selftests/support/policy_cgroup.h"
 #include "uapi/splitstack.h"
 
 #define SECONDS		3000

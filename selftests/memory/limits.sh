@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Unloading the module, and deleting a namespace under traffic, leave nothing behind.
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 cycles=${SPLITSTACK_TEST_CYCLES:-3}
 module=$build/$(uname -r)/splitstack.ko
@@ -75,7 +75,7 @@ kernel_memory()
 cycle()
 {
 	load
-	"$build/selftests/limits" -t defaults >"$tmp/log" 2>&1 || fail "$(cat "$tmp/log")"
+	"$build/selftests/memory/limits" -t defaults >"$tmp/log" 2>&1 || fail "$(cat "$tmp/log")"
 	wait_for 60 unloaded
 }
 

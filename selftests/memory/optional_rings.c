@@ -5,10 +5,10 @@
 #include <sys/resource.h>
 
 #include "kselftest_harness.h"
-#include "support/checked.h"
-#include "support/knob.h"
-#include "support/local.h"
-#include "support/policy_cgroup.h"
+#include "selftests/support/checked.h"
+#include "selftests/support/knob.h"
+#include "selftests/support/local.h"
+#include "selftests/support/policy_cgroup.h"
 
 #define SECONDS		200
 #define PAIRS		40

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # A connection with Accurate ECN stays in the kernel; one with RFC 3168's migrates.
 
-# shellcheck source=selftests/workloads.sh
-. "$(dirname "$0")/../workloads.sh"
+# shellcheck source=selftests/support/workloads.sh
+. "$(dirname "$0")/../support/workloads.sh"
 
 # transfer TCP_ECN
 transfer()

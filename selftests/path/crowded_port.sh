@@ -3,8 +3,8 @@
 # Sessions that share a port's number do not make each other's packets dearer.
 # vm/run: --icount
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 costs_no_more_instructions()
 {

@@ -11,11 +11,11 @@
 #include <net/if.h>
 
 #include "kselftest_harness.h"
-#include "support/badnet_flow.h"
-#include "support/capture.h"
-#include "support/listing.h"
-#include "support/observe.h"
-#include "support/policy_cgroup.h"
+#include "selftests/support/badnet_flow.h"
+#include "selftests/support/capture.h"
+#include "selftests/support/listing.h"
+#include "selftests/support/observe.h"
+#include "selftests/support/policy_cgroup.h"
 
 REQUIRE_SETTING(SHORTCUT, 0);	/* A shortcut has no packets. */
 

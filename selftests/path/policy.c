@@ -14,10 +14,10 @@
 #include <poll.h>
 
 #include "kselftest_harness.h"
-#include "support/badnet_flow.h"
-#include "support/policy_cgroup.h"
+#include "selftests/support/badnet_flow.h"
+#include "selftests/support/policy_cgroup.h"
 
-REQUIRE_SETTING(SHORTCUT, 0);	/* shortcut_path.c has policy and shortcuts. */
+REQUIRE_SETTING(SHORTCUT, 0);	/* shortcut/path.c has policy and shortcuts. */
 
 #define KINDS		4
 #define FLOWS		(2 * KINDS)

@@ -3,8 +3,8 @@
 #include <poll.h>
 
 #include "kselftest_harness.h"
-#include "support/badnet_flow.h"
-#include "support/observe.h"
+#include "selftests/support/badnet_flow.h"
+#include "selftests/support/observe.h"
 
 REQUIRE_SETTING(SHORTCUT, 0);	/* The checks are made on each packet. */
 

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # With the module loaded, valgrind and the sanitizers pass a clean program and fail a faulty one.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 suspect=$build/selftests/fixtures/suspect
 guilty=9

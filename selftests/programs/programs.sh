@@ -3,8 +3,8 @@
 # sockperf, iperf3, socat and redis with default settings, against themselves and
 # against plain kernel peers. A case names the ends that have the library.
 
-# shellcheck source=selftests/workloads.sh
-. "$(dirname "$0")/workloads.sh"
+# shellcheck source=selftests/support/workloads.sh
+. "$(dirname "$0")/../support/workloads.sh"
 
 # sockperf_ping_pong ENDS LINK tcp|udp
 sockperf_ping_pong()

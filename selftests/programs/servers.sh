@@ -3,10 +3,10 @@
 # Common servers with default settings: the library carries their bytes, and
 # their sessions do not bounce between it and the kernel.
 
-# shellcheck source=selftests/workloads.sh
-. "$(dirname "$0")/workloads.sh"
-# shellcheck source=selftests/nginx.sh
-. "$(dirname "$0")/nginx.sh"
+# shellcheck source=selftests/support/workloads.sh
+. "$(dirname "$0")/../support/workloads.sh"
+# shellcheck source=selftests/support/nginx.sh
+. "$(dirname "$0")/../support/nginx.sh"
 
 connections=4
 

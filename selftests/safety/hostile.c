@@ -14,9 +14,9 @@
 #include <time.h>
 
 #include "kselftest_harness.h"
-#include "support/hostile_audit.h"
-#include "support/hostile_client.h"
-#include "support/local.h"
+#include "selftests/support/hostile_audit.h"
+#include "selftests/support/hostile_client.h"
+#include "selftests/support/local.h"
 
 REQUIRE_SETTING(SHORTCUT, 0);	/* Packets are audited. The local peers ask for a shortcut. */
 

@@ -19,9 +19,9 @@
 #include <sys/syscall.h>
 
 #include "kselftest_harness.h"
-#include "support/checked.h"
-#include "support/hostile_limit.h"
-#include "support/hostile_state.h"
+#include "selftests/support/checked.h"
+#include "selftests/support/hostile_limit.h"
+#include "selftests/support/hostile_state.h"
 
 #define STRIDE		3
 #define STRIDE_DEBUG	31	/* a kernel that injects faults has slow checks too */

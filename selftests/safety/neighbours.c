@@ -7,9 +7,9 @@
 #include <sys/syscall.h>
 
 #include "kselftest_harness.h"
-#include "support/compat.h"
-#include "support/local.h"
-#include "support/policy_cgroup.h"
+#include "selftests/support/compat.h"
+#include "selftests/support/local.h"
+#include "selftests/support/policy_cgroup.h"
 
 #define SECONDS		120
 #define STALLED		8

@@ -10,9 +10,9 @@
 #include <sys/syscall.h>
 
 #include "kselftest_harness.h"
-#include "support/checked.h"
-#include "support/local.h"
-#include "support/observe.h"
+#include "selftests/support/checked.h"
+#include "selftests/support/local.h"
+#include "selftests/support/observe.h"
 
 #define SIGNALS		400
 #define FORK_BYTES	200000

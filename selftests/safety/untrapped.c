@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Calls that were under way before a socket got its traps, and sockets that lose
- * their traps before they are closed. See kmod/stray.c.
+ * their traps before they are closed. See kmod/socket/untrapped.c.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 
 #include "kselftest_harness.h"
-#include "support/compat.h"
+#include "selftests/support/compat.h"
 #include "uapi/splitstack.h"
 
 #define USE_COUNT	"/sys/module/splitstack/refcnt"

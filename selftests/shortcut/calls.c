@@ -9,10 +9,10 @@
 #include <sys/syscall.h>
 
 #include "kselftest_harness.h"
-#include "support/checked.h"
-#include "support/compat.h"
-#include "support/local.h"
-#include "support/loop.h"
+#include "selftests/support/checked.h"
+#include "selftests/support/compat.h"
+#include "selftests/support/local.h"
+#include "selftests/support/loop.h"
 
 #define SECONDS	300
 #define NOBODY	65534

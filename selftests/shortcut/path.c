@@ -9,11 +9,11 @@
 #include <time.h>
 
 #include "kselftest_harness.h"
-#include "support/checked.h"
-#include "support/local.h"
-#include "support/loop.h"
-#include "support/policy_cgroup.h"
-#include "support/repair.h"
+#include "selftests/support/checked.h"
+#include "selftests/support/local.h"
+#include "selftests/support/loop.h"
+#include "selftests/support/policy_cgroup.h"
+#include "selftests/support/repair.h"
 
 #define SECONDS		300
 #define PARAMETER(name)	"/sys/module/splitstack/parameters/" name

@@ -7,9 +7,9 @@
 #include <sys/uio.h>
 
 #include "kselftest_harness.h"
-#include "support/checked.h"
-#include "support/compat.h"
-#include "support/local.h"
+#include "selftests/support/checked.h"
+#include "selftests/support/compat.h"
+#include "selftests/support/local.h"
 
 #define SECONDS	300
 #define SECRET	0x5e

@@ -2,10 +2,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # Unmodified programs take the shortcut by default, and the command shows and controls it.
 
-# shellcheck source=selftests/nginx.sh
-. "$(dirname "$0")/nginx.sh"
-# shellcheck source=selftests/local_ends.sh
-. "$(dirname "$0")/local_ends.sh"
+# shellcheck source=selftests/support/nginx.sh
+. "$(dirname "$0")/../support/nginx.sh"
+# shellcheck source=selftests/support/local_ends.sh
+. "$(dirname "$0")/../support/local_ends.sh"
 
 # sockperf_ping_pong LINK
 sockperf_ping_pong()

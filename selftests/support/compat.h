@@ -46,7 +46,7 @@ bool compat_connect(const struct network *net, int family, int type, int *s, int
 /* Counts those of end 0, in any process. */
 unsigned long long compat_migrations(void);
 long long compat_now_ms(void);
-/* Under compat_eager.sh. Otherwise a new descriptor's first calls are the kernel's, and recall. */
+/* Under compat/eager.sh. Otherwise a new descriptor's first calls are the kernel's, and recall. */
 bool compat_is_eager(void);
 
 /* Migrates @fd if need be. In a plain case, checks that it cannot migrate. */

@@ -3,7 +3,7 @@
 # What a shell test sources. Documentation/testing.rst has an example.
 
 # shellcheck source=scripts/netns.sh
-. "$(dirname "${BASH_SOURCE[0]}")/../scripts/netns.sh"
+. "$(dirname "${BASH_SOURCE[0]}")/../../scripts/netns.sh"
 
 kselftest=${XDG_CACHE_HOME:-$HOME/.cache}/splitstack/linux-source-6.12/tools/testing/selftests
 # shellcheck source=/dev/null

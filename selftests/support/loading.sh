@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 # What the tests share that preload the library into programs with another libc.
 
-# shellcheck source=selftests/lib.sh
+# shellcheck source=selftests/support/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 library=$build/libsplitstack.so

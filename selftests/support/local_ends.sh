@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 # Workloads whose two ends must take a shortcut.
 
-# shellcheck source=selftests/workloads.sh
+# shellcheck source=selftests/support/workloads.sh
 . "$(dirname "${BASH_SOURCE[0]}")/workloads.sh"
 
 # local_ends_create LINK

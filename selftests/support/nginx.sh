@@ -2,7 +2,7 @@
 # shellcheck shell=bash
 # An nginx with two workers and Debian's settings, and curl to fetch from it.
 
-# shellcheck source=selftests/lib.sh
+# shellcheck source=selftests/support/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 # nginx_configure LOG: requests are logged in $tmp/LOG.

@@ -4,7 +4,7 @@
 # ends_choose has set. Each checks what arrived, and sets $bytes to the payload
 # that passed both ways, by the program's own count.
 
-# shellcheck source=selftests/lib.sh
+# shellcheck source=selftests/support/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 # sockperf_run tcp|udp PORT, over IPv4: Debian 12's sockperf has no IPv6.

@@ -4,7 +4,7 @@
 #include <netinet/tcp.h>
 
 #include "kselftest_harness.h"
-#include "support/observe.h"
+#include "selftests/support/observe.h"
 
 REQUIRE_SETTING(SHORTCUT, 0);	/* A shortcut has no acknowledgments. */
 

@@ -9,8 +9,8 @@
 #include <netinet/in.h>
 
 #include "kselftest_harness.h"
-#include "support/badnet_flow.h"
-#include "support/badnet_meter.h"
+#include "selftests/support/badnet_flow.h"
+#include "selftests/support/badnet_meter.h"
 
 #define FLOWS		4	/* CUBIC and BBR, over IPv4 and IPv6 */
 #define SECONDS		280

@@ -2,13 +2,13 @@
 # SPDX-License-Identifier: GPL-2.0
 # Some cases of badnet.c. full/badnet_long.sh runs them all in eager mode.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../support/lib.sh"
 
 # survives PATH [OPTION...], of "splitstack run"
 survives()
 {
-	"$splitstack" run "${@:2}" -- "$build/selftests/badnet" -v "$1" 2>&1 |
+	"$splitstack" run "${@:2}" -- "$build/selftests/tcp/badnet" -v "$1" 2>&1 |
 		grep -vE '^(TAP|1\.\.|ok|# +(Starting|RUN|OK|PASSED|Totals))'
 }
 

@@ -10,8 +10,8 @@
 #include <stdarg.h>
 
 #include "kselftest_harness.h"
-#include "support/observe.h"
-#include "support/packets_wire.h"
+#include "selftests/support/observe.h"
+#include "selftests/support/packets_wire.h"
 
 REQUIRE_SETTING(SHORTCUT, 0);	/* A shortcut has no packets. */
 

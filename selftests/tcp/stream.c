@@ -11,9 +11,9 @@
 #include <sys/uio.h>
 
 #include "kselftest_harness.h"
-#include "support/checked.h"
-#include "support/observe.h"
-#include "support/repair.h"
+#include "selftests/support/checked.h"
+#include "selftests/support/observe.h"
+#include "selftests/support/repair.h"
 
 #define MIGRATIONS_LONG		20000
 #define MIGRATIONS_SHORT	1000

@@ -9,8 +9,8 @@
 #include <time.h>
 
 #include "kselftest_harness.h"
-#include "support/checked.h"
-#include "support/observe.h"
+#include "selftests/support/checked.h"
+#include "selftests/support/observe.h"
 
 #define IDLE_MS		"/sys/module/splitstack/parameters/idle_ms"
 #define WAITS		40

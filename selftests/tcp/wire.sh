@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # What unmodified programs put on the wire, as tshark judges it.
 
-# shellcheck source=selftests/workloads.sh
-. "$(dirname "$0")/workloads.sh"
+# shellcheck source=selftests/support/workloads.sh
+. "$(dirname "$0")/../support/workloads.sh"
 
 # link_like_a_wire NAMESPACE
 link_like_a_wire()

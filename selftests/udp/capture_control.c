@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "kselftest_harness.h"
-#include "support/capture.h"
+#include "selftests/support/capture.h"
 
 #define SECONDS		120
 #define CONTROL_MAX	208

@@ -6,9 +6,9 @@
 #include <poll.h>
 
 #include "kselftest_harness.h"
-#include "support/capture.h"
-#include "support/knob.h"
-#include "support/listing.h"
+#include "selftests/support/capture.h"
+#include "selftests/support/knob.h"
+#include "selftests/support/listing.h"
 
 #define SECONDS		500
 #define PORT		9000

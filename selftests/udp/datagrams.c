@@ -6,8 +6,8 @@
 #include <sys/syscall.h>
 
 #include "kselftest_harness.h"
-#include "support/checked.h"
-#include "support/observe.h"
+#include "selftests/support/checked.h"
+#include "selftests/support/observe.h"
 
 #define MIGRATIONS	500
 #define LENGTH_MAX	4000

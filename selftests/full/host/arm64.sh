@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # The module and the library cross-compile for arm64, without a warning.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../../support/lib.sh"
 # shellcheck source=scripts/common.sh
 . "$checkout/scripts/common.sh"
 

@@ -4,8 +4,8 @@
 # card's queue while it waits, if and only if busy polling is allowed. So does
 # an outboard thread.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../../support/lib.sh"
 
 read -ra kernels <<<"${RUNNER_KERNELS:-6.12}"
 

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # A 32-bit process, with the library built for it, works with the 64-bit module.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../../support/lib.sh"
 
 # gcc-multilib would supply this path, but cannot be installed beside a cross-compiler.
 compiler="gcc -m32 -idirafter /usr/include/x86_64-linux-gnu"
@@ -20,4 +20,4 @@ passes()
 	grep Totals "$tmp/log"
 }
 
-run_cases "passes "{stream,stream_udp,capture_control,zerocopy,shortcut_calls}
+run_cases "passes "{tcp/stream,udp/datagrams,udp/capture_control,api/zerocopy,shortcut/calls}

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # The two ways to install. DKMS compiles the module in a guest, which takes many minutes.
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../../support/lib.sh"
 
 read -ra kernels <<<"${RUNNER_KERNELS:-6.12}"
 

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Programs with an older glibc start and work. The first run needs micromamba.
 
-# shellcheck source=selftests/loading.sh
-. "$(dirname "$0")/../../loading.sh"
+# shellcheck source=selftests/support/loading.sh
+. "$(dirname "$0")/../../support/loading.sh"
 
 # glibc VERSION active|inactive [LIBRARY...]
 glibc()

@@ -3,8 +3,8 @@
 # The QEMU runner, tested from the host: a run that goes wrong must not pass.
 # shellcheck disable=SC2016 # the guest's shell expands these
 
-# shellcheck source=selftests/lib.sh
-. "$(dirname "$0")/../../lib.sh"
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../../support/lib.sh"
 
 read -ra kernels <<<"${RUNNER_KERNELS:-6.12}"
 

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # The endurance test. Its workload is not linked with the library; the driver preloads that.
 
-ENDURANCE := $(O)/selftests/endurance
-ENDURANCE_OBJS := $(patsubst %.c,$(O)/obj/%.o,$(wildcard selftests/endurance/*.c))
+ENDURANCE := $(O)/selftests/support/endurance
+ENDURANCE_OBJS := $(patsubst %.c,$(O)/obj/%.o,$(wildcard selftests/support/endurance/*.c))
 ENDURANCE_WORKLOAD_OBJS := $(filter %/workload.o %/end.o %/event_loop.o,$(ENDURANCE_OBJS))
 ENDURANCE_DRIVER_OBJS := $(filter-out $(ENDURANCE_WORKLOAD_OBJS),$(ENDURANCE_OBJS))
 endurance_support = $(patsubst %,$(O)/obj/selftests/support/%.o,$(1))

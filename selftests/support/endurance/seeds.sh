@@ -2,13 +2,13 @@
 # shellcheck shell=bash
 # What the short and the long endurance test share.
 
-# shellcheck source=selftests/lib.sh
+# shellcheck source=selftests/support/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 
 # seeds [-k] [-v] SEED|FIRST-LAST...: driver.c explains the options.
 seeds()
 {
-	local programs=$build/selftests/endurance options=()
+	local programs=$build/selftests/support/endurance options=()
 
 	while [[ $1 == -* ]]; do
 		options+=("$1")
