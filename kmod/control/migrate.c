@@ -47,13 +47,6 @@ static struct ss_session *ss_migrate_set_traps(struct socket *sock, int held)
 	return s;
 }
 
-static void ss_migrate_set_state(struct ss_session *s, enum ss_place state)
-{
-	spin_lock_bh(&s->lock);
-	WRITE_ONCE(s->state, state);
-	spin_unlock_bh(&s->lock);
-}
-
 /* Returns false if the session was frozen, and so cannot move. */
 static bool ss_migrate_begin(struct ss_session *s)
 {
@@ -156,7 +149,9 @@ static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket
 	smp_mb();
 	reason = ss_migrate_last_objection(s) ?: ss_migrate_afford(s, slot);
 	if (reason) {
-		ss_migrate_set_state(s, SS_IN_KERNEL);
+		spin_lock_bh(&s->lock);
+		WRITE_ONCE(s->state, SS_IN_KERNEL);
+		spin_unlock_bh(&s->lock);
 		return reason;
 	}
 
@@ -274,6 +269,8 @@ static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *req
 		ss_slot_release(slot);
 		return -EAGAIN;
 	}
+	if (request->flags & SPLITSTACK_MIGRATE_OUTBOARD)
+		request->outboard_error = EOPNOTSUPP;	/* unless a part serves it */
 	ss_tell_parts(migrated, s, request);
 	err = ss_close_watch_add(request->fd, sock->file);
 	if (err)

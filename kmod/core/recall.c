@@ -153,7 +153,6 @@ void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reaso
 	unannounced = channel && channel->ops->leave(channel);
 	WRITE_ONCE(s->tag, 0);
 	s->hear_tag = NULL;
-	s->hear_doorbell = NULL;
 	ss_session_restore_callbacks(s->sk);
 	s->proto->reclaim(s);
 	s->proto->import(s);

@@ -31,20 +31,21 @@ static enum lru_status ss_shrinker_choose(struct list_head *item, SS_LRU_WALK_PA
 	return LRU_ROTATE;
 }
 
-/* Only direct reclaim ends in a kill, and each session gets to delay that once. */
-static void ss_shrinker_await(struct ss_slot *slot)
+/* Only direct reclaim ends in a kill. False if it has waited in vain. */
+static bool ss_shrinker_await(struct ss_slot *slot)
 {
 	unsigned long until = READ_ONCE(slot->wanted_until);
 	long left = until - jiffies;
 
-	if (until && left > 0 && !current_is_kswapd())
-		wait_var_event_timeout(&slot->busy, atomic_read(&slot->busy) != 1, left);
+	return !until || left <= 0 || current_is_kswapd() ||
+	       wait_var_event_timeout(&slot->busy, atomic_read(&slot->busy) != 1, left);
 }
 
 static unsigned long ss_shrinker_scan(struct shrinker *shrinker, struct shrink_control *sc)
 {
 	struct ss_chosen chosen = {};
 	unsigned long freed = 0;
+	bool stuck = false;
 	int i;
 
 	list_lru_shrink_walk(&ss_optional_slots, sc, ss_shrinker_choose, &chosen);
@@ -55,11 +56,11 @@ static unsigned long ss_shrinker_scan(struct shrinker *shrinker, struct shrink_c
 					       SPLITSTACK_REASON_MEMORY);
 		}
 	for (i = 0; i < chosen.count; i++) {
-		ss_shrinker_await(chosen.slots[i]);
+		stuck |= !ss_shrinker_await(chosen.slots[i]);
 		freed += ss_slot_empty(chosen.slots[i]);
 		ss_slot_put(chosen.slots[i]);
 	}
-	return freed;
+	return stuck ? SHRINK_STOP : freed;
 }
 
 int ss_shrinker_init(void)

@@ -90,15 +90,18 @@ bool ss_slot_empty(struct ss_slot *slot)
 
 	if (!mutex_trylock(&slot->lock))
 		return false;
-	empty = !atomic_read_acquire(&slot->busy) && !ss_slot_is_lent(slot);
+	empty = atomic_read_acquire(&slot->busy) != 1 && slot->nr_pages && !ss_slot_is_lent(slot);
 	if (empty) {
 		atomic_set(&slot->busy, SPLITSTACK_SLOT_EMPTIED);
 		WRITE_ONCE(slot->control->busy, SPLITSTACK_SLOT_EMPTIED);
 		if (slot->mappings)
 			unmap_mapping_range(slot->mapping, (loff_t)(slot->pgoff + 1) << PAGE_SHIFT,
 					    (loff_t)slot->nr_pages << PAGE_SHIFT, true);
-		ss_slot_free_rings(slot);
+		/* That misses a mapping which the kernel is still making. */
+		empty = !folio_mapped(page_folio(slot->pages[0]));
 	}
+	if (empty)
+		ss_slot_free_rings(slot);
 	mutex_unlock(&slot->lock);
 	return empty;
 }
@@ -113,7 +116,7 @@ static void ss_slot_unused_work(struct work_struct *work)
 {
 	struct ss_slot *slot = container_of(to_delayed_work(work), struct ss_slot, unused_work);
 
-	if (!ss_slot_empty(slot) && !atomic_read(&slot->busy))
+	if (!ss_slot_empty(slot) && atomic_read(&slot->busy) != 1 && READ_ONCE(slot->nr_pages))
 		ss_slot_note_unused(slot);
 }
 

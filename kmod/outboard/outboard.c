@@ -294,15 +294,13 @@ static struct ss_outboard *ss_outboard_create(u32 cpu)
 	return outboard;
 }
 
-/* The calling process's thread on @cpu, until ss_outboard_put(). NULL if it will not be needed. */
+/* The calling process's thread on @cpu, until ss_outboard_put(). */
 static struct ss_outboard *ss_outboard_get(u32 cpu)
 {
 	struct ss_outboard *outboard;
 
 	if (cpu >= nr_cpu_ids || !cpu_online(cpu))
 		return ERR_PTR(-ENXIO);
-	if (!READ_ONCE(ss_enabled))
-		return NULL;
 	spin_lock_bh(&ss_outboards_lock);
 	list_for_each_entry(outboard, &ss_outboards, link) {
 		if (outboard->owner == task_tgid(current) && outboard->cpu == cpu &&
@@ -318,8 +316,6 @@ static struct ss_outboard *ss_outboard_get(u32 cpu)
 
 static void ss_outboard_put(struct ss_outboard *outboard)
 {
-	if (!outboard)
-		return;
 	spin_lock_bh(&ss_outboards_lock);
 	outboard->unused_at = jiffies;
 	if (!--outboard->users)
@@ -381,8 +377,8 @@ static int ss_outboard_take(struct ss_session *s, u32 cpu)
 	struct ss_outboard *outboard = ss_outboard_get(cpu);
 	int err = 0;
 
-	if (IS_ERR_OR_NULL(outboard))
-		return PTR_ERR_OR_ZERO(outboard);
+	if (IS_ERR(outboard))
+		return PTR_ERR(outboard);
 	lock_sock(s->sk);
 	if (ss_session_is_live(s) && !ss_outboard_seat(s)->outboard) {
 		err = ss_outboard_reseat(outboard, NULL, s) ? 0 : -ENOSPC;
@@ -396,9 +392,8 @@ static int ss_outboard_take(struct ss_session *s, u32 cpu)
 
 static void ss_outboard_migrated(struct ss_session *s, struct splitstack_migrate *request)
 {
-	if (request->flags & SPLITSTACK_MIGRATE_OUTBOARD)
-		request->outboard_error = s->proto->flags & SPLITSTACK_MIGRATE_OUTBOARD ?
-					  -ss_outboard_take(s, request->outboard_cpu) : EOPNOTSUPP;
+	if (request->flags & READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_OUTBOARD)
+		request->outboard_error = -ss_outboard_take(s, request->outboard_cpu);
 }
 
 /* No session is left. */

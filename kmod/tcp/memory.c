@@ -18,7 +18,10 @@ static bool ss_tcp_charge_to(struct ss_session *s, u32 needed)
 
 bool ss_tcp_afford(struct ss_session *s, const struct ss_slot *slot)
 {
-	return ss_tcp_charge_to(s, s->charged + slot->tx.size + PAGE_SIZE);
+	const struct ss_slot *old = ss_session_slot(s);
+
+	return ss_tcp_charge_to(s, s->charged + slot->tx.size - (old ? old->tx.size : 0) +
+				   PAGE_SIZE);
 }
 
 /* Charges for what the rings hold and for @arriving more. False if the session is to go. */
