@@ -15,6 +15,8 @@ server_ip6=2001:db8::2
 # netns_configure NAMESPACE IPV4 IPV6
 netns_configure()
 {
+	# The link-local address would otherwise add its route a second or two into the traffic.
+	ip netns exec "$1" sh -c 'echo 0 >/proc/sys/net/ipv6/conf/veth0/accept_dad'
 	ip -n "$1" -batch - <<-EOF
 		link set lo up
 		address add $2/24 dev veth0
