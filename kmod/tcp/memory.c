@@ -9,7 +9,8 @@
  */
 static bool ss_tcp_charge_to(struct ss_session *s, u32 needed)
 {
-	long pages = atomic_long_read(s->sk->sk_prot->memory_allocated) +
+	/* Each CPU holds back a part of the count, which can leave it below zero. */
+	long pages = max(atomic_long_read(s->sk->sk_prot->memory_allocated), 0L) +
 		     sk_mem_pages(needed - min(needed, s->charged));
 
 	return pages <= sk_prot_mem_limits(s->sk, 0) / 2 && !tcp_under_memory_pressure(s->sk) &&
