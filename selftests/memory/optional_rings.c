@@ -119,8 +119,11 @@ TEST_F_TIMEOUT(rings, take_a_tenth_of_the_host, SECONDS)
 
 	ASSERT_EQ(0, listing_ioctl(SPLITSTACK_IOC_LAYOUT, &layout));
 	map = (struct splitstack_map) { .offset = layout.mmap_offset, .length = layout.length };
-	while (!(error = listing_ioctl(SPLITSTACK_IOC_MAP, &map)))
+	while (!(error = listing_ioctl(SPLITSTACK_IOC_MAP, &map))) {
+		/* Otherwise it would be emptied after a second, and make room for the next. */
+		((struct splitstack_control *)(uintptr_t)map.address)->tx.lent = 1;
 		taken += layout.tx_size + layout.rx_size;
+	}
 	EXPECT_EQ(ENOMEM, error);
 	EXPECT_LT(knob_memory("MemTotal") / 20, taken);
 	EXPECT_GE(knob_memory("MemTotal") / 10, taken);
