@@ -168,6 +168,8 @@ TEST(udp_sender_is_woken_after_the_migration)
 	ASSERT_EQ(EAGAIN, errno);
 	while (recv(peer, data, sizeof(data), MSG_DONTWAIT) > 0)
 		;
+	/* Those that the qdisc let through may have made room since. */
+	ASSERT_EQ(0, option_set(s, SOL_SOCKET, SO_SNDBUF, SMALL_BUFFER / 2));
 	ASSERT_TRUE(task_blocks(&writer, kernel_send_last, s));
 	EXPECT_EQ(SPLITSTACK_REASON_SHARED, refusal(s));
 	ASSERT_TRUE(in_place(s));
