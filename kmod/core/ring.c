@@ -10,34 +10,27 @@ void ss_ring_move(struct ss_ring *to, const struct ss_ring *from)
 	memcpy(ss_ring_at(to, from->tail), ss_ring_at(from, from->tail), ss_ring_used(from));
 }
 
-/* For a packet, in any context. @len is at most 64 KiB, and no more than the ring's size. */
-struct sk_buff *ss_ring_skb(const struct ss_ring *ring, u32 pos, u32 len, unsigned int headroom)
+/* Brings @skb nearer to having the @len bytes at @data, by as many as @frag has room for. */
+void ss_ring_frag_append(struct sk_buff *skb, struct page_frag *frag, const void *data, u32 len)
 {
-	const gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN;
-	struct sk_buff *skb;
-	int err;
+	u32 part = min_t(u32, len - skb->len, frag->size - frag->offset);
 
-	skb = alloc_skb_with_frags(headroom, len, PAGE_ALLOC_COSTLY_ORDER, &err, gfp);
-	if (!skb)
-		return NULL;
-	skb_reserve(skb, headroom);
-	skb->len = len;
-	skb->data_len = len;
-	if (!skb_store_bits(skb, 0, ss_ring_at(ring, pos), len))
-		return skb;
-	kfree_skb(skb);
-	return NULL;
+	memcpy(page_address(frag->page) + frag->offset, data + skb->len, part);
+	get_page(frag->page);
+	skb_add_rx_frag(skb, skb_shinfo(skb)->nr_frags, frag->page, frag->offset, part, part);
+	frag->offset += part;
 }
 
 void ss_ring_frag_put(struct page_frag *frag)
 {
 	if (frag->page)
 		put_page(frag->page);
+	*frag = (struct page_frag) {};
 }
 
 /*
- * The same for a recall, which waits for single pages rather than fail. The buffers of
- * one recall share pages through @frag, which starts zeroed, so each takes only its length.
+ * For a recall, which waits for single pages rather than fail. @len is at most 64 KiB. The buffers
+ * of one recall share pages through @frag, which starts zeroed, so each takes only its length.
  */
 struct sk_buff *ss_ring_skb_nofail(const struct ss_ring *ring, u32 pos, u32 len,
 				   unsigned int headroom, struct page_frag *frag)
@@ -46,22 +39,12 @@ struct sk_buff *ss_ring_skb_nofail(const struct ss_ring *ring, u32 pos, u32 len,
 
 	skb_reserve(skb, headroom);
 	while (skb->len < len) {
-		u32 part;
-
 		if (frag->offset == frag->size) {
 			ss_ring_frag_put(frag);
-			*frag = (struct page_frag) {
-				.page = alloc_page(GFP_KERNEL | __GFP_NOFAIL),
-				.size = PAGE_SIZE,
-			};
+			frag->page = alloc_page(GFP_KERNEL | __GFP_NOFAIL);
+			frag->size = PAGE_SIZE;
 		}
-		part = min_t(u32, len - skb->len, frag->size - frag->offset);
-		memcpy(page_address(frag->page) + frag->offset, ss_ring_at(ring, pos + skb->len),
-		       part);
-		get_page(frag->page);
-		skb_add_rx_frag(skb, skb_shinfo(skb)->nr_frags, frag->page, frag->offset, part,
-				part);
-		frag->offset += part;
+		ss_ring_frag_append(skb, frag, ss_ring_at(ring, pos), len);
 	}
 	return skb;
 }

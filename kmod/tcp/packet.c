@@ -48,6 +48,24 @@ static __always_inline void ss_tcp_write_header(struct sock *sk, struct sk_buff 
 	}
 }
 
+/*
+ * In shared pages, as TCP's own are. A receiver on this host sizes its window by the overhead
+ * that it has seen, and would drop what had more.
+ */
+static noinline struct sk_buff *ss_tcp_alloc_long(struct sock *sk, const void *data, u32 len)
+{
+	struct sk_buff *skb = ss_tcp_alloc_short(0);
+
+	while (skb && skb->len < len) {
+		if (!skb_page_frag_refill(1, &sk->sk_frag, GFP_ATOMIC | __GFP_NOWARN)) {
+			kfree_skb(skb);
+			return NULL;
+		}
+		ss_ring_frag_append(skb, &sk->sk_frag, data, len);
+	}
+	return skb;
+}
+
 /* If the device cannot sum one short segment, that is done on the way and left in skb->csum. */
 static struct sk_buff *ss_tcp_payload(struct sock *sk, const struct ss_slot *slot, u32 len,
 				      u32 packets)
@@ -55,10 +73,7 @@ static struct sk_buff *ss_tcp_payload(struct sock *sk, const struct ss_slot *slo
 	const void *data = ss_ring_at(&slot->tx, slot->sent);
 	struct sk_buff *skb;
 
-	if (len > SS_TCP_SHORT_MAX)
-		skb = ss_ring_skb(&slot->tx, slot->sent, len, SS_PACKET_HEADROOM);
-	else
-		skb = ss_tcp_alloc_short(len);
+	skb = len > SS_TCP_SHORT_MAX ? ss_tcp_alloc_long(sk, data, len) : ss_tcp_alloc_short(len);
 	if (unlikely(!skb))
 		return NULL;
 	skb->ip_summed = CHECKSUM_PARTIAL;
