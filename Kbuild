@@ -27,6 +27,7 @@ ccflags-y := -I$(src) -I$(src)/kmod $(SPLITSTACK_FEATURES:%=-DSS_WITH_%) \
 	$(call probe,HAVE_PROTO_ACCEPT_ARG,struct proto_accept_arg,net/sock.h) \
 	$(call probe,HAVE_RCV_MWND_SEQ,tcp_update_max_rcv_wnd_seq,net/tcp.h) \
 	$(call probe,HAVE_RPS_H,sock_rps_record_flow,net/rps.h) \
+	$(call probe,HAVE_SEND_ACK_FLAGS,u32 rcv_nxt$(comma) u16 flags,net/tcp.h) \
 	$(call probe,HAVE_SENDPAGE,sendpage_locked,linux/net.h) \
 	$(call probe,HAVE_SHRINKER_ALLOC,shrinker_alloc,linux/shrinker.h) \
 	$(call probe,HAVE_SK_DROPS_INC,sk_drops_inc,net/sock.h) \

@@ -87,6 +87,12 @@
 #define ss_accept(ops, sock, child)	((ops)->accept(sock, child, flags, kern))
 #endif
 
+#ifdef HAVE_SEND_ACK_FLAGS
+#define ss_send_ack(sk)	__tcp_send_ack(sk, tcp_sk(sk)->rcv_nxt, 0)
+#else
+#define ss_send_ack(sk)	__tcp_send_ack(sk, tcp_sk(sk)->rcv_nxt)
+#endif
+
 #ifndef HAVE_RCV_MWND_SEQ
 #define tcp_update_max_rcv_wnd_seq(tp)	((void)(tp))
 #endif

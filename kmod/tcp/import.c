@@ -163,6 +163,15 @@ static bool ss_tcp_import_channel(struct ss_session *s, struct ss_channel *chann
 	return unread;
 }
 
+/* TCP's rule for announcing it. The buffer may exceed the ring, or a doorbell have come late. */
+static bool ss_tcp_window_doubles(const struct sock *sk)
+{
+	int room = min_t(int, tcp_space(sk), tcp_sk(sk)->rcv_ssthresh);
+
+	return room / 2 >= (int)tcp_receive_window(tcp_sk(sk)) &&
+	       room >= min_t(int, inet_csk(sk)->icsk_ack.rcv_mss, ss_tcp_buffer_window(sk) / 2);
+}
+
 /* False if the stream has a gap, which only a misbehaving program can cause. */
 static bool ss_tcp_import_rings(struct ss_session *s, struct ss_slot *slot)
 {
@@ -172,15 +181,13 @@ static bool ss_tcp_import_rings(struct ss_session *s, struct ss_slot *slot)
 	ss_tcp(s)->recalled_una = tp->snd_una;
 	tp->snd_up = tp->snd_una;
 	tp->pushed_seq = tp->snd_una;
-	/* The last read's doorbell may have come too late. TCP announces a window that doubles. */
-	if (sk->sk_state == TCP_ESTABLISHED &&
-	    (ss_tcp_owes_ack(tp) || tcp_receive_window(tp) <= ss_tcp_full_window(sk, slot) / 2))
-		ss_tcp_ack_if_news(s, slot);
 	tp->rcv_ssthresh = max(tp->rcv_ssthresh, ss_tcp_full_window(sk, slot));
 	if (slot->channel && !ss_tcp_import_channel(s, slot->channel))
 		return false;
 	ss_tcp_import_unread(sk, &slot->rx);
 	ss_tcp_keep_window(sk, tp->rcv_nxt);
+	if (sk->sk_state == TCP_ESTABLISHED && (ss_tcp_owes_ack(tp) || ss_tcp_window_doubles(sk)))
+		ss_send_ack(sk);
 	return !ss_ring_used(&slot->tx) || sk->sk_state == TCP_CLOSE ||
 	       ss_tcp_import_unacked(s, slot);
 }
@@ -193,6 +200,7 @@ void ss_tcp_import(struct ss_session *s)
 	ss_filter_count(sock_net(sk), -1);
 	ss_flow_remove(s);
 	ss_charge_set(s, 0);
+	ss_ring_frag_put(&sk->sk_frag);
 	/* It may have been closed behind the traps: see socket/untrapped.c. */
 	if (!sock_flag(sk, SOCK_DEAD) && !ss_tcp_import_rings(s, ss_session_slot(s)))
 		ss_tcp_reset(s);

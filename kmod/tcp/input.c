@@ -103,40 +103,29 @@ static __always_inline void ss_tcp_take_ack(struct sock *sk, const struct ss_seg
 	WRITE_ONCE(sk->sk_err_soft, 0);
 }
 
-/* A window that goes by within a few round trips is what limits the sender. */
-static bool ss_tcp_lap_was_quick(struct ss_session *s, const struct ss_slot *slot)
-{
-	const struct tcp_sock *tp = tcp_sk(s->sk);
-	u64 now = tcp_clock_us(), took = now - ss_tcp(s)->lap_start_us;
-
-	ss_tcp(s)->lap_start_us = now;
-	ss_tcp(s)->lap_end = slot->rx.head + ss_tcp_full_window(s->sk, slot);
-	return took < 3 * (max(tp->srtt_us, tp->rcv_rtt_est.rtt_us) >> 3);
-}
-
-static void ss_tcp_grow_rcvbuf(struct sock *sk)
-{
-	int most = READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_rmem[2]);
-	struct tcp_sock *tp = tcp_sk(sk);
-
-	if ((sk->sk_userlocks & SOCK_RCVBUF_LOCK) ||
-	    !READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_moderate_rcvbuf) || sk->sk_rcvbuf >= most)
-		return;
-	WRITE_ONCE(sk->sk_rcvbuf, min_t(s64, 2LL * sk->sk_rcvbuf, most));
-	WRITE_ONCE(tp->window_clamp, tcp_full_space(sk));
-}
-
-/* Receive buffer autotuning: enlarges whichever of buffer and ring is the smaller. */
+/*
+ * Once in each window's worth of data, a lap. One that goes by within a few round trips was
+ * limited by the window. TCP's own tuning sizes the buffer, from what has been read in the
+ * lap; its timestamps know no round trip below a millisecond.
+ */
 static noinline void ss_tcp_tune_window(struct ss_session *s, struct ss_slot *slot)
 {
-	bool quick = ss_tcp_lap_was_quick(s, slot);
+	struct tcp_sock *tp = tcp_sk(s->sk);
+	u64 now = tcp_clock_us(), rtt = max(tp->srtt_us, tp->rcv_rtt_est.rtt_us) >> 3;
+	u64 took = now - ss_tcp(s)->lap_start_us;
+	u32 read = slot->rx.head - ss_slot_unread(slot);
 
-	if (ss_tcp_buffer_window(s->sk) <= slot->rx.size) {
-		if (quick)
-			ss_tcp_grow_rcvbuf(s->sk);
-	} else if (quick || ss_slot_unread(slot) > slot->rx.size / 2) {
+	tp->rcv_rtt_est.rtt_us = tp->rcv_rtt_est.rtt_us ?: tp->srtt_us;
+	tp->rcvq_space.seq = tp->copied_seq;
+	if (took < 3 * max_t(u64, rtt, USEC_PER_MSEC))
+		tp->rcvq_space.seq -= read - ss_tcp(s)->lap_read;
+	tcp_read_done(s->sk, 0);
+	if (ss_tcp_buffer_window(s->sk) > slot->rx.size &&
+	    (took < 3 * rtt || ss_slot_unread(slot) > slot->rx.size / 2))
 		slot->rx_flags |= SPLITSTACK_RX_GROW;
-	}
+	ss_tcp(s)->lap_start_us = now;
+	ss_tcp(s)->lap_read = read;
+	ss_tcp(s)->lap_end = slot->rx.head + ss_tcp_full_window(s->sk, slot);
 	ss_tcp_publish_settings(s);
 }
 

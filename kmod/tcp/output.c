@@ -286,7 +286,7 @@ static noinline void ss_tcp_send_waiting(struct ss_session *s, struct ss_slot *s
 		ss_session_freeze(s, SPLITSTACK_REASON_CONGESTION);
 }
 
-noinline void ss_tcp_ack_if_news(struct ss_session *s, struct ss_slot *slot)
+static noinline void ss_tcp_ack_if_news(struct ss_session *s, struct ss_slot *slot)
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
 

@@ -37,9 +37,10 @@ struct ss_tcp {
 	u32 segs_in;			/* TCP's count when the obstacles were last tested */
 	u32 rtt_end;			/* position whose acknowledgment ends a sample */
 	u32 lap_end;			/* position a window past the lap's start */
+	u32 lap_read;			/* how far the program had read by then */
+	u32 tick;			/* the jiffy in which the clock was last read */
 	u64 rtt_start_us;		/* 0 while no sample is being taken */
 	u64 lap_start_us;
-	u32 tick;			/* the jiffy in which the clock was last read */
 	unsigned long progress_at;	/* when the oldest wait for the peer began */
 	unsigned long owed_at;		/* when an acknowledgment became owed */
 	bool doorbell_owed;		/* under the socket's spinlock */
@@ -217,7 +218,6 @@ void ss_tcp_doorbell(struct sock *sk, int flags);
 void ss_tcp_doorbell_soon(struct ss_session *s);
 void ss_tcp_answer_owed_doorbell(struct ss_session *s);
 void ss_tcp_send_ack(struct ss_session *s);
-void ss_tcp_ack_if_news(struct ss_session *s, struct ss_slot *slot);
 
 /* packet.c; bottom halves are off. */
 bool ss_tcp_packet_send(struct ss_session *s, u32 len, u32 packets, u32 window, int *err);
