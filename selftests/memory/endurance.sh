@@ -12,4 +12,6 @@
 #   a stall after a pause           13 24 53
 #   a missing edge                  60
 #   a kill in a cgroup              7 8 57
-run_cases "seeds 1-20 24 53 56 57 60"
+#   a buffer that grew too little   274
+#   packets that took too much room 775
+run_cases "seeds 1-20 24 53 56 57 60 274 775"

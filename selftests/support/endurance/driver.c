@@ -50,8 +50,8 @@ static void run_library(unsigned int variation, struct outcome *outcome)
 
 static bool limit_explains(enum fault fault)
 {
-	return oracle_is_chancy(&plan) &&
-	       (fault == FAULT_ERROR || fault == FAULT_KILL || fault == FAULT_HANG);
+	return plan_is_chancy(&plan) && (fault == FAULT_ERROR || fault == FAULT_KILL ||
+					   fault == FAULT_HANG || fault == FAULT_SPIN);
 }
 
 /* False after what the kernel never does, which means that the test is wrong. */
@@ -80,8 +80,8 @@ static bool kernel_might_excuse(enum fault fault, const struct outcome *outcome)
 
 static bool may_be_chance(enum fault fault)
 {
-	return oracle_is_chancy(&plan) &&
-	       (fault == FAULT_WAIT || fault == FAULT_HANG || fault == FAULT_KILL);
+	return plan_is_chancy(&plan) && (fault == FAULT_WAIT || fault == FAULT_KILL ||
+					   fault == FAULT_HANG || fault == FAULT_SPIN);
 }
 
 static bool failure_repeats(void)

@@ -20,6 +20,7 @@ enum fault {
 	FAULT_KILL,	/* from here on, the driver finds them */
 	FAULT_CRASH,
 	FAULT_HANG,
+	FAULT_SPIN,
 	FAULT_WAIT,
 	FAULT_COUNT
 };

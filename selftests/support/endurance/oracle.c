@@ -24,15 +24,10 @@ void oracle_learn(struct oracle *oracle, const struct plan *plan, const struct o
 	}
 }
 
-bool oracle_is_chancy(const struct plan *plan)
-{
-	return plan->limit != LIMIT_NONE && plan->limit != LIMIT_CGROUP_ROOMY;
-}
-
 int64_t oracle_allowance(const struct oracle *oracle, const struct plan *plan, uint32_t step)
 {
 	return WAIT_SLACK +
-	       WAIT_FACTOR * (oracle_is_chancy(plan) ? oracle->longest : oracle->waited[step]);
+	       WAIT_FACTOR * (plan_is_chancy(plan) ? oracle->longest : oracle->waited[step]);
 }
 
 static struct failure oracle_judge_waits(const struct oracle *oracle, const struct plan *plan,
@@ -61,8 +56,8 @@ struct failure oracle_judge(const struct oracle *oracle, const struct plan *plan
 
 	if (fault && !oracle->had[fault])
 		return outcome->failure;
-	/* A run that was killed says nothing of how long its later steps would have taken. */
-	if (oracle->had[FAULT_KILL] && !oracle->had[FAULT_NONE])
+	/* A run that was cut short says nothing of how long its later steps would have taken. */
+	if ((oracle->had[FAULT_KILL] || oracle->had[FAULT_SPIN]) && !oracle->had[FAULT_NONE])
 		return (struct failure){};
 	return oracle_judge_waits(oracle, plan, outcome);
 }

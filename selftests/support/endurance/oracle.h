@@ -16,9 +16,6 @@ struct oracle {
 void oracle_reset(struct oracle *oracle, const struct plan *plan);
 void oracle_learn(struct oracle *oracle, const struct plan *plan, const struct outcome *kernel);
 
-/* Whether the plan leaves sockets short of memory, so that chance says who stalls. */
-bool oracle_is_chancy(const struct plan *plan);
-
 int64_t oracle_allowance(const struct oracle *oracle, const struct plan *plan, uint32_t step);
 
 /* The worst thing in @outcome that the kernel does not excuse, if any. */

@@ -185,9 +185,17 @@ static uint32_t vary(uint64_t *dice, uint32_t value)
 	return value - checked_random(dice, value / 8 + 1);
 }
 
+bool plan_is_chancy(const struct plan *plan)
+{
+	return plan->limit != LIMIT_NONE && plan->limit != LIMIT_CGROUP_ROOMY;
+}
+
+/* Which segment TCP drops for want of memory, and so who stalls, depends on where messages end. */
 static void plan_vary(struct plan *plan, uint64_t dice)
 {
 	for (struct step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+		if (plan_is_chancy(plan))
+			step->size = step->pause_at + vary(&dice, step->size - step->pause_at);
 		step->write_size = step->write_size < step->size ? vary(&dice, step->write_size) :
 								   step->write_size;
 		step->think_ms = vary(&dice, step->think_ms);

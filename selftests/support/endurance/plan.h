@@ -70,8 +70,11 @@ struct plan {
 
 /*
  * Each @variation but 0 alters the pauses and the sizes of calls a little, which
- * shows what is chance. The messages stay the same.
+ * shows what is chance. Where memory is short, it alters the sizes of messages too.
  */
 void plan_make(struct plan *plan, uint64_t seed, unsigned int variation);
+
+/* Whether it leaves sockets short of memory, so that chance says who stalls. */
+bool plan_is_chancy(const struct plan *plan);
 
 #endif

@@ -21,6 +21,7 @@ static const char *const faults[FAULT_COUNT] = {
 	[FAULT_KILL] = "killed for want of memory",
 	[FAULT_CRASH] = "the workload died",
 	[FAULT_HANG] = "a wait that never ended",
+	[FAULT_SPIN] = "the workload kept a CPU busy and did not finish",
 	[FAULT_WAIT] = "a wait much longer than the kernel's",
 };
 

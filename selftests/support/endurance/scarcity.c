@@ -157,3 +157,8 @@ long scarcity_peak(void)
 {
 	return cgroup_number("memory.peak", "");
 }
+
+int64_t scarcity_cpu_time(void)
+{
+	return cgroup_number("cpu.stat", "usage_usec ") * (MS / 1000);
+}

@@ -21,5 +21,6 @@ int64_t scarcity_follow(const struct plan *plan, int64_t elapsed);
 void scarcity_kill_all(void);
 bool scarcity_has_killed(void);
 long scarcity_peak(void);
+int64_t scarcity_cpu_time(void);
 
 #endif

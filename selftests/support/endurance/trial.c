@@ -17,6 +17,8 @@
 #define LOOK_EVERY	SECOND
 /* Several of TCP's longest timeouts, after the longest pause. */
 #define HANG_AFTER	(600 * SECOND)
+/* Many times what the largest plan needs. Busy time, unlike idle time, is slow to emulate. */
+#define SPIN_AFTER	(5 * SECOND)
 
 static const char *program;
 static struct network networks[2];
@@ -136,6 +138,8 @@ static void trial_watch(struct outcome *outcome, int notice)
 		now = ledger_now();
 		outcome->elapsed = now - start;
 		trial_look(outcome, now);
+		if (!ledger->failure.fault && scarcity_cpu_time() > SPIN_AFTER)
+			ledger->failure.fault = FAULT_SPIN;
 	}
 	if (!ledger->failure.fault)
 		return;
