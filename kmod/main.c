@@ -2,23 +2,12 @@
 /* Loading and unloading. Every session and every mapping holds the module. */
 #include <linux/module.h>
 
-#include "control/admin.h"
-#include "control/device.h"
-#include "control/migrate.h"
-#include "control/summary.h"
-#include "core/lifetime.h"
-#include "core/shrinker.h"
 #include "core/table.h"
-#include "event/batch.h"
-#include "event/spin.h"
-#include "event/wakeup_log.h"
-#include "outboard/outboard.h"
+#include "parts.h"
 #include "path/device_hook.h"
 #include "path/flow.h"
 #include "path/ingress.h"
-#include "shortcut/state.h"
-#include "socket/trap.h"
-#include "socket/untrapped.h"
+#include "socket/socket.h"
 #include "tcp/filter.h"
 
 #define SS_PART(start, stop)	(&(struct ss_part) { .init = (start), .exit = (stop) })

@@ -2,11 +2,9 @@
 /* Sessions as seen from outside their process: listing, recalling, and the host's switch. */
 #include <linux/nsproxy.h>
 
-#include "control/admin.h"
-#include "core/command.h"
+#include "control/control.h"
 #include "core/recall.h"
 #include "core/table.h"
-#include "core/work.h"
 #include "path/direct.h"
 
 struct ss_walk {

@@ -5,9 +5,7 @@
 #include <linux/module.h>
 #include <linux/netfilter.h>
 
-#include "control/device.h"
-#include "control/summary.h"
-#include "core/command.h"
+#include "control/control.h"
 
 static int ss_device_layout(void *arg, const struct ss_caller *caller)
 {

@@ -3,16 +3,10 @@
 #include <linux/fdtable.h>
 #include <linux/file.h>
 
-#include "control/migrate.h"
-#include "control/summary.h"
-#include "core/command.h"
-#include "core/lifetime.h"
+#include "control/control.h"
 #include "core/recall.h"
 #include "core/table.h"
-#include "core/watchdog.h"
-#include "socket/close_watch.h"
-#include "socket/trap.h"
-#include "socket/untrapped.h"
+#include "socket/socket.h"
 #include "trace.h"
 
 #define SS_MIGRATE_ACK	(SPLITSTACK_MIGRATE_ACK_NOW | SPLITSTACK_MIGRATE_ACK_LATE)

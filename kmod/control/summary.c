@@ -7,9 +7,7 @@
 #include <linux/random.h>
 #include <linux/xarray.h>
 
-#include "control/admin.h"
-#include "control/summary.h"
-#include "core/command.h"
+#include "control/control.h"
 
 struct ss_summary {
 	refcount_t users;		/* its file and its entries */

@@ -2,8 +2,7 @@
 /* From an ioctl to the part that has it: by the device, or by a socket and a handle. */
 #include <linux/file.h>
 
-#include "compat.h"
-#include "core/command.h"
+#include "core/part.h"
 
 /* A handle is an empty mapping, which holds the open device in place of a descriptor. */
 static const struct vm_operations_struct ss_handle_vm_ops;

@@ -2,13 +2,9 @@
 /* Making and ending sessions, and the core itself. */
 #include <linux/module.h>
 
-#include "compat.h"
-#include "core/lifetime.h"
 #include "core/part.h"
 #include "core/recall.h"
 #include "core/table.h"
-#include "core/watchdog.h"
-#include "core/work.h"
 
 struct ss_native ss_natives[2][2] __ro_after_init;
 struct workqueue_struct *ss_workqueue __ro_after_init;
@@ -30,7 +26,7 @@ struct ss_session *ss_session_create(struct sock *sk)
 	s->uid = current_euid();
 	spin_lock_init(&s->lock);
 	INIT_WORK(&s->import_work, ss_session_import_work);
-	ss_watchdog_init(s);
+	timer_setup(&s->watchdog, ss_watchdog_fire, 0);
 	sock_hold(sk);
 	__module_get(THIS_MODULE);
 	ss_tell_parts(created, s);

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The mappings of one page. They are charged as slots are. */
-#include "compat.h"
 #include "core/page.h"
-#include "core/work.h"
+#include "core/slot.h"
 
 static void ss_page_free(struct work_struct *work)
 {

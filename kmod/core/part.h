@@ -52,6 +52,14 @@ struct ss_part {
 	void (*describe)(struct ss_session *s, struct splitstack_session *to);
 };
 
+/* command.c */
+int ss_command_run(struct file *device, const struct sock *via, unsigned int cmd,
+		   void __user *user);
+int ss_command_by_socket(struct sock *sk, int name, void __user *value, int *len);
+int ss_command_map_handle(struct vm_area_struct *vma);
+struct socket *ss_command_socket(int fd, u64 cookie);
+int ss_command_reply(void __user *to, size_t size, const void *from, size_t known);
+
 /* Up to NULL. main.c has the list. */
 extern struct ss_part *const ss_parts[];
 

@@ -3,7 +3,6 @@
 #include "core/part.h"
 #include "core/recall.h"
 #include "core/table.h"
-#include "core/work.h"
 #include "trace.h"
 
 /* Unlocks the socket. */

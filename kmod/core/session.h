@@ -139,6 +139,17 @@ DECLARE_PER_CPU(const struct ss_session *, ss_session_waking);
 /* False while the administrator has disabled the host. */
 extern bool ss_enabled;
 
+/* lifetime.c */
+struct ss_session *ss_session_create(struct sock *sk);
+void ss_session_end(struct ss_session *s);
+int ss_core_init(void);
+void ss_core_drain(void);
+void ss_core_exit(void);
+
+/* watchdog.c */
+void ss_watchdog_start(struct ss_session *s);
+void ss_watchdog_fire(struct timer_list *timer);
+
 static inline struct ss_slot *ss_session_slot(const struct ss_session *s)
 {
 	return rcu_dereference_protected(s->slot, lockdep_sock_is_held(s->sk) ||

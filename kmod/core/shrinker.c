@@ -3,9 +3,7 @@
 #include <linux/swap.h>
 #include <linux/wait_bit.h>
 
-#include "compat.h"
 #include "core/recall.h"
-#include "core/shrinker.h"
 
 static struct shrinker *ss_shrinker;
 

@@ -4,10 +4,8 @@
 #include <linux/nsproxy.h>
 #include <linux/vmalloc.h>
 
-#include "compat.h"
 #include "core/net.h"
 #include "core/slot.h"
-#include "core/work.h"
 
 /* The page offset of a mapping gives the sizes of its rings, as powers of two. */
 #define SS_PGOFF_TX	GENMASK(4, 0)

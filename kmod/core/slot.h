@@ -6,6 +6,7 @@
 #include <linux/list_lru.h>
 #include <linux/workqueue.h>
 
+#include "compat.h"
 #include "core/quota.h"
 #include "core/ring.h"
 
@@ -47,6 +48,8 @@ struct ss_slot {
 };
 
 extern struct list_lru ss_optional_slots;
+/* Nothing that runs here waits for a program, since an administrator waits for all of it. */
+extern struct workqueue_struct *ss_workqueue;
 
 int ss_slot_layout(struct splitstack_layout *layout);
 int ss_slot_mmap(struct vm_area_struct *vma);
@@ -58,6 +61,8 @@ void ss_slot_put(struct ss_slot *slot);
 bool ss_slot_empty(struct ss_slot *slot);
 int ss_slot_init(void);
 void ss_slot_exit(void);
+int ss_shrinker_init(void);
+void ss_shrinker_exit(void);
 
 /* Page @index of its mapping, while it has its rings. */
 static inline struct page *ss_slot_page(const struct ss_slot *slot, unsigned long index)

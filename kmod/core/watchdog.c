@@ -7,8 +7,6 @@
 
 #include "core/part.h"
 #include "core/recall.h"
-#include "core/watchdog.h"
-#include "core/work.h"
 
 static unsigned int ss_idle_ms = 5000;
 module_param_named(idle_ms, ss_idle_ms, uint, 0644);
@@ -43,7 +41,7 @@ static void ss_watchdog_look(struct ss_session *s)
 	s->proto->expire(s);
 }
 
-static void ss_watchdog_fire(struct timer_list *timer)
+void ss_watchdog_fire(struct timer_list *timer)
 {
 	struct ss_session *s = container_of(timer, struct ss_session, watchdog);
 
@@ -61,9 +59,4 @@ static void ss_watchdog_fire(struct timer_list *timer)
 			ss_watchdog_look(s);
 	}
 	bh_unlock_sock(s->sk);
-}
-
-void ss_watchdog_init(struct ss_session *s)
-{
-	timer_setup(&s->watchdog, ss_watchdog_fire, 0);
 }

@@ -3,10 +3,8 @@
 #include <linux/hrtimer.h>
 #include <linux/xarray.h>
 
-#include "compat.h"
 #include "core/page.h"
-#include "core/work.h"
-#include "event/batch.h"
+#include "parts.h"
 #include "tcp/tcp.h"
 
 #define SS_BATCH_PERIOD_NS	(SPLITSTACK_BATCH_DELAY_US * NSEC_PER_USEC / 2)

@@ -5,8 +5,7 @@
 #include <linux/sched/clock.h>
 #include <linux/slab.h>
 
-#include "event/spin.h"
-#include "socket/wait.h"
+#include "socket/socket.h"
 
 /* True if poll would report something of @entry. */
 static bool ss_spin_register(const struct pollfd *entry, poll_table *table)

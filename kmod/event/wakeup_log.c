@@ -5,7 +5,7 @@
 #include <linux/poll.h>
 
 #include "core/page.h"
-#include "event/wakeup_log.h"
+#include "parts.h"
 
 /* The lock of the epoll file's wait queue serializes the entries. */
 struct ss_wakeup_log {

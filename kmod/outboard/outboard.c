@@ -16,7 +16,7 @@
 #include <linux/umh.h>
 #include <net/busy_poll.h>
 
-#include "outboard/outboard.h"
+#include "parts.h"
 #include "tcp/tcp.h"
 
 struct ss_outboard {

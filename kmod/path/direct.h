@@ -11,9 +11,28 @@
 #include <linux/netfilter_ipv4.h>
 #include <net/raw.h>
 #include <net/rawv6.h>
+#include <net/route.h>
 #include <net/xfrm.h>
 
 #include "core/session.h"
+
+/* For any device, either IP header, and TCP's with a timestamp. */
+#define SS_PACKET_HEADROOM	(MAX_HEADER + sizeof(struct ipv6hdr) + 32)
+
+/* Loopback and veth: they take no lock, and queue a packet for the CPU that sends it. */
+static inline bool ss_dev_is_local(const struct net_device *dev)
+{
+	return (dev->flags & IFF_LOOPBACK) || dev->netdev_ops->ndo_get_peer_dev;
+}
+
+/* dst_check(), without the calls for a plain IPv4 route. Under RCU. */
+static __always_inline bool ss_dst_holds(struct dst_entry *dst, bool ipv4, u32 cookie)
+{
+	if (!ipv4 || unlikely(dst_xfrm(dst)))
+		return dst_check(dst, cookie);
+	return READ_ONCE(dst->obsolete) == DST_OBSOLETE_FORCE_CHK &&
+	       ((struct rtable *)dst)->rt_genid == rt_genid_ipv4(dev_net(dst->dev));
+}
 
 /* The module's own hook at LOCAL_IN, which is no obstacle. */
 extern void *ss_direct_own_hook;

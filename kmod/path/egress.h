@@ -10,9 +10,7 @@
 #include <net/ip6_route.h>
 #include <net/route.h>
 
-#include "compat.h"
 #include "path/direct.h"
-#include "path/packet.h"
 
 static __always_inline struct neighbour *ss_egress_neighbour(struct sk_buff *skb, bool ipv4,
 							     const void *daddr)

@@ -2,7 +2,6 @@
 /* From a packet at a device to its session. See ingress.h. */
 #include <net/udp.h>
 
-#include "compat.h"
 #include "core/table.h"
 #include "path/device_hook.h"
 #include "path/flow.h"

@@ -14,7 +14,6 @@
 #include <net/ip6_fib.h>
 
 #include "path/direct.h"
-#include "path/packet.h"
 
 nf_hookfn ss_ingress;
 void ss_ingress_missed(struct ss_session *s, int ifindex, bool ipv4, bool suits_socket);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A lane as its session's channel: opening it, waking its ends, and dividing what is left. */
-#include "core/work.h"
 #include "shortcut/lane.h"
 #include "tcp/tcp.h"
 

@@ -7,7 +7,7 @@
 #include <linux/module.h>
 #include <linux/netlink.h>
 
-#include "shortcut/monitor.h"
+#include "shortcut/lane.h"
 
 /* The shortcuts that share a path. It holds the devices, and is never empty. */
 struct ss_monitored {

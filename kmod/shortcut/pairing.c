@@ -1,9 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
+/*
+ * Proving that two sessions are the ends of one connection. Addresses and sequence
+ * numbers prove nothing: another namespace may have the same, and NAT changes them.
+ * So each migration has a secret tag, which its packets carry beside their data, where no
+ * program can read it and no wire keeps it. Two sessions are a pair if each has
+ * accepted a segment with the other's.
+ */
 #include <linux/hashtable.h>
 #include <linux/ip.h>
 
 #include "shortcut/lane.h"
-#include "shortcut/pairing.h"
 
 /* By tag, the sessions that have heard one. Those with a remote peer never enter. */
 static DEFINE_HASHTABLE(ss_pairings, 10);

@@ -6,10 +6,7 @@
 #include <net/rtnetlink.h>
 #include <net/sch_generic.h>
 
-#include "compat.h"
-#include "path/direct.h"
 #include "path/ingress.h"
-#include "path/packet.h"
 #include "shortcut/path.h"
 
 #define SS_PATH_DEVS	(2 * SS_PATH_STEPS)

@@ -2,11 +2,8 @@
 /* Making a shortcut, as its ends join, and taking it apart. */
 #include <linux/file.h>
 
-#include "core/command.h"
 #include "core/table.h"
-#include "shortcut/monitor.h"
-#include "shortcut/pairing.h"
-#include "shortcut/view.h"
+#include "shortcut/lane.h"
 #include "tcp/tcp.h"
 
 /* Keeps two ends from each making one. */

@@ -7,10 +7,8 @@
 #ifndef SS_STATE_H
 #define SS_STATE_H
 
-#include "core/part.h"
+#include "parts.h"
 #include "shortcut/path.h"
-
-extern struct ss_part ss_shortcut_part;
 
 /* What each session keeps. It is written under the socket lock. */
 struct ss_pairing {
@@ -78,5 +76,21 @@ static inline bool ss_shortcut_is_agreed(const struct ss_shortcut *shortcut)
 {
 	return shortcut->lanes[0].view && shortcut->lanes[1].view && !shortcut->is_cut;
 }
+
+/* monitor.c; adding is under the RCU that traced the path, and fails at the limit or for memory. */
+bool ss_monitor_add(struct ss_shortcut *shortcut);
+void ss_monitor_remove(struct ss_shortcut *shortcut);
+int ss_monitor_init(void);
+void ss_monitor_exit(void);
+
+/* pairing.c; the socket is locked. */
+void ss_pairing_begin(struct ss_session *s, bool first);
+struct ss_session *ss_pairing_find_peer(const struct ss_session *s);
+void ss_pairing_refuse(struct ss_session *s, enum splitstack_pairing why);
+void ss_pairing_end(struct ss_session *s);
+
+/* view.c; the caller keeps @slot until it has revoked the view. */
+struct file *ss_view_map(const struct ss_slot *slot, struct splitstack_join *request);
+void ss_view_revoke(struct file *view);
 
 #endif

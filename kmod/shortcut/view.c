@@ -9,8 +9,7 @@
 #include <linux/mman.h>
 #include <linux/module.h>
 
-#include "compat.h"
-#include "shortcut/view.h"
+#include "shortcut/state.h"
 
 struct ss_view {
 	struct address_space mapping;	/* its own, so that it can be emptied alone */

@@ -8,10 +8,9 @@
 #include <linux/file.h>
 #include <linux/module.h>
 
-#include "compat.h"
 #include "core/recall.h"
 #include "core/table.h"
-#include "socket/close_watch.h"
+#include "socket/socket.h"
 
 static void ss_close_watch_locked(struct file_lock *lock, struct file_lock *request)
 {

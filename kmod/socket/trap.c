@@ -10,12 +10,8 @@
  */
 #include <linux/module.h>
 
-#include "core/command.h"
-#include "core/lifetime.h"
 #include "core/table.h"
-#include "socket/trap.h"
-#include "socket/untrapped.h"
-#include "socket/wait.h"
+#include "socket/socket.h"
 #include "tcp/tcp.h"
 #include "udp/udp.h"
 

@@ -12,9 +12,7 @@
  */
 #include <linux/module.h>
 
-#include "core/lifetime.h"
-#include "socket/untrapped.h"
-#include "socket/wait.h"
+#include "socket/socket.h"
 
 struct ss_untrapped {
 	struct list_head node;

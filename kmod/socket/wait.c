@@ -6,7 +6,7 @@
 #include <linux/sched/clock.h>
 #include <net/busy_poll.h>
 
-#include "socket/wait.h"
+#include "socket/socket.h"
 #include "tcp/tcp.h"
 
 struct ss_waiter {

@@ -4,7 +4,7 @@
  * leave comes from the socket.
  */
 #include "core/table.h"
-#include "path/packet.h"
+#include "path/direct.h"
 #include "tcp/publish.h"
 
 #define SS_TCP_GSO_MAX	(GSO_LEGACY_MAX_SIZE - MAX_TCP_HEADER - 1)

@@ -10,7 +10,6 @@
 #include <linux/bpf-cgroup.h>
 #include <net/udp.h>
 
-#include "compat.h"
 #include "core/recall.h"
 
 /* What IPv4's input route depends on, apart from the socket's own port. */
