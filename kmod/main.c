@@ -2,27 +2,18 @@
 /* Loading and unloading. Every session and every mapping holds the module. */
 #include <linux/module.h>
 
-#include "core/table.h"
 #include "parts.h"
-#include "path/device_hook.h"
-#include "path/flow.h"
 #include "path/ingress.h"
 #include "socket/socket.h"
-#include "tcp/filter.h"
 
 #define SS_PART(start, stop)	(&(struct ss_part) { .init = (start), .exit = (stop) })
 
 /* They start in this order, and stop in the reverse. */
 struct ss_part *const ss_parts[] = {
 	SS_PART(ss_core_init, ss_core_exit),
-	SS_PART(ss_slot_init, ss_slot_exit),
-	SS_PART(ss_table_init, ss_table_exit),
-	SS_PART(ss_flow_init, ss_flow_exit),
-	SS_PART(NULL, ss_core_drain),
 	SS_PART(ss_net_init, ss_net_exit),
 	SS_PART(ss_shrinker_init, ss_shrinker_exit),
-	SS_PART(ss_ingress_init, ss_device_hook_exit),
-	SS_PART(ss_filter_init, ss_filter_exit),
+	SS_PART(ss_ingress_init, ss_ingress_exit),
 	SS_PART(ss_trap_init, NULL),
 	&ss_untrapped_part,
 #ifdef SS_WITH_event

@@ -72,13 +72,15 @@ int ss_core_init(void)
 		return -ENOMEM;
 	ss_session_cache = kmem_cache_create("ss_session", size, 0,
 					     SLAB_HWCACHE_ALIGN | SLAB_ACCOUNT, NULL);
-	if (!ss_session_cache)
-		destroy_workqueue(ss_workqueue);
-	return ss_session_cache ? 0 : -ENOMEM;
+	ss_slot_cache = KMEM_CACHE(ss_slot, SLAB_HWCACHE_ALIGN | SLAB_ACCOUNT);
+	if (ss_session_cache && ss_slot_cache)
+		return 0;
+	ss_core_exit();
+	return -ENOMEM;
 }
 
-/* Waits until all that the other parts have left has been freed. */
-void ss_core_drain(void)
+/* First waits until all that the other parts have left has been freed. */
+void ss_core_exit(void)
 {
 	int stage;
 
@@ -89,11 +91,8 @@ void ss_core_drain(void)
 		flush_workqueue(ss_workqueue);
 		rcu_barrier();
 	}
-	flush_workqueue(ss_workqueue);
-}
-
-void ss_core_exit(void)
-{
 	destroy_workqueue(ss_workqueue);
+	list_lru_destroy(&ss_optional_slots);
+	kmem_cache_destroy(ss_slot_cache);
 	kmem_cache_destroy(ss_session_cache);
 }

@@ -39,6 +39,15 @@ static int __net_init ss_net_create(struct net *net)
 	return sn->stats ? 0 : -ENOMEM;
 }
 
+/* A grace period follows, before the namespace's state is freed. */
+static void __net_exit ss_net_unhook(struct net *net)
+{
+	struct ss_net *sn = ss_net(net);
+
+	if (sn->hooked)
+		nf_unregister_net_hooks(net, sn->hooks, ARRAY_SIZE(sn->hooks));
+}
+
 static void __net_exit ss_net_destroy(struct net *net)
 {
 	free_percpu(ss_net(net)->stats);
@@ -46,6 +55,7 @@ static void __net_exit ss_net_destroy(struct net *net)
 
 static struct pernet_operations ss_net_ops = {
 	.init = ss_net_create,
+	.pre_exit = ss_net_unhook,
 	.exit = ss_net_destroy,
 	.id = &ss_net_id,
 	.size = sizeof(struct ss_net),

@@ -2,6 +2,7 @@
 #ifndef SS_NET_H
 #define SS_NET_H
 
+#include <linux/netfilter.h>
 #include <net/netns/generic.h>
 
 #include "uapi/splitstack.h"
@@ -9,6 +10,10 @@
 /* What the module keeps for each network namespace. */
 struct ss_net {
 	struct splitstack_stats __percpu *stats;
+	/* A protocol's packet filter, for each family. It stays until the namespace goes. */
+	struct nf_hook_ops hooks[2];
+	bool hooked;
+	atomic_t filtered;	/* the sessions that it takes packets for */
 };
 
 struct ss_net *ss_net(const struct net *net);

@@ -143,7 +143,6 @@ extern bool ss_enabled;
 struct ss_session *ss_session_create(struct sock *sk);
 void ss_session_end(struct ss_session *s);
 int ss_core_init(void);
-void ss_core_drain(void);
 void ss_core_exit(void);
 
 /* watchdog.c */

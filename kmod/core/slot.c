@@ -15,7 +15,7 @@
 #define SS_PGOFF_OWN	BIT(30)
 
 struct list_lru ss_optional_slots;
-static struct kmem_cache *ss_slot_cache __ro_after_init;
+struct kmem_cache *ss_slot_cache __ro_after_init;
 
 static bool ss_slot_size_is_valid(u32 size)
 {
@@ -373,16 +373,4 @@ void ss_slot_release(struct ss_slot *slot)
 	wake_up_var(&slot->busy);
 	ss_slot_note_unused(slot);
 	ss_slot_put(slot);
-}
-
-int ss_slot_init(void)
-{
-	ss_slot_cache = KMEM_CACHE(ss_slot, SLAB_HWCACHE_ALIGN | SLAB_ACCOUNT);
-	return ss_slot_cache ? 0 : -ENOMEM;
-}
-
-void ss_slot_exit(void)
-{
-	list_lru_destroy(&ss_optional_slots);
-	kmem_cache_destroy(ss_slot_cache);
 }

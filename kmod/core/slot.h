@@ -47,6 +47,7 @@ struct ss_slot {
 	struct delayed_work unused_work;
 };
 
+extern struct kmem_cache *ss_slot_cache;
 extern struct list_lru ss_optional_slots;
 /* Nothing that runs here waits for a program, since an administrator waits for all of it. */
 extern struct workqueue_struct *ss_workqueue;
@@ -59,8 +60,6 @@ void ss_slot_freeze(struct ss_slot *slot, enum splitstack_reason reason);
 void ss_slot_release(struct ss_slot *slot);
 void ss_slot_put(struct ss_slot *slot);
 bool ss_slot_empty(struct ss_slot *slot);
-int ss_slot_init(void);
-void ss_slot_exit(void);
 int ss_shrinker_init(void);
 void ss_shrinker_exit(void);
 

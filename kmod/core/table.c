@@ -5,9 +5,7 @@
  */
 #include "core/table.h"
 
-#define SS_TABLE_SIZE	BIT(SS_TABLE_BITS)
-
-struct hlist_head *ss_table __ro_after_init;
+DEFINE_HASHTABLE(ss_table, SS_TABLE_BITS);
 static DEFINE_SPINLOCK(ss_table_lock);
 
 void ss_table_add(struct ss_session *s)
@@ -31,7 +29,7 @@ void ss_table_for_each(const struct net *net, void (*visit)(struct ss_session *s
 	struct hlist_head *chain;
 	struct ss_session *s;
 
-	for (chain = ss_table; chain < ss_table + SS_TABLE_SIZE; chain++) {
+	for (chain = ss_table; chain < ss_table + HASH_SIZE(ss_table); chain++) {
 		if (hlist_empty(chain))
 			continue;
 		rcu_read_lock();
@@ -41,15 +39,4 @@ void ss_table_for_each(const struct net *net, void (*visit)(struct ss_session *s
 		rcu_read_unlock();
 		cond_resched();
 	}
-}
-
-int ss_table_init(void)
-{
-	ss_table = kvcalloc(SS_TABLE_SIZE, sizeof(*ss_table), GFP_KERNEL);
-	return ss_table ? 0 : -ENOMEM;
-}
-
-void ss_table_exit(void)
-{
-	kvfree(ss_table);
 }

@@ -2,11 +2,11 @@
 #ifndef SS_TABLE_H
 #define SS_TABLE_H
 
-#include <linux/hash.h>
+#include <linux/hashtable.h>
 
 #include "core/session.h"
 
-extern struct hlist_head *ss_table;
+extern DECLARE_HASHTABLE(ss_table, SS_TABLE_BITS);
 
 /* Under RCU, or with bottom halves off. */
 static inline struct ss_session *__ss_table_find(const struct sock *sk)
@@ -34,7 +34,5 @@ void ss_table_add(struct ss_session *s);
 void ss_table_remove(struct ss_session *s);
 void ss_table_for_each(const struct net *net, void (*visit)(struct ss_session *s, void *arg),
 		       void *arg);
-int ss_table_init(void);
-void ss_table_exit(void);
 
 #endif

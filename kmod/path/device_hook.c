@@ -5,7 +5,8 @@
  */
 #include <linux/rtnetlink.h>
 
-#include "path/device_hook.h"
+#include "path/flow.h"
+#include "path/ingress.h"
 
 struct ss_device_hook {
 	struct nf_hook_ops ops;
@@ -13,7 +14,6 @@ struct ss_device_hook {
 	struct rcu_head rcu;
 };
 
-static nf_hookfn *ss_device_hook_function __ro_after_init;
 static LIST_HEAD(ss_device_hooks);		/* under RTNL */
 static struct net_device *ss_requested;	/* held; any other has to ask again */
 
@@ -34,7 +34,7 @@ static void ss_device_hook_add(struct net_device *dev)
 	if (!hook)
 		return;
 	hook->ops = (struct nf_hook_ops) {
-		.hook = ss_device_hook_function,
+		.hook = ss_ingress,
 		.dev = dev,
 		.pf = NFPROTO_NETDEV,
 		.hooknum = NF_NETDEV_INGRESS,
@@ -88,14 +88,14 @@ static int ss_device_hook_event(struct notifier_block *block, unsigned long even
 
 static struct notifier_block ss_device_hook_notifier = { .notifier_call = ss_device_hook_event };
 
-int ss_device_hook_init(nf_hookfn *function)
+int ss_ingress_init(void)
 {
-	ss_device_hook_function = function;
+	ss_flow_secret = get_random_u64() | 1;
 	return register_netdevice_notifier(&ss_device_hook_notifier);
 }
 
 /* No session is left, but a packet may still be with the last. */
-void ss_device_hook_exit(void)
+void ss_ingress_exit(void)
 {
 	synchronize_net();
 	flush_work(&ss_device_hook_work);

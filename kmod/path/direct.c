@@ -2,7 +2,7 @@
 /* What in a namespace keeps sessions off the direct path, for its administrator. */
 #include "path/direct.h"
 
-void *ss_direct_own_hook __ro_after_init;
+void *ss_direct_own_hook __read_mostly;
 
 static void ss_direct_survey_family(const struct net *net, bool ipv4, u32 *tx, u32 *rx)
 {

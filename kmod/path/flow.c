@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "path/flow.h"
 
-struct hlist_head *ss_flows __ro_after_init;
+DEFINE_HASHTABLE(ss_flows, SS_FLOW_BITS);
 u64 ss_flow_secret __ro_after_init;
 static DEFINE_SPINLOCK(ss_flows_lock);
 
@@ -32,16 +32,4 @@ void ss_flow_remove(struct ss_session *s)
 	spin_lock(&ss_flows_lock);
 	hlist_del_init_rcu(&s->flow);
 	spin_unlock(&ss_flows_lock);
-}
-
-int ss_flow_init(void)
-{
-	ss_flow_secret = get_random_u64() | 1;
-	ss_flows = kvcalloc(BIT(SS_FLOW_BITS), sizeof(*ss_flows), GFP_KERNEL);
-	return ss_flows ? 0 : -ENOMEM;
-}
-
-void ss_flow_exit(void)
-{
-	kvfree(ss_flows);
 }

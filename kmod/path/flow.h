@@ -7,12 +7,13 @@
 #ifndef SS_FLOW_H
 #define SS_FLOW_H
 
+#include <linux/hashtable.h>
 #include <net/inet6_hashtables.h>
 #include <net/inet_hashtables.h>
 
 #include "core/session.h"
 
-extern struct hlist_head *ss_flows;
+extern DECLARE_HASHTABLE(ss_flows, SS_FLOW_BITS);
 extern u64 ss_flow_secret;
 
 /* Multiplying by a secret odd number keeps anyone from choosing a chain. */
@@ -120,8 +121,5 @@ static inline bool ss_flow_is_bound(const struct net *net, __be32 local, const _
 /* The socket is locked. */
 void ss_flow_add(struct ss_session *s);
 void ss_flow_remove(struct ss_session *s);
-
-int ss_flow_init(void);
-void ss_flow_exit(void);
 
 #endif

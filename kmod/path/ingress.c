@@ -3,7 +3,6 @@
 #include <net/udp.h>
 
 #include "core/table.h"
-#include "path/device_hook.h"
 #include "path/flow.h"
 #include "path/ingress.h"
 
@@ -108,9 +107,4 @@ void ss_ingress_missed(struct ss_session *s, int ifindex, bool ipv4, bool suits_
 	if (detour == SPLITSTACK_DETOUR_PACKET)
 		ss_ingress_forget_lapsed_route(s->sk);
 	WRITE_ONCE(s->rx_detour, detour);
-}
-
-int ss_ingress_init(void)
-{
-	return ss_device_hook_init(ss_ingress);
 }

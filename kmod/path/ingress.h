@@ -17,7 +17,11 @@
 
 nf_hookfn ss_ingress;
 void ss_ingress_missed(struct ss_session *s, int ifindex, bool ipv4, bool suits_socket);
+
+/* device_hook.c */
+void ss_device_hook_request(struct net_device *dev);
 int ss_ingress_init(void);
+void ss_ingress_exit(void);
 
 static __always_inline const struct nf_hook_entries *ss_ingress_hooks(const struct net_device *dev)
 {

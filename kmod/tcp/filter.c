@@ -13,14 +13,7 @@
 #include "tcp/filter.h"
 #include "tcp/tcp.h"
 
-struct ss_filter_net {
-	atomic_t sessions;	/* of TCP, that are out of the kernel */
-	struct mutex lock;	/* serialises hooking */
-	bool hooked;
-	struct nf_hook_ops hooks[2];
-};
-
-static unsigned int ss_filter_net_id __read_mostly;
+static DEFINE_MUTEX(ss_filter_hook_lock);
 
 static bool ss_filter_is_ipv4(const struct nf_hook_state *state)
 {
@@ -231,9 +224,9 @@ static noinline unsigned int ss_filter_tcp(struct sk_buff *skb, const struct nf_
 static unsigned int ss_filter(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
 {
 	unsigned int offset = ss_filter_header_len(skb, state);
-	const struct ss_filter_net *sn = priv;
+	const struct ss_net *sn = priv;
 
-	if (!offset || !atomic_read(&sn->sessions) || (skb->sk && !ss_filter_is_ours(skb->sk)))
+	if (!offset || !atomic_read(&sn->filtered) || (skb->sk && !ss_filter_is_ours(skb->sk)))
 		return NF_ACCEPT;
 	return ss_filter_tcp(skb, state, offset);
 }
@@ -241,14 +234,15 @@ static unsigned int ss_filter(void *priv, struct sk_buff *skb, const struct nf_h
 /* A namespace pays for the hook only once a session has migrated in it. */
 int ss_filter_hook(struct net *net)
 {
-	struct ss_filter_net *sn = net_generic(net, ss_filter_net_id);
+	struct ss_net *sn = ss_net(net);
 	int i, err = 0;
 
 	/* Pairs with the release below. */
 	if (smp_load_acquire(&sn->hooked))
 		return 0;
-	mutex_lock(&sn->lock);
+	mutex_lock(&ss_filter_hook_lock);
 	if (!sn->hooked) {
+		WRITE_ONCE(ss_direct_own_hook, ss_filter);
 		for (i = 0; i < ARRAY_SIZE(sn->hooks); i++)
 			sn->hooks[i] = (struct nf_hook_ops) {
 				.hook = ss_filter,
@@ -261,48 +255,11 @@ int ss_filter_hook(struct net *net)
 		/* Whoever sees this skips the mutex. */
 		smp_store_release(&sn->hooked, !err);
 	}
-	mutex_unlock(&sn->lock);
+	mutex_unlock(&ss_filter_hook_lock);
 	return err;
 }
 
 void ss_filter_count(const struct net *net, int sessions)
 {
-	struct ss_filter_net *sn = net_generic(net, ss_filter_net_id);
-
-	atomic_add(sessions, &sn->sessions);
-}
-
-static int ss_filter_net_init(struct net *net)
-{
-	struct ss_filter_net *sn = net_generic(net, ss_filter_net_id);
-
-	mutex_init(&sn->lock);
-	return 0;
-}
-
-/* A grace period follows, before the namespace's state is freed. */
-static void ss_filter_unhook(struct net *net)
-{
-	struct ss_filter_net *sn = net_generic(net, ss_filter_net_id);
-
-	if (sn->hooked)
-		nf_unregister_net_hooks(net, sn->hooks, ARRAY_SIZE(sn->hooks));
-}
-
-static struct pernet_operations ss_filter_net_ops = {
-	.init = ss_filter_net_init,
-	.pre_exit = ss_filter_unhook,
-	.id = &ss_filter_net_id,
-	.size = sizeof(struct ss_filter_net),
-};
-
-int ss_filter_init(void)
-{
-	ss_direct_own_hook = ss_filter;
-	return register_pernet_subsys(&ss_filter_net_ops);
-}
-
-void ss_filter_exit(void)
-{
-	unregister_pernet_subsys(&ss_filter_net_ops);
+	atomic_add(sessions, &ss_net(net)->filtered);
 }

@@ -6,7 +6,5 @@
 
 int ss_filter_hook(struct net *net);
 void ss_filter_count(const struct net *net, int sessions);
-int ss_filter_init(void);
-void ss_filter_exit(void);
 
 #endif
