@@ -239,15 +239,12 @@ static int ss_admin_stats(void *arg, const struct ss_caller *caller)
 	return err;
 }
 
-static const struct ss_command ss_admin_commands[] = {
-	SS_COMMAND(LIST, list, total, ss_admin_list),
-	SS_COMMAND(RECALL, recall, reserved, ss_admin_recall),
-	SS_COMMAND(HOST, host, rx_detours, ss_admin_host),
-	SS_COMMAND(STATS, stats, sessions, ss_admin_stats),
-	{}
-};
-
 struct ss_part ss_admin_part = {
 	.features = SPLITSTACK_FEATURE_ADMIN,
-	.commands = ss_admin_commands,
+	.commands = {
+		SS_COMMAND(LIST, list, total, ss_admin_list),
+		SS_COMMAND(RECALL, recall, reserved, ss_admin_recall),
+		SS_COMMAND(HOST, host, rx_detours, ss_admin_host),
+		SS_COMMAND(STATS, stats, sessions, ss_admin_stats),
+	},
 };

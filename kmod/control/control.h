@@ -8,7 +8,7 @@
 void ss_admin_describe(struct splitstack_session *to, struct ss_session *s);
 
 /* summary.c; the socket is locked for the last two, which may sleep. */
-void ss_summary_close(struct file *file);
+int ss_summary_close(struct inode *inode, struct file *file);
 int ss_summary_enrol(struct ss_session *s, u64 key);
 void ss_summary_update(struct ss_session *s);
 

@@ -6,6 +6,7 @@
 #include <linux/netfilter.h>
 
 #include "control/control.h"
+#include "core/page.h"
 
 static int ss_device_layout(void *arg, const struct ss_caller *caller)
 {
@@ -41,14 +42,13 @@ static long ss_device_ioctl(struct file *file, unsigned int cmd, unsigned long a
 static int ss_device_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct ss_part *const *part;
-	int err = -ENXIO;
 
 	if (vma->vm_pgoff == SPLITSTACK_HANDLE_OFFSET >> PAGE_SHIFT)
 		return ss_command_map_handle(vma);
 	for (part = ss_parts; *part; part++)
-		if (err == -ENXIO && (*part)->mmap)
-			err = (*part)->mmap(vma);
-	return err == -ENXIO ? ss_slot_mmap(vma) : err;
+		if ((*part)->page && vma->vm_pgoff == (*part)->page->offset >> PAGE_SHIFT)
+			return ss_page_mmap(vma, (*part)->page);
+	return ss_slot_mmap(vma);
 }
 
 static int ss_device_open(struct inode *inode, struct file *file)
@@ -57,16 +57,10 @@ static int ss_device_open(struct inode *inode, struct file *file)
 	return 0;
 }
 
-static int ss_device_release(struct inode *inode, struct file *file)
-{
-	ss_summary_close(file);
-	return 0;
-}
-
 static const struct file_operations ss_device_fops = {
 	.owner = THIS_MODULE,
 	.open = ss_device_open,
-	.release = ss_device_release,
+	.release = ss_summary_close,
 	.unlocked_ioctl = ss_device_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
 	.mmap = ss_device_mmap,
@@ -106,15 +100,12 @@ static void ss_device_exit(void)
 	nf_unregister_sockopt(&ss_device_sockopt);
 }
 
-static const struct ss_command ss_device_commands[] = {
-	SS_COMMAND(LAYOUT, layout, rx_offset, ss_device_layout),
-	SS_COMMAND(MAP, map, address, ss_device_map),
-	{}
-};
-
 struct ss_part ss_device_part = {
 	.init = ss_device_init,
 	.exit = ss_device_exit,
 	.features = SPLITSTACK_FEATURE_OPTIONAL | SPLITSTACK_FEATURE_CALL,
-	.commands = ss_device_commands,
+	.commands = {
+		SS_COMMAND(LAYOUT, layout, rx_offset, ss_device_layout),
+		SS_COMMAND(MAP, map, address, ss_device_map),
+	},
 };

@@ -366,18 +366,15 @@ static int ss_migrate_query(void *arg, const struct ss_caller *caller)
 	return 0;
 }
 
-static const struct ss_command ss_migrate_commands[] = {
-	SS_COMMAND(MIGRATE, migrate, queued, ss_migrate),
-	SS_COMMAND(RETURN, return, flags, ss_migrate_return),
-	SS_COMMAND(QUERY, query, rx_bytes, ss_migrate_query),
-	SS_COMMAND(ENROL, enrol, reason, ss_migrate_enrol),
-	{}
-};
-
 struct ss_part ss_migrate_part = {
 	.features = SPLITSTACK_FEATURE_TCP | SPLITSTACK_FEATURE_UDP | SPLITSTACK_FEATURE_DIRECT |
 		    SPLITSTACK_FEATURE_LOANS | SPLITSTACK_FEATURE_ACK |
 		    SPLITSTACK_FEATURE_DATAGRAMS | SPLITSTACK_FEATURE_CONTROLS |
 		    SPLITSTACK_FEATURE_CAPTURE,
-	.commands = ss_migrate_commands,
+	.commands = {
+		SS_COMMAND(MIGRATE, migrate, queued, ss_migrate),
+		SS_COMMAND(RETURN, return, flags, ss_migrate_return),
+		SS_COMMAND(QUERY, query, rx_bytes, ss_migrate_query),
+		SS_COMMAND(ENROL, enrol, reason, ss_migrate_enrol),
+	},
 };

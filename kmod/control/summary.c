@@ -71,10 +71,11 @@ static struct ss_summary *ss_summary_create(struct file *file)
 	return rival ?: summary;
 }
 
-void ss_summary_close(struct file *file)
+int ss_summary_close(struct inode *inode, struct file *file)
 {
 	if (file->private_data)
 		ss_summary_remove(file->private_data);
+	return 0;
 }
 
 static struct ss_summary *ss_summary_get(u64 key)
@@ -202,14 +203,9 @@ static void ss_summary_leave(struct ss_session *s)
 	kfree(entry);
 }
 
-static const struct ss_command ss_summary_commands[] = {
-	SS_COMMAND(TALLY, tally, key, ss_summary_read),
-	{}
-};
-
 struct ss_part ss_summary_part = {
 	.features = SPLITSTACK_FEATURE_TALLY,
-	.commands = ss_summary_commands,
+	.commands = { SS_COMMAND(TALLY, tally, key, ss_summary_read) },
 	.session_size = sizeof(struct ss_summary_entry *),
 	.recalled = ss_summary_update,
 	.ended = ss_summary_leave,

@@ -42,13 +42,13 @@ int ss_command_reply(void __user *to, size_t size, const void *from, size_t know
 
 static const struct ss_command *ss_command_find(unsigned int cmd)
 {
-	const struct ss_command *command;
 	struct ss_part *const *part;
+	int i;
 
 	for (part = ss_parts; *part; part++)
-		for (command = (*part)->commands; command && command->run; command++)
-			if (!((cmd ^ command->cmd) & ~IOCSIZE_MASK))
-				return command;
+		for (i = 0; i < ARRAY_SIZE((*part)->commands) && (*part)->commands[i].run; i++)
+			if (!((cmd ^ (*part)->commands[i].cmd) & ~IOCSIZE_MASK))
+				return &(*part)->commands[i];
 	return NULL;
 }
 

@@ -11,6 +11,7 @@
 struct ss_page;
 
 struct ss_page_type {
+	u64 offset;		/* in the device */
 	size_t size;		/* of the object, which starts with its struct ss_page */
 	/* Any of these may be NULL. The last two may sleep. */
 	void (*init)(struct ss_page *page);

@@ -30,9 +30,8 @@ struct ss_part {
 	int (*init)(void);
 	void (*exit)(void);
 	u64 features;				/* SPLITSTACK_FEATURE_* */
-	const struct ss_command *commands;	/* up to an empty one */
-	/* Fails with ENXIO if the offset is not its own. */
-	int (*mmap)(struct vm_area_struct *vma);
+	struct ss_command commands[4];
+	const struct ss_page_type *page;	/* that a program may map from the device */
 
 	size_t session_size;			/* of its state in a session, zeroed at first */
 	size_t session_offset;			/* set by the core */

@@ -126,18 +126,12 @@ static void ss_batch_release(struct ss_page *page)
 }
 
 static const struct ss_page_type ss_batch_type = {
+	.offset = SPLITSTACK_BATCH_OFFSET,
 	.size = sizeof(struct ss_batch),
 	.init = ss_batch_init,
 	.unmapped = ss_batch_unmapped,
 	.release = ss_batch_release,
 };
-
-static int ss_batch_mmap(struct vm_area_struct *vma)
-{
-	if (vma->vm_pgoff != SPLITSTACK_BATCH_OFFSET >> PAGE_SHIFT)
-		return -ENXIO;
-	return ss_page_mmap(vma, &ss_batch_type);
-}
 
 static int ss_batch_arm(void *arg, const struct ss_caller *caller)
 {
@@ -161,16 +155,13 @@ static int ss_batch_arm(void *arg, const struct ss_caller *caller)
 	return 0;
 }
 
-static const struct ss_command ss_batch_commands[] = {
-	SS_COMMAND(RING, ring, flags, ss_batch_notify),
-	SS_COMMAND(ARM, arm, reserved, ss_batch_arm),
-	{}
-};
-
 struct ss_part ss_batch_part = {
 	.features = SPLITSTACK_FEATURE_BATCH,
-	.commands = ss_batch_commands,
-	.mmap = ss_batch_mmap,
+	.commands = {
+		SS_COMMAND(RING, ring, flags, ss_batch_notify),
+		SS_COMMAND(ARM, arm, reserved, ss_batch_arm),
+	},
+	.page = &ss_batch_type,
 	.session_size = sizeof(u32),
 	.created = ss_batch_add_session,
 	.migrating = ss_batch_publish,

@@ -105,10 +105,10 @@ static int ss_spin_watch(void *arg, const struct ss_caller *caller)
 	return changed ? 0 : ss_spin_give_up();
 }
 
-static const struct ss_command ss_spin_commands[] = {
-	SS_COMMAND(SPIN, spin, reserved, ss_spin),
-	SS_COMMAND(WATCH, watch, reserved, ss_spin_watch),
-	{}
+struct ss_part ss_spin_part = {
+	.features = SPLITSTACK_FEATURE_SPIN,
+	.commands = {
+		SS_COMMAND(SPIN, spin, reserved, ss_spin),
+		SS_COMMAND(WATCH, watch, reserved, ss_spin_watch),
+	},
 };
-
-struct ss_part ss_spin_part = { .features = SPLITSTACK_FEATURE_SPIN, .commands = ss_spin_commands };

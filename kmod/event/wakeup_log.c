@@ -30,6 +30,7 @@ static int ss_wakeup_log_wake(struct wait_queue_entry *waiter, unsigned int mode
 	struct splitstack_journal *shared = log->page.shared;
 	struct splitstack_wakeup *entry;
 
+	BUILD_BUG_ON(sizeof(*shared) > PAGE_SIZE);
 	this_cpu_write(ss_session_waking, NULL);
 	entry = &shared->entries[log->head++ % SPLITSTACK_JOURNAL_ENTRIES];
 	WRITE_ONCE(entry->fd, s ? READ_ONCE(s->fd) : -1);
@@ -49,17 +50,10 @@ static void ss_wakeup_log_unmapped(struct ss_page *page)
 }
 
 static const struct ss_page_type ss_wakeup_log_type = {
+	.offset = SPLITSTACK_JOURNAL_OFFSET,
 	.size = sizeof(struct ss_wakeup_log),
 	.unmapped = ss_wakeup_log_unmapped,
 };
-
-static int ss_wakeup_log_mmap(struct vm_area_struct *vma)
-{
-	BUILD_BUG_ON(sizeof(struct splitstack_journal) > PAGE_SIZE);
-	if (vma->vm_pgoff != SPLITSTACK_JOURNAL_OFFSET >> PAGE_SHIFT)
-		return -ENXIO;
-	return ss_page_mmap(vma, &ss_wakeup_log_type);
-}
 
 /* Such a file has one wait queue, which lasts as long as it does. */
 static bool ss_wakeup_log_file_is_epoll(const struct file *file)
@@ -108,13 +102,8 @@ static int ss_wakeup_log_attach(void *arg, const struct ss_caller *caller)
 	return err;
 }
 
-static const struct ss_command ss_wakeup_log_commands[] = {
-	SS_COMMAND(ATTACH, attach, flags, ss_wakeup_log_attach),
-	{}
-};
-
 struct ss_part ss_wakeup_log_part = {
 	.features = SPLITSTACK_FEATURE_JOURNAL,
-	.commands = ss_wakeup_log_commands,
-	.mmap = ss_wakeup_log_mmap,
+	.commands = { SS_COMMAND(ATTACH, attach, flags, ss_wakeup_log_attach) },
+	.page = &ss_wakeup_log_type,
 };

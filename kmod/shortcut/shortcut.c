@@ -242,16 +242,11 @@ static void ss_shortcut_describe(struct ss_session *s, struct splitstack_session
 	}
 }
 
-static const struct ss_command ss_shortcut_commands[] = {
-	SS_COMMAND(JOIN, join, tx_offset, ss_shortcut_join),
-	{}
-};
-
 struct ss_part ss_shortcut_part = {
 	.init = ss_monitor_init,
 	.exit = ss_monitor_exit,
 	.features = SPLITSTACK_FEATURE_SHORTCUT,
-	.commands = ss_shortcut_commands,
+	.commands = { SS_COMMAND(JOIN, join, tx_offset, ss_shortcut_join) },
 	.session_size = sizeof(struct ss_pairing),
 	.migrating = ss_pairing_begin,
 	.recalled = ss_pairing_end,
