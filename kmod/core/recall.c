@@ -228,24 +228,7 @@ void ss_session_leave(struct ss_session *s)
 int ss_session_recvmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len,
 		       int flags)
 {
-	int ret;
-
 	flags &= ~SS_MSG_FLAGS;
-	if (flags & MSG_ERRQUEUE)
-		return ss_native_ops(sock)->recvmsg(sock, msg, len, flags);
-	ss_session_enter(s, SPLITSTACK_REASON_CALL);
-	ret = ss_native_ops(sock)->recvmsg(sock, msg, len, flags);
-	ss_session_leave(s);
-	return ret;
-}
-
-int ss_session_ioctl(struct ss_session *s, struct socket *sock, unsigned int cmd,
-		     unsigned long arg)
-{
-	int ret;
-
-	ss_session_enter(s, SPLITSTACK_REASON_CALL);
-	ret = ss_native_ops(sock)->ioctl(sock, cmd, arg);
-	ss_session_leave(s);
-	return ret;
+	return ss_session_call(flags & MSG_ERRQUEUE ? NULL : s,
+			       ss_native_ops(sock)->recvmsg(sock, msg, len, flags));
 }

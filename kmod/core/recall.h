@@ -19,7 +19,16 @@ void ss_session_enter(struct ss_session *s, enum splitstack_reason reason);
 void ss_session_leave(struct ss_session *s);
 int ss_session_recvmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len,
 		       int flags);
-int ss_session_ioctl(struct ss_session *s, struct socket *sock, unsigned int cmd,
-		     unsigned long arg);
+
+/* The result of @call, made between ss_session_enter() and ss_session_leave(). */
+#define ss_session_call(s, call) ({				\
+	struct ss_session *__s = (s);				\
+	ssize_t __ret;						\
+								\
+	ss_session_enter(__s, SPLITSTACK_REASON_CALL);		\
+	__ret = (call);						\
+	ss_session_leave(__s);					\
+	__ret;							\
+})
 
 #endif

@@ -15,13 +15,7 @@
 #include "tcp/tcp.h"
 #include "udp/udp.h"
 
-static struct ss_session *ss_trap_call(struct socket *sock)
-{
-	struct ss_session *s = ss_table_find(sock->sk);
-
-	ss_session_enter(s, SPLITSTACK_REASON_CALL);
-	return s;
-}
+#define ss_trap_call(sock, call)	ss_session_call(ss_table_find((sock)->sk), call)
 
 /*
  * The caller drops a hold on the owner of the socket's operations, which is this module.
@@ -57,11 +51,7 @@ static int ss_trap_release(struct socket *sock)
 
 static int ss_trap_connect(struct socket *sock, struct sockaddr_unsized *addr, int len, int flags)
 {
-	struct ss_session *s = ss_trap_call(sock);
-	int ret = ss_native_ops(sock)->connect(sock, addr, len, flags);
-
-	ss_session_leave(s);
-	return ret;
+	return ss_trap_call(sock, ss_native_ops(sock)->connect(sock, addr, len, flags));
 }
 
 /* A socket that was disconnected may listen; its children get no traps. */
@@ -80,40 +70,24 @@ static int ss_trap_accept(struct socket *sock, struct socket *child, SS_ACCEPT_P
 
 static int ss_trap_shutdown(struct socket *sock, int how)
 {
-	struct ss_session *s = ss_trap_call(sock);
-	int ret = ss_native_ops(sock)->shutdown(sock, how);
-
-	ss_session_leave(s);
-	return ret;
+	return ss_trap_call(sock, ss_native_ops(sock)->shutdown(sock, how));
 }
 
 static ssize_t ss_trap_splice_read(struct socket *sock, loff_t *pos, struct pipe_inode_info *pipe,
 				   size_t len, unsigned int flags)
 {
-	struct ss_session *s = ss_trap_call(sock);
-	ssize_t ret = ss_native_ops(sock)->splice_read(sock, pos, pipe, len, flags);
-
-	ss_session_leave(s);
-	return ret;
+	return ss_trap_call(sock, ss_native_ops(sock)->splice_read(sock, pos, pipe, len, flags));
 }
 
 static ssize_t ss_trap_sendpage(struct socket *sock, struct page *page, int offset, size_t len,
 				int flags)
 {
-	struct ss_session *s = ss_trap_call(sock);
-	ssize_t ret = ss_sendpage(ss_native_ops(sock), sock, page, offset, len, flags);
-
-	ss_session_leave(s);
-	return ret;
+	return ss_trap_call(sock, ss_sendpage(ss_native_ops(sock), sock, page, offset, len, flags));
 }
 
 static int ss_trap_gettstamp(struct socket *sock, void __user *stamp, bool timeval, bool time32)
 {
-	struct ss_session *s = ss_trap_call(sock);
-	int ret = ss_native_ops(sock)->gettstamp(sock, stamp, timeval, time32);
-
-	ss_session_leave(s);
-	return ret;
+	return ss_trap_call(sock, ss_native_ops(sock)->gettstamp(sock, stamp, timeval, time32));
 }
 
 /* This comes with the socket locked or not, so it can only freeze. */

@@ -182,7 +182,7 @@ static int ss_tcp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg
 	if (ret >= 0)
 		return put_user(ret, (int __user *)arg);
 
-	return ss_session_ioctl(s, sock, cmd, arg);
+	return ss_session_call(s, ss_native_ops(sock)->ioctl(sock, cmd, arg));
 }
 
 /* TCP fills @info from its empty queues; add what is in the TX ring. */
@@ -215,14 +215,11 @@ static int ss_tcp_getsockopt(struct ss_session *s, struct socket *sock, int leve
 			     char __user *value, int __user *len)
 {
 	bool receives = level == SOL_TCP && name == TCP_ZEROCOPY_RECEIVE;
-	int ret;
 
 	if (level == SOL_TCP && name == TCP_INFO)
 		return ss_tcp_get_info(s, sock, (struct tcp_info __user *)value, len);
-	ss_session_enter(receives ? s : NULL, SPLITSTACK_REASON_CALL);
-	ret = ss_native_ops(sock)->getsockopt(sock, level, name, value, len);
-	ss_session_leave(receives ? s : NULL);
-	return ret;
+	return ss_session_call(receives ? s : NULL,
+			       ss_native_ops(sock)->getsockopt(sock, level, name, value, len));
 }
 
 /* Would a call that has moved some bytes stop here, short of an error? */
@@ -243,15 +240,11 @@ static int ss_tcp_defer_error(struct sock *sk, int err)
 int ss_tcp_sendmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len)
 {
 	bool rest = msg->msg_flags & MSG_SPLITSTACK_REST;
-	int ret;
 
 	if (rest && ss_tcp_rest_is_cut(sock->sk))
 		return 0;
 	msg->msg_flags = (msg->msg_flags & ~SS_MSG_FLAGS) | (rest ? MSG_NOSIGNAL : 0);
-	ss_session_enter(s, SPLITSTACK_REASON_CALL);
-	ret = ss_native_ops(sock)->sendmsg(sock, msg, len);
-	ss_session_leave(s);
-	return ret;
+	return ss_session_call(s, ss_native_ops(sock)->sendmsg(sock, msg, len));
 }
 
 static void ss_tcp_woken(struct ss_session *s)

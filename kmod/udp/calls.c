@@ -129,7 +129,7 @@ static int ss_udp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg
 	ret = ss_udp_next_len(s);
 	if (ret >= 0)
 		return put_user(ret, (int __user *)arg);
-	return ss_session_ioctl(s, sock, cmd, arg);
+	return ss_session_call(s, ss_native_ops(sock)->ioctl(sock, cmd, arg));
 }
 
 static int ss_udp_count_kernel(atomic64_t *bytes, int ret)
