@@ -132,30 +132,6 @@ static int ss_udp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg
 	return ss_session_call(s, ss_native_ops(sock)->ioctl(sock, cmd, arg));
 }
 
-static int ss_udp_count_kernel(atomic64_t *bytes, int ret)
-{
-	if (bytes && ret > 0)
-		atomic64_add(ret, bytes);
-	return ret;
-}
-
-/* Sending keeps no state in the slot, so the kernel can do it without a recall. */
-static int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
-{
-	struct ss_session *s = ss_table_find(sock->sk);
-	int ret;
-
-	if (msg->msg_flags & MSG_SPLITSTACK) {
-		if (msg->msg_flags & MSG_SPLITSTACK_DATAGRAMS)
-			return s ? ss_udp_output_each(s, msg) : 0;
-		if (s && ss_session_is_live(s) && ss_udp_output(s, msg, len, &ret))
-			return ret;
-		msg->msg_flags &= ~SS_MSG_FLAGS;
-	}
-	return ss_udp_count_kernel(s ? &ss_udp(s)->tx_kernel : NULL,
-				   ss_native_ops(sock)->sendmsg(sock, msg, len));
-}
-
 static void ss_udp_woken(struct ss_session *s)
 {
 	if (!ss_udp_queue_is_empty(s->sk) || ss_sock_has_error(s->sk))

@@ -7,6 +7,7 @@
 #include <net/ip6_checksum.h>
 #include <net/ip6_route.h>
 
+#include "core/table.h"
 #include "path/egress.h"
 #include "udp/udp.h"
 
@@ -229,7 +230,7 @@ static __always_inline bool ss_udp_may_output(const struct sock *sk, const struc
 
 /*
  * Sends up to @most datagrams by one route: the first @len bytes, and then each
- * element of the vector. Returns how many went, or the first one's error.
+ * element of the vector. Returns how many went, or the first one's error. Needs no lock.
  */
 static int ss_udp_output_run(struct ss_session *s, struct msghdr *msg, size_t len, int most)
 {
@@ -268,15 +269,6 @@ static int ss_udp_output_run(struct ss_session *s, struct msghdr *msg, size_t le
 	return done ?: err;
 }
 
-/* Returns false if the call is the kernel's, with nothing done. Needs no lock. */
-bool ss_udp_output(struct ss_session *s, struct msghdr *msg, size_t len, int *result)
-{
-	int done = ss_udp_output_run(s, msg, len, 1);
-
-	*result = done < 0 ? done : len;
-	return done;
-}
-
 static int ss_udp_output_next(struct ss_session *s, struct msghdr *msg, int most)
 {
 	size_t len = msg_data_left(msg) ? iov_iter_single_seg_count(&msg->msg_iter) : 0;
@@ -285,9 +277,27 @@ static int ss_udp_output_next(struct ss_session *s, struct msghdr *msg, int most
 }
 
 /* The first goes alone: a peer on this host may refuse it, and the rest must then stay. */
-int ss_udp_output_each(struct ss_session *s, struct msghdr *msg)
+static int ss_udp_output_each(struct ss_session *s, struct msghdr *msg)
 {
 	int done = ss_udp_output_next(s, msg, 1);
 
 	return done > 0 ? done + max(ss_udp_output_next(s, msg, SS_UDP_RUN_MAX), 0) : done;
+}
+
+/* Sending keeps no state in the slot, so the kernel can do it without a recall. */
+int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
+{
+	struct ss_session *s = ss_table_find(sock->sk);
+	int done;
+
+	if (msg->msg_flags & MSG_SPLITSTACK) {
+		if (msg->msg_flags & MSG_SPLITSTACK_DATAGRAMS)
+			return s ? ss_udp_output_each(s, msg) : 0;
+		done = s && ss_session_is_live(s) ? ss_udp_output_run(s, msg, len, 1) : 0;
+		if (done)
+			return done < 0 ? done : len;
+		msg->msg_flags &= ~SS_MSG_FLAGS;
+	}
+	return ss_udp_count_kernel(s ? &ss_udp(s)->tx_kernel : NULL,
+				   ss_native_ops(sock)->sendmsg(sock, msg, len));
 }

@@ -139,6 +139,13 @@ static inline void ss_udp_count_drops(struct ss_session *s)
 	ss_udp(s)->drops = drops;
 }
 
+static inline int ss_udp_count_kernel(atomic64_t *bytes, int ret)
+{
+	if (bytes && ret > 0)
+		atomic64_add(ret, bytes);
+	return ret;
+}
+
 /* import.c; the socket is locked, but for ss_udp_import_more(). */
 void ss_udp_import(struct ss_session *s);
 void ss_udp_import_more(struct ss_session *s);
@@ -155,8 +162,7 @@ void ss_udp_drain(struct ss_session *s);
 void ss_udp_data_ready(struct sock *sk);
 
 /* output.c */
-bool ss_udp_output(struct ss_session *s, struct msghdr *msg, size_t len, int *result);
-int ss_udp_output_each(struct ss_session *s, struct msghdr *msg);
+int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);
 
 /* calls.c */
 u32 ss_udp_controls(const struct sock *sk);
