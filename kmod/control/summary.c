@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Sums over sessions, which outlive them; uapi calls one a tally.
- * An entry's traffic is added whenever
- * its place or reason is about to change, so the data path does nothing here.
+ * Sums over sessions, which outlive them; uapi calls one a tally. A session's traffic is
+ * added whenever its place or reason is about to change, so the data path does nothing here.
  */
 #include <linux/random.h>
 #include <linux/xarray.h>
@@ -25,15 +24,14 @@ struct ss_mark {
 	u64 missed;
 };
 
+/* A session's. Under the socket lock. */
 struct ss_summary_entry {
 	struct list_head node;
-	struct ss_summary *summary;
-	struct ss_session *session;
+	struct ss_summary *summary;	/* NULL unless it is enrolled */
 	struct ss_mark mark;
 };
 
-/* The session's, or NULL. Under the socket lock. */
-#define ss_summary_entry(s) (*(struct ss_summary_entry **)ss_part_state(&ss_summary_part, s))
+#define ss_summary_entry(s)	((struct ss_summary_entry *)ss_part_state(&ss_summary_part, s))
 
 /* By the low half of the key. The high half is random, so others cannot enrol. */
 static DEFINE_XARRAY_FLAGS(ss_summaries, XA_FLAGS_ALLOC1 | XA_FLAGS_ACCOUNT);
@@ -111,7 +109,7 @@ static struct ss_mark ss_summary_add(struct splitstack_tally *sum,
 				     const struct ss_summary_entry *entry)
 {
 	const struct ss_mark *then = &entry->mark;
-	struct ss_session *s = entry->session;
+	struct ss_session *s = ss_part_session(&ss_summary_part, entry);
 	struct ss_mark now = ss_summary_measure(s);
 	bool migrated = rcu_access_pointer(s->slot);
 
@@ -149,23 +147,16 @@ static int ss_summary_read(void *arg, const struct ss_caller *caller)
 
 int ss_summary_enrol(struct ss_session *s, u64 key)
 {
-	struct ss_summary_entry *entry;
+	struct ss_summary_entry *entry = ss_summary_entry(s);
 	struct ss_summary *summary;
 
-	if (ss_summary_entry(s))
-		return ss_summary_entry(s)->summary->sum.key == key ? 0 : -EBUSY;
+	if (entry->summary)
+		return entry->summary->sum.key == key ? 0 : -EBUSY;
 	summary = ss_summary_get(key);
 	if (!summary)
 		return -ENOENT;
-	entry = kmalloc(sizeof(*entry), GFP_KERNEL_ACCOUNT);
-	if (!entry) {
-		ss_summary_put(summary);
-		return -ENOMEM;
-	}
-	*entry = (struct ss_summary_entry) {
-		.summary = summary, .session = s, .mark = ss_summary_measure(s)
-	};
-	ss_summary_entry(s) = entry;
+	entry->summary = summary;
+	entry->mark = ss_summary_measure(s);
 
 	mutex_lock(&summary->lock);
 	list_add(&entry->node, &summary->entries);
@@ -178,7 +169,7 @@ void ss_summary_update(struct ss_session *s)
 {
 	struct ss_summary_entry *entry = ss_summary_entry(s);
 
-	if (!entry)
+	if (!entry->summary)
 		return;
 	mutex_lock(&entry->summary->lock);
 	entry->mark = ss_summary_add(&entry->summary->sum, entry);
@@ -189,24 +180,22 @@ static void ss_summary_leave(struct ss_session *s)
 {
 	struct ss_summary_entry *entry = ss_summary_entry(s);
 
-	if (!entry)
+	if (!entry->summary)
 		return;
 	lock_sock(s->sk);
 	ss_summary_update(s);
-	ss_summary_entry(s) = NULL;
 	release_sock(s->sk);
 
 	mutex_lock(&entry->summary->lock);
 	list_del(&entry->node);
 	mutex_unlock(&entry->summary->lock);
 	ss_summary_put(entry->summary);
-	kfree(entry);
 }
 
 struct ss_part ss_summary_part = {
 	.features = SPLITSTACK_FEATURE_TALLY,
 	.commands = { SS_COMMAND(TALLY, tally, key, ss_summary_read) },
-	.session_size = sizeof(struct ss_summary_entry *),
+	.session_size = sizeof(struct ss_summary_entry),
 	.recalled = ss_summary_update,
 	.ended = ss_summary_leave,
 };
