@@ -123,35 +123,41 @@ static struct ss_allowance ss_quota_of_memory(u64 id, u64 limit, u64 free)
 	};
 }
 
-/* That of @memcg, which may be NULL, or of the ancestor with the lowest limit. */
-static struct ss_allowance ss_quota_of_cgroup(struct mem_cgroup *memcg, u64 *free)
-{
-	u64 id = 0, lowest = totalram_pages();
+/* What bounds a cgroup, among itself and its ancestors. In pages. */
+struct ss_cgroup_bounds {
+	u64 id;		/* of the one with the lowest limit */
+	u64 limit;
+	u64 free;	/* the least that any has left */
+};
 
-	*free = lowest;
+/* @memcg may be NULL. */
+static struct ss_cgroup_bounds ss_quota_cgroup_bounds(struct mem_cgroup *memcg)
+{
+	struct ss_cgroup_bounds bounds = { .limit = totalram_pages(), .free = totalram_pages() };
+
 #ifdef CONFIG_MEMCG
 	for (; memcg; memcg = parent_mem_cgroup(memcg)) {
 		u64 limit = min(READ_ONCE(memcg->memory.max), READ_ONCE(memcg->memory.high));
+		u64 used = min_t(u64, limit, page_counter_read(&memcg->memory));
 
-		*free = min(*free, limit - min_t(u64, limit, page_counter_read(&memcg->memory)));
-		if (limit <= lowest) {
-			lowest = limit;
-			id = cgroup_id(memcg->css.cgroup);
+		bounds.free = min(bounds.free, limit - used);
+		if (limit <= bounds.limit) {
+			bounds.limit = limit;
+			bounds.id = cgroup_id(memcg->css.cgroup);
 		}
 	}
 #endif
-	return ss_quota_of_memory(id, lowest, *free);
+	return bounds;
 }
 
 /* A cgroup never refuses an atomic charge, and the program would pay for the excess. */
 bool ss_quota_socket_has_room(const struct sock *sk, size_t bytes)
 {
-	u64 free = U64_MAX;
-
 #ifdef CONFIG_MEMCG
-	ss_quota_of_cgroup(sk->sk_memcg, &free);
+	return bytes >> PAGE_SHIFT <= ss_quota_cgroup_bounds(sk->sk_memcg).free / 2;
+#else
+	return true;
 #endif
-	return bytes >> PAGE_SHIFT <= free / 2;
 }
 
 int ss_quota_charge(struct ss_quota *quota, size_t bytes)
@@ -168,11 +174,10 @@ int ss_quota_charge_optional(struct ss_quota *quota, size_t bytes)
 {
 	struct ss_allowance host = ss_quota_of_memory(0, totalram_pages(), si_mem_available());
 	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(current->mm);
-	u64 free;
-	int err;
+	struct ss_cgroup_bounds cgroup = ss_quota_cgroup_bounds(memcg);
 
-	err = ss_quota_charge(quota, bytes) ?: ss_quota_add(quota, SS_SCOPE_HOST, host, -ENOMEM) ?:
-	      ss_quota_add(quota, SS_SCOPE_CGROUP, ss_quota_of_cgroup(memcg, &free), -ENOMEM);
 	mem_cgroup_put(memcg);
-	return err;
+	return ss_quota_charge(quota, bytes) ?: ss_quota_add(quota, SS_SCOPE_HOST, host, -ENOMEM) ?:
+	       ss_quota_add(quota, SS_SCOPE_CGROUP,
+			    ss_quota_of_memory(cgroup.id, cgroup.limit, cgroup.free), -ENOMEM);
 }

@@ -36,7 +36,7 @@ static bool ss_shrinker_await(struct ss_slot *slot)
 	long left = until - jiffies;
 
 	return !until || left <= 0 || current_is_kswapd() ||
-	       wait_var_event_timeout(&slot->busy, atomic_read(&slot->busy) != 1, left);
+	       wait_var_event_timeout(&slot->busy, atomic_read(&slot->busy) != SS_SLOT_BUSY, left);
 }
 
 static unsigned long ss_shrinker_scan(struct shrinker *shrinker, struct shrink_control *sc)
@@ -48,7 +48,7 @@ static unsigned long ss_shrinker_scan(struct shrinker *shrinker, struct shrink_c
 
 	list_lru_shrink_walk(&ss_optional_slots, sc, ss_shrinker_choose, &chosen);
 	for (i = 0; i < chosen.count; i++)
-		if (atomic_read(&chosen.slots[i]->busy) == 1) {
+		if (atomic_read(&chosen.slots[i]->busy) == SS_SLOT_BUSY) {
 			cmpxchg(&chosen.slots[i]->wanted_until, 0, jiffies + SS_SHRINKER_PATIENCE);
 			ss_session_freeze_sock(READ_ONCE(chosen.slots[i]->sk),
 					       SPLITSTACK_REASON_MEMORY);

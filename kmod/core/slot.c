@@ -88,7 +88,8 @@ bool ss_slot_empty(struct ss_slot *slot)
 
 	if (!mutex_trylock(&slot->lock))
 		return false;
-	empty = atomic_read_acquire(&slot->busy) != 1 && slot->nr_pages && !ss_slot_is_lent(slot);
+	empty = atomic_read_acquire(&slot->busy) != SS_SLOT_BUSY && slot->nr_pages &&
+		!ss_slot_is_lent(slot);
 	if (empty) {
 		atomic_set(&slot->busy, SPLITSTACK_SLOT_EMPTIED);
 		WRITE_ONCE(slot->control->busy, SPLITSTACK_SLOT_EMPTIED);
@@ -114,7 +115,8 @@ static void ss_slot_unused_work(struct work_struct *work)
 {
 	struct ss_slot *slot = container_of(to_delayed_work(work), struct ss_slot, unused_work);
 
-	if (!ss_slot_empty(slot) && atomic_read(&slot->busy) != 1 && READ_ONCE(slot->nr_pages))
+	if (!ss_slot_empty(slot) && atomic_read(&slot->busy) != SS_SLOT_BUSY &&
+	    READ_ONCE(slot->nr_pages))
 		ss_slot_note_unused(slot);
 }
 
@@ -300,7 +302,7 @@ static bool ss_slot_occupy(struct ss_slot *slot)
 	bool vacant;
 
 	mutex_lock(&slot->lock);
-	vacant = !atomic_cmpxchg(&slot->busy, 0, 1);
+	vacant = !atomic_cmpxchg(&slot->busy, 0, SS_SLOT_BUSY);
 	mutex_unlock(&slot->lock);
 	if (!vacant)
 		return false;
@@ -340,7 +342,7 @@ void ss_slot_open(struct ss_slot *slot)
 	WRITE_ONCE(slot->tx_flags, 0);
 	slot->diverted = false;
 	generation = (u64)slot->generation << SPLITSTACK_GENERATION_SHIFT;
-	WRITE_ONCE(control->busy, 1);
+	WRITE_ONCE(control->busy, SS_SLOT_BUSY);
 	WRITE_ONCE(control->reason, SPLITSTACK_REASON_NONE);
 	WRITE_ONCE(control->offer, 0);
 	WRITE_ONCE(control->nearby, 0);

@@ -10,6 +10,8 @@
 #include "core/quota.h"
 #include "core/ring.h"
 
+#define SS_SLOT_BUSY	1
+
 /*
  * The memory shared with a program for one session. Its mapping holds a reference,
  * and its users hold one between them. Readiness is read under RCU alone.
@@ -26,7 +28,7 @@ struct ss_slot {
 	struct ss_channel *channel;	/* lasts a grace period past the session */
 	u32 generation;
 	const struct sock *sk;	/* of its session, to find that by; not held */
-	atomic_t busy;		/* 0, 1 or SPLITSTACK_SLOT_EMPTIED */
+	atomic_t busy;		/* 0, SS_SLOT_BUSY or SPLITSTACK_SLOT_EMPTIED */
 	refcount_t users;	/* while busy: the session, and whatever else uses its rings */
 	struct kref ref;
 	struct rcu_work free_work;

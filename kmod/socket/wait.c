@@ -6,8 +6,8 @@
 #include <linux/sched/clock.h>
 #include <net/busy_poll.h>
 
+#include "core/recall.h"
 #include "socket/socket.h"
-#include "tcp/tcp.h"
 
 struct ss_waiter {
 	struct wait_queue_entry entry;
@@ -182,7 +182,7 @@ int ss_wait_to_send(struct ss_session *s, struct socket *sock, int flags)
 	ss_session_service(s);	/* a raw SO_SNDBUF may have moved the limit */
 	rcu_read_lock();
 	slot = rcu_dereference(s->slot);
-	has_room = slot && ss_tcp_has_room(s->sk, slot, false);
+	has_room = slot && s->proto->has_room(s->sk, slot, false);
 	rcu_read_unlock();
 	if (!has_room && (!ss_session_is_out(s) || ss_wait_is_timed(timeout)))
 		return 0;

@@ -338,6 +338,7 @@ const struct ss_proto ss_tcp_proto = {
 	.follows_option = ss_tcp_follows_option,
 	.option_changed = ss_tcp_option_changed,
 	.getsockopt = ss_tcp_getsockopt,
+	.has_room = ss_tcp_has_room,
 	.woken = ss_tcp_woken,
 	.recvmsg = ss_tcp_recvmsg,
 	.defer_error = ss_tcp_defer_error,
