@@ -8,7 +8,7 @@ INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
 UDEVDIR ?= $(PREFIX)/lib/udev
 
-HEADERS := userlib/libsplitstack.h $(wildcard uapi/*.h)
+HEADERS := userlib/libsplitstack.h $(filter-out %_spin.h,$(wildcard uapi/*.h))
 COMMAND_PAGES := $(wildcard Documentation/man/*.1)
 LIBRARY_CALLS := $(shell sed -n 's/^\s*\(splitstack_\w*\);/\1/p' $(LIB_MAP))
 LIBRARY_FILE := libsplitstack.so.$(VERSION)

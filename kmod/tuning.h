@@ -32,11 +32,6 @@
 /* This many are sent with bottom halves off once: a round of a device's poll. */
 #define SS_UDP_RUN_MAX		NAPI_POLL_WEIGHT
 
-/* Below this a spin is not worth its start. */
-#define SS_SPIN_MIN_NS		1000
-/* Sleeping lengthens waits, which hides that spinning would pay: so it is tried this often. */
-#define SS_SPIN_RETRY_WAITS	128
-
 /* How often to look for an untrapped reader, which only a wake-up hides from a migration. */
 #define SS_UNTRAPPED_LOOK_INTERVAL	(HZ / 4)
 /* How long a socket that was closed without its traps may keep the module loaded. */

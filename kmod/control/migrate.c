@@ -251,7 +251,7 @@ static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *req
 		request->generation = slot->generation;
 		WRITE_ONCE(s->fd, request->fd);
 		WRITE_ONCE(s->spin_max_ns, request->spin_us * NSEC_PER_USEC);
-		WRITE_ONCE(s->spin_ns, s->spin_max_ns);
+		WRITE_ONCE(s->spin_backoff, (struct splitstack_backoff) {});
 	} else if (s && !ss_session_slot(s)) {
 		s->reason = request->reason;
 	}

@@ -20,6 +20,7 @@
 #include "core/native.h"
 #include "core/net.h"
 #include "sock.h"
+#include "uapi/splitstack_spin.h"
 
 enum ss_place {
 	SS_IN_KERNEL,
@@ -59,8 +60,7 @@ struct ss_session {
 
 	int fd;				/* by which it last migrated */
 	u32 spin_max_ns;
-	u32 spin_ns;
-	atomic_t spinless_waits;
+	struct splitstack_backoff spin_backoff;
 
 	fl_owner_t owner;		/* the descriptor table that migrated it */
 	struct pid *pid;		/* that last tried to; under the session's lock */

@@ -35,6 +35,25 @@ static bool ss_wait_spin(struct ss_session *s, u64 until)
 	return true;
 }
 
+/* Threads that share a socket race for its backoff, to no harm. */
+static bool ss_wait_spin_if_due(struct ss_session *s)
+{
+	struct splitstack_backoff backoff = READ_ONCE(s->spin_backoff);
+	u32 spin_ns = READ_ONCE(s->spin_max_ns);
+	bool paid = false;
+
+	if (!spin_ns || num_online_cpus() == 1)
+		return false;
+	if (backoff.skips) {
+		backoff.skips--;
+	} else {
+		paid = ss_wait_spin(s, local_clock() + spin_ns);
+		backoff = splitstack_spin_adapt(backoff, paid);
+	}
+	WRITE_ONCE(s->spin_backoff, backoff);
+	return paid;
+}
+
 #ifdef CONFIG_NET_RX_BUSY_POLL
 static bool ss_wait_polling_is_over(void *session, unsigned long start)
 {
@@ -62,19 +81,6 @@ static bool ss_wait_poll_device(struct ss_session *s)
 	return false;
 }
 #endif
-
-/* Threads that share a socket race here, to no harm. */
-static void ss_wait_adapt(struct ss_session *s, u64 waited_ns)
-{
-	u32 max_ns = READ_ONCE(s->spin_max_ns), spin_ns = READ_ONCE(s->spin_ns) / 2;
-
-	if (spin_ns < SS_SPIN_MIN_NS)
-		spin_ns = 0;
-	if (waited_ns <= max_ns ||
-	    (!spin_ns && atomic_inc_return(&s->spinless_waits) % SS_SPIN_RETRY_WAITS == 0))
-		spin_ns = max_ns;
-	WRITE_ONCE(s->spin_ns, spin_ns);
-}
 
 int ss_wait_wake(struct wait_queue_entry *entry, unsigned int mode, int sync, void *key)
 {
@@ -109,27 +115,10 @@ static int ss_wait_sleep(struct ss_session *s, struct socket *sock, __poll_t eve
 	return err;
 }
 
-static int ss_wait_to_read(struct ss_session *s, struct socket *sock, __poll_t events,
-			   long timeout)
-{
-	u64 start;
-	int err = 0;
-
-	if (ss_wait_poll_device(s))
-		return 0;
-	if (!READ_ONCE(s->spin_max_ns) || num_online_cpus() == 1)
-		return ss_wait_sleep(s, sock, events, timeout);
-	start = local_clock();
-	if (!ss_wait_spin(s, start + READ_ONCE(s->spin_ns)))
-		err = ss_wait_sleep(s, sock, events, timeout);
-	ss_wait_adapt(s, local_clock() - start);
-	return err;
-}
-
 /* Waits for EPOLLIN or EPOLLOUT. Fails as the socket's own blocking call would. */
 static int ss_wait(struct ss_session *s, struct socket *sock, __poll_t events, long timeout)
 {
-	int err;
+	int err = 0;
 
 	events |= EPOLLERR | EPOLLHUP;
 	if (ss_wait_is_over(s, sock, events, false))
@@ -142,7 +131,8 @@ static int ss_wait(struct ss_session *s, struct socket *sock, __poll_t events, l
 	/* TCP sends no SIGIO for data that a reader is waiting for. */
 	if (s->proto->is_stream)
 		sk_set_bit(SOCKWQ_ASYNC_WAITDATA, s->sk);
-	err = ss_wait_to_read(s, sock, events, timeout);
+	if (!ss_wait_poll_device(s) && !ss_wait_spin_if_due(s))
+		err = ss_wait_sleep(s, sock, events, timeout);
 	sk_clear_bit(SOCKWQ_ASYNC_WAITDATA, s->sk);
 	return err;
 }

@@ -62,7 +62,6 @@
 
 /* Event loops. */
 #define DEFAULT_SPIN_US		200	/* over a LAN's round trip, under most servers' work */
-#define SPIN_SKIPS_MAX		256	/* waits; a slow peer then costs under 1 us for each */
 #define SELECT_FDS_MAX		64	/* their poll set is on the stack */
 #define ANSWERS_PER_CHECK	16	/* bounds the harm of an epoll_ctl that no hook saw */
 #define ANSWERS_WITH_SHORTCUT	128	/* a check also costs each shortcut's writer a doorbell */

@@ -28,26 +28,14 @@ static bool spin_suits_mask(const sigset_t *mask)
 
 bool spin_is_due(const sigset_t *mask)
 {
-	if (spinner.skips) {
-		spinner.skips--;
+	if (spinner.backoff.skips) {
+		spinner.backoff.skips--;
 		return false;
 	}
 	/* SO_BUSY_POLL, too, makes a session unsure. */
 	return settings.spin_us && !spin_is_kernels &&
 	       ready_descriptor(descriptor_find(spinner.fd), POLLIN, NULL) != READY_UNSURE &&
 	       (!mask || spin_suits_mask(mask));
-}
-
-/* One failure is free, since waits for a quick peer and a slow one often alternate. */
-static void spin_adapt(bool paid)
-{
-	if (paid) {
-		spinner.penalty = 0;
-		return;
-	}
-	spinner.fd = -1;
-	spinner.skips = spinner.penalty;
-	spinner.penalty = size_min(2UL * spinner.penalty + 1, SPIN_SKIPS_MAX);
 }
 
 static int spin_in_module(const struct pollfd *set, size_t count, const struct watch *watch,
@@ -77,7 +65,9 @@ int spin(const struct pollfd *set, size_t count, const struct watch *watch, int6
 		spin_us = *timeout_ns / NSEC_PER_USEC;
 	err = spin_in_module(set, count, watch, spin_us);
 	errno = saved;
-	spin_adapt(!err);
+	spinner.backoff = splitstack_spin_adapt(spinner.backoff, !err);
+	if (err)
+		spinner.fd = -1;
 	if (timed) {
 		int64_t left = deadline - clock_now_ns();
 

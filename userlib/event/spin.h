@@ -1,9 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Whether a thread's event loop should spin before it sleeps. A blocking receive's spin, in the
- * module, starts again after any short wait, as a failure there is nearly free. Here a failure
- * costs two system calls, and on a busy CPU every spin fails, so only a success counts.
- */
+/* Whether a thread's event loop should spin before it sleeps. */
 #ifndef USERLIB_EVENT_SPIN_H
 #define USERLIB_EVENT_SPIN_H
 
@@ -11,11 +7,11 @@
 #include <signal.h>
 
 #include "event/ready.h"
+#include "uapi/splitstack_spin.h"
 
 struct spinner {
 	int fd;			/* the migrated socket last read since a spin failed, or -1 */
-	uint32_t skips;		/* waits to sleep through before the next spin */
-	uint32_t penalty;	/* the skips after the next failure */
+	struct splitstack_backoff backoff;
 };
 
 extern __thread struct spinner spinner;
