@@ -204,6 +204,31 @@ static void ss_admin_switch(bool enabled)
 	mutex_unlock(&ss_switch_lock);
 }
 
+/* What in a namespace keeps sessions off the direct path. */
+static void ss_admin_survey(const struct net *net, u32 *tx, u32 *rx)
+{
+	const struct nf_hook_entries *security;
+	int ipv4;
+
+	*tx = cgroup_bpf_enabled(CGROUP_INET_EGRESS) ? BIT(SPLITSTACK_DETOUR_CGROUP) : 0;
+	*rx = ss_direct_has_packet_socket(net) ? BIT(SPLITSTACK_DETOUR_READER) : 0;
+	if (ss_direct_has_ipsec(net, NULL, XFRM_POLICY_OUT))
+		*tx |= BIT(SPLITSTACK_DETOUR_IPSEC);
+	if (ss_direct_has_ipsec(net, NULL, XFRM_POLICY_IN))
+		*rx |= BIT(SPLITSTACK_DETOUR_IPSEC);
+	rcu_read_lock();
+	for (ipv4 = 0; ipv4 <= 1; ipv4++) {
+		if (ss_direct_filters_output(net, ipv4, &security))
+			*tx |= BIT(SPLITSTACK_DETOUR_NETFILTER);
+		if (ss_direct_filters_input(net, ipv4))
+			*rx |= BIT(SPLITSTACK_DETOUR_NETFILTER);
+		if (ss_direct_has_raw_reader(net, ipv4, IPPROTO_TCP) ||
+		    ss_direct_has_raw_reader(net, ipv4, IPPROTO_UDP))
+			*rx |= BIT(SPLITSTACK_DETOUR_READER);
+	}
+	rcu_read_unlock();
+}
+
 static int ss_admin_host(void *arg, const struct ss_caller *caller)
 {
 	struct splitstack_host *host = arg;
@@ -216,7 +241,7 @@ static int ss_admin_host(void *arg, const struct ss_caller *caller)
 	if (host->flags)
 		ss_admin_switch(host->flags == SPLITSTACK_HOST_ENABLE);
 	host->enabled = READ_ONCE(ss_enabled);
-	ss_direct_survey(current->nsproxy->net_ns, &host->tx_detours, &host->rx_detours);
+	ss_admin_survey(current->nsproxy->net_ns, &host->tx_detours, &host->rx_detours);
 	return 0;
 }
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Making and ending sessions, and the core itself. */
+/* Making, listing and ending sessions; starting and stopping the core itself. */
 #include <linux/module.h>
 
 #include "core/part.h"
@@ -10,7 +10,9 @@ struct ss_native ss_natives[2][2] __ro_after_init;
 struct workqueue_struct *ss_workqueue __ro_after_init;
 DEFINE_PER_CPU(const struct ss_session *, ss_session_waking);
 bool ss_enabled __read_mostly = true;
+DEFINE_HASHTABLE(ss_table, SS_TABLE_BITS);
 
+static DEFINE_SPINLOCK(ss_table_lock);
 static struct kmem_cache *ss_session_cache __ro_after_init;
 
 /* The socket is locked. */
@@ -30,7 +32,9 @@ struct ss_session *ss_session_create(struct sock *sk)
 	sock_hold(sk);
 	__module_get(THIS_MODULE);
 	ss_tell_parts(created, s);
-	ss_table_add(s);
+	spin_lock(&ss_table_lock);
+	hlist_add_head_rcu(&s->node, &ss_table[hash_ptr(sk, SS_TABLE_BITS)]);
+	spin_unlock(&ss_table_lock);
 	return s;
 }
 
@@ -54,8 +58,29 @@ void ss_session_end(struct ss_session *s)
 	cancel_work_sync(&s->import_work);	/* first, as it may arm the watchdog */
 	timer_delete_sync(&s->watchdog);
 	ss_tell_parts(ended, s);
-	ss_table_remove(s);
+	spin_lock(&ss_table_lock);
+	hlist_del_rcu(&s->node);
+	spin_unlock(&ss_table_lock);
 	call_rcu(&s->rcu, ss_session_free);
+}
+
+/* Visits the sessions of @net, or of all namespaces if that is NULL, under RCU. */
+void ss_table_for_each(const struct net *net, void (*visit)(struct ss_session *s, void *arg),
+		       void *arg)
+{
+	struct hlist_head *chain;
+	struct ss_session *s;
+
+	for (chain = ss_table; chain < ss_table + HASH_SIZE(ss_table); chain++) {
+		if (hlist_empty(chain))
+			continue;
+		rcu_read_lock();
+		hlist_for_each_entry_rcu(s, chain, node)
+			if (!net || net_eq(sock_net(s->sk), net))
+				visit(s, arg);
+		rcu_read_unlock();
+		cond_resched();
+	}
 }
 
 int ss_core_init(void)

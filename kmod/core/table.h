@@ -1,4 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * From a socket to its session. sk_user_data will not do: others may want it
+ * while the session is in the kernel, and some take it without asking.
+ */
 #ifndef SS_TABLE_H
 #define SS_TABLE_H
 
@@ -30,8 +34,7 @@ static inline struct ss_session *ss_table_find(const struct sock *sk)
 	return s;
 }
 
-void ss_table_add(struct ss_session *s);
-void ss_table_remove(struct ss_session *s);
+/* lifetime.c */
 void ss_table_for_each(const struct net *net, void (*visit)(struct ss_session *s, void *arg),
 		       void *arg);
 

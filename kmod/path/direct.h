@@ -163,6 +163,4 @@ static __always_inline enum splitstack_detour ss_direct_rx_detour(const struct s
 	return SPLITSTACK_DETOUR_NONE;
 }
 
-void ss_direct_survey(const struct net *net, u32 *tx_detours, u32 *rx_detours);
-
 #endif

@@ -6,6 +6,8 @@
 #include "path/flow.h"
 #include "path/ingress.h"
 
+void *ss_direct_own_hook __read_mostly;
+
 static __always_inline bool ss_ingress_has_ports(struct sk_buff *skb, unsigned int offset)
 {
 	return likely(!skb_shared(skb) && pskb_may_pull(skb, offset + sizeof(struct udphdr)));
