@@ -125,6 +125,8 @@ struct ss_proto {
 	/* The kernel's own, unless this has an answer. May be NULL. */
 	int (*getsockopt)(struct ss_session *s, struct socket *sock, int level, int name,
 			  char __user *value, int __user *len);
+	/* Answers an ioctl. Fails with EAGAIN if that takes a recall, or else with ENOIOCTLCMD. */
+	int (*queue_length)(struct ss_session *s, unsigned int cmd);
 	/* A stream's: is there room to send, or enough of it @to_wake a writer? */
 	bool (*has_room)(const struct sock *sk, const struct ss_slot *slot, bool to_wake);
 	/* A wait to receive has ended. */

@@ -44,6 +44,8 @@ static __always_inline struct neighbour *ss_egress_choose(struct ss_session *s, 
 	enum splitstack_detour detour = ss_direct_tx_detour(s, skb_dst(skb), ipv4, &security);
 	struct neighbour *neighbour = NULL;
 
+	skb->priority = READ_ONCE(s->sk->sk_priority);
+	skb->mark = READ_ONCE(s->sk->sk_mark);
 	if (likely(!detour)) {
 		skb->dev = skb_dst(skb)->dev;
 		neighbour = ss_egress_neighbour(skb, ipv4, daddr);
@@ -143,8 +145,6 @@ static __always_inline int ss_egress_ipv4(struct ss_session *s, struct sk_buff *
 	ip->daddr = fl4->daddr;
 	ip_select_ident_segs(net, skb, sk, segments);
 	skb->protocol = htons(ETH_P_IP);
-	skb->priority = READ_ONCE(sk->sk_priority);
-	skb->mark = READ_ONCE(sk->sk_mark);
 
 	neighbour = ss_egress_choose(s, skb, true, &fl4->daddr,
 				     ss_egress_segment_len(skb, segments));
@@ -173,8 +173,6 @@ static inline void ss_egress_push_ipv6(struct sock *sk, struct sk_buff *skb, str
 	ip->saddr = fl6->saddr;
 	ip->daddr = fl6->daddr;
 	skb->protocol = htons(ETH_P_IPV6);
-	skb->priority = READ_ONCE(sk->sk_priority);
-	skb->mark = READ_ONCE(sk->sk_mark);
 }
 
 static inline int ss_egress_ipv6(struct ss_session *s, struct sk_buff *skb, struct flowi6 *fl6,

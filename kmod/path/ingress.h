@@ -8,7 +8,6 @@
 #define SS_INGRESS_H
 
 #include <linux/if_vlan.h>
-#include <linux/netfilter_ipv6.h>
 #include <net/dst_metadata.h>
 #include <net/inet_ecn.h>
 #include <net/ip6_fib.h>
@@ -126,11 +125,9 @@ static __always_inline bool ss_ingress_header_is_sound(struct ss_arrival *a)
 
 static __always_inline bool ss_ingress_sum_is_right(const struct ss_arrival *a, u8 protocol)
 {
-	if (likely(skb_csum_unnecessary(a->skb)))
-		return true;
-	if (a->ipv4)
-		return !nf_ip_checksum(a->skb, NF_INET_PRE_ROUTING, ss_ingress_offset(a), protocol);
-	return !nf_ip6_checksum(a->skb, NF_INET_PRE_ROUTING, ss_ingress_offset(a), protocol);
+	return likely(skb_csum_unnecessary(a->skb)) ||
+	       !nf_checksum(a->skb, NF_INET_PRE_ROUTING, ss_ingress_offset(a), protocol,
+			    a->ipv4 ? AF_INET : AF_INET6);
 }
 
 /* There is no way back to IP from here. Leaves the packet at its transport header. */

@@ -90,6 +90,17 @@ static int ss_trap_gettstamp(struct socket *sock, void __user *stamp, bool timev
 	return ss_trap_call(sock, ss_native_ops(sock)->gettstamp(sock, stamp, timeval, time32));
 }
 
+static int ss_trap_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
+{
+	struct ss_session *s = ss_table_find(sock->sk);
+	int len = s ? s->proto->queue_length(s, cmd) : -ENOIOCTLCMD;
+
+	if (len >= 0)
+		return put_user(len, (int __user *)arg);
+	return ss_session_call(len == -ENOIOCTLCMD ? NULL : s,
+			       ss_native_ops(sock)->ioctl(sock, cmd, arg));
+}
+
 /* This comes with the socket locked or not, so it can only freeze. */
 static int ss_trap_set_peek_off(struct sock *sk, int value)
 {
@@ -208,6 +219,7 @@ static void ss_trap_build(struct ss_native *native)
 	native->traps.accept = ss_trap_accept;
 	native->traps.shutdown = ss_trap_shutdown;
 	native->traps.gettstamp = ss_trap_gettstamp;
+	native->traps.ioctl = ss_trap_ioctl;
 	native->traps.setsockopt = ss_trap_setsockopt;
 	native->traps.getsockopt = ss_trap_getsockopt;
 	native->traps.recvmsg = ss_trap_recvmsg;

@@ -62,25 +62,20 @@ static bool ss_wait_polling_is_over(void *session, unsigned long start)
 	return ss_session_unread(s) || !ss_session_is_live(s) || signal_pending(current) ||
 	       sk_busy_loop_end(s->sk, start);
 }
+#endif
 
 /* SO_BUSY_POLL is owed its time on the device's queue, whatever the spin has learnt. */
 static bool ss_wait_poll_device(struct ss_session *s)
 {
-	struct sock *sk = s->sk;
-
-	if (!sk_can_busy_loop(sk))
+	if (!sk_can_busy_loop(s->sk))
 		return false;
-	napi_busy_loop(READ_ONCE(sk->sk_napi_id), ss_wait_polling_is_over, s,
-		       READ_ONCE(sk->sk_prefer_busy_poll),
-		       READ_ONCE(sk->sk_busy_poll_budget) ?: BUSY_POLL_BUDGET);
+#ifdef CONFIG_NET_RX_BUSY_POLL
+	napi_busy_loop(READ_ONCE(s->sk->sk_napi_id), ss_wait_polling_is_over, s,
+		       READ_ONCE(s->sk->sk_prefer_busy_poll),
+		       READ_ONCE(s->sk->sk_busy_poll_budget) ?: BUSY_POLL_BUDGET);
+#endif
 	return ss_session_unread(s);
 }
-#else
-static bool ss_wait_poll_device(struct ss_session *s)
-{
-	return false;
-}
-#endif
 
 int ss_wait_wake(struct wait_queue_entry *entry, unsigned int mode, int sync, void *key)
 {

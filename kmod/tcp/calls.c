@@ -166,23 +166,17 @@ static int ss_tcp_queue_length(struct ss_session *s, unsigned int cmd)
 	return 0;	/* SIOCATMARK: urgent data is a recall */
 }
 
-static int ss_tcp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
+static int ss_tcp_ioctl(struct ss_session *s, unsigned int cmd)
 {
-	struct ss_session *s = ss_table_find(sock->sk);
-	int ret = -1;
 	bool slow;
+	int len;
 
-	if (!s || (cmd != SIOCINQ && cmd != SIOCOUTQ && cmd != SIOCOUTQNSD && cmd != SIOCATMARK))
-		return ss_native_ops(sock)->ioctl(sock, cmd, arg);
-
+	if (cmd != SIOCINQ && cmd != SIOCOUTQ && cmd != SIOCOUTQNSD && cmd != SIOCATMARK)
+		return -ENOIOCTLCMD;
 	slow = lock_sock_fast(s->sk);
-	if (ss_session_is_live(s))
-		ret = ss_tcp_queue_length(s, cmd);
+	len = ss_session_is_live(s) ? ss_tcp_queue_length(s, cmd) : -EAGAIN;
 	unlock_sock_fast(s->sk, slow);
-	if (ret >= 0)
-		return put_user(ret, (int __user *)arg);
-
-	return ss_session_call(s, ss_native_ops(sock)->ioctl(sock, cmd, arg));
+	return len;
 }
 
 /* TCP fills @info from its empty queues; add what is in the TX ring. */
@@ -280,7 +274,6 @@ static int ss_tcp_recvmsg(struct ss_session *s, struct socket *sock, struct msgh
 static void ss_tcp_set_traps(struct ss_native *native)
 {
 	native->traps.poll = ss_tcp_poll;
-	native->traps.ioctl = ss_tcp_ioctl;
 	native->traps.set_rcvlowat = ss_tcp_set_rcvlowat;
 }
 
@@ -338,6 +331,7 @@ const struct ss_proto ss_tcp_proto = {
 	.follows_option = ss_tcp_follows_option,
 	.option_changed = ss_tcp_option_changed,
 	.getsockopt = ss_tcp_getsockopt,
+	.queue_length = ss_tcp_ioctl,
 	.has_room = ss_tcp_has_room,
 	.woken = ss_tcp_woken,
 	.recvmsg = ss_tcp_recvmsg,

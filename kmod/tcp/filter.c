@@ -4,8 +4,6 @@
  * of migrated sessions that are on the main path. Whatever it leaves goes on to
  * TCP untouched, so a packet that fails a check is judged and counted there.
  */
-#include <linux/netfilter_ipv4.h>
-#include <linux/netfilter_ipv6.h>
 #include <net/inet6_hashtables.h>
 
 #include "core/table.h"
@@ -61,13 +59,9 @@ static bool ss_filter_is_sound(struct sock *sk, struct sk_buff *skb,
 	if (skb->pkt_type != PACKET_HOST)
 		return false;
 	skb->csum_valid = 0;	/* it may speak of a tunnel's header */
-	if (ss_filter_is_ipv4(state))
-		return (skb_csum_unnecessary(skb) ||
-			!nf_ip_checksum(skb, state->hook, offset, IPPROTO_TCP)) &&
-		       xfrm4_policy_check(sk, XFRM_POLICY_IN, skb);
 	return (skb_csum_unnecessary(skb) ||
-		!nf_ip6_checksum(skb, state->hook, offset, IPPROTO_TCP)) &&
-	       xfrm6_policy_check(sk, XFRM_POLICY_IN, skb);
+		!nf_checksum(skb, state->hook, offset, IPPROTO_TCP, state->pf)) &&
+	       xfrm_policy_check(sk, XFRM_POLICY_IN, skb, state->pf);
 }
 
 /* What IP notes of each segment; the route spares the next one its lookup. */

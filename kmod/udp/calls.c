@@ -98,11 +98,13 @@ static __poll_t ss_udp_poll(struct file *file, struct socket *sock, poll_table *
 	return unread || ss_session_unread(s) ? mask | EPOLLIN | EPOLLRDNORM : mask;
 }
 
-/* The length of the next datagram, or -1 if only the kernel can say. */
-static int ss_udp_next_len(struct ss_session *s)
+/* The length of the next datagram. */
+static int ss_udp_next_len(struct ss_session *s, unsigned int cmd)
 {
 	int len = -1;
 
+	if (cmd != SIOCINQ)
+		return -ENOIOCTLCMD;
 	ss_udp_fill(s);
 	spin_lock_bh(&s->lock);
 	if (s->state == SS_MIGRATED) {
@@ -116,20 +118,7 @@ static int ss_udp_next_len(struct ss_session *s)
 			len = 0;
 	}
 	spin_unlock_bh(&s->lock);
-	return len;
-}
-
-static int ss_udp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
-{
-	struct ss_session *s = ss_table_find(sock->sk);
-	int ret;
-
-	if (!s || cmd != SIOCINQ)
-		return ss_native_ops(sock)->ioctl(sock, cmd, arg);
-	ret = ss_udp_next_len(s);
-	if (ret >= 0)
-		return put_user(ret, (int __user *)arg);
-	return ss_session_call(s, ss_native_ops(sock)->ioctl(sock, cmd, arg));
+	return len < 0 ? -EAGAIN : len;
 }
 
 static void ss_udp_woken(struct ss_session *s)
@@ -159,7 +148,6 @@ static int ss_udp_defer_error(struct sock *sk, int err)
 static void ss_udp_set_traps(struct ss_native *native)
 {
 	native->traps.poll = ss_udp_poll;
-	native->traps.ioctl = ss_udp_ioctl;
 	native->traps.sendmsg = ss_udp_sendmsg;
 }
 
@@ -206,6 +194,7 @@ const struct ss_proto ss_udp_proto = {
 	.describe = ss_udp_describe,
 	.set_traps = ss_udp_set_traps,
 	.follows_option = ss_udp_follows_option,
+	.queue_length = ss_udp_next_len,
 	.woken = ss_udp_woken,
 	.recvmsg = ss_udp_recvmsg,
 	.defer_error = ss_udp_defer_error,
