@@ -194,14 +194,13 @@ static void ss_admin_switch(bool enabled)
 {
 	struct splitstack_recall all = { .choice.flags = SPLITSTACK_CHOOSE_EVERYWHERE };
 
-	mutex_lock(&ss_switch_lock);
+	guard(mutex)(&ss_switch_lock);
 	/* A session that the walk misses is new, and its migration sees this. */
 	smp_store_mb(ss_enabled, enabled);
 	if (enabled)
 		ss_table_for_each(NULL, ss_admin_release_one, NULL);
 	else
 		ss_admin_recall(&all, NULL);
-	mutex_unlock(&ss_switch_lock);
 }
 
 /* What in a namespace keeps sessions off the direct path. */
@@ -252,16 +251,13 @@ static void ss_admin_catch_up(struct ss_session *s, void *unused)
 
 static int ss_admin_stats(void *arg, const struct ss_caller *caller)
 {
-	struct splitstack_stats *stats = kmalloc(sizeof(*stats), GFP_KERNEL);
-	int err;
+	struct splitstack_stats *stats __free(kfree) = kmalloc(sizeof(*stats), GFP_KERNEL);
 
 	if (!stats)
 		return -ENOMEM;
 	ss_table_for_each(current->nsproxy->net_ns, ss_admin_catch_up, NULL);
 	ss_net_read_stats(current->nsproxy->net_ns, stats);
-	err = ss_command_reply(caller->user, caller->size, stats, sizeof(*stats));
-	kfree(stats);
-	return err;
+	return ss_command_reply(caller->user, caller->size, stats, sizeof(*stats));
 }
 
 struct ss_part ss_admin_part = {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A session's way out of the kernel, and into a larger slot; and the other ioctls on a socket. */
 #include <linux/fdtable.h>
-#include <linux/file.h>
 
 #include "control/control.h"
 #include "core/recall.h"
@@ -275,8 +274,7 @@ static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *req
 static int ss_migrate(void *arg, const struct ss_caller *caller)
 {
 	struct splitstack_migrate *request = arg;
-	struct socket *sock;
-	int err;
+	struct socket *sock __free(ss_socket) = NULL;
 
 	if ((request->flags & ~SS_MIGRATE_FLAGS) || request->spin_us > SPLITSTACK_SPIN_MAX ||
 	    (request->flags & SS_MIGRATE_ACK) == SS_MIGRATE_ACK)
@@ -284,16 +282,14 @@ static int ss_migrate(void *arg, const struct ss_caller *caller)
 	sock = ss_command_socket(request->fd, request->cookie);
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
-	err = ss_migrate_socket(sock, request, ss_migrate_held(caller, sock));
-	sockfd_put(sock);
-	return err;
+	return ss_migrate_socket(sock, request, ss_migrate_held(caller, sock));
 }
 
 static int ss_migrate_enrol(void *arg, const struct ss_caller *caller)
 {
 	const struct splitstack_enrol *request = arg;
 	struct ss_session *s;
-	struct socket *sock;
+	struct socket *sock __free(ss_socket) = NULL;
 	int err = -EAGAIN;
 
 	if (request->reason && request->reason != SPLITSTACK_REASON_LIMIT &&
@@ -311,7 +307,6 @@ static int ss_migrate_enrol(void *arg, const struct ss_caller *caller)
 		s->reason = request->reason;
 	}
 	release_sock(sock->sk);
-	sockfd_put(sock);
 	return err;
 }
 
@@ -319,7 +314,7 @@ static int ss_migrate_return(void *arg, const struct ss_caller *caller)
 {
 	const struct splitstack_return *request = arg;
 	struct ss_session *s;
-	struct socket *sock;
+	struct socket *sock __free(ss_socket) = NULL;
 
 	if (request->flags & ~SPLITSTACK_RETURN_BULK)
 		return -EINVAL;
@@ -330,7 +325,6 @@ static int ss_migrate_return(void *arg, const struct ss_caller *caller)
 	if (s)
 		ss_session_recall(s, request->flags ? SPLITSTACK_REASON_BULK :
 						      SPLITSTACK_REASON_RETURNED);
-	sockfd_put(sock);
 	return 0;
 }
 
@@ -338,7 +332,7 @@ static int ss_migrate_query(void *arg, const struct ss_caller *caller)
 {
 	struct splitstack_query *query = arg;
 	struct ss_session *s;
-	struct socket *sock;
+	struct socket *sock __free(ss_socket) = NULL;
 
 	if (query->flags || query->reserved)
 		return -EINVAL;
@@ -362,7 +356,6 @@ static int ss_migrate_query(void *arg, const struct ss_caller *caller)
 		query->tx_bytes = atomic64_read(&s->tx_bytes);
 		query->rx_bytes = atomic64_read(&s->rx_bytes);
 	}
-	sockfd_put(sock);
 	return 0;
 }
 

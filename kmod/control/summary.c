@@ -158,10 +158,9 @@ int ss_summary_enrol(struct ss_session *s, u64 key)
 	entry->summary = summary;
 	entry->mark = ss_summary_measure(s);
 
-	mutex_lock(&summary->lock);
+	guard(mutex)(&summary->lock);
 	list_add(&entry->node, &summary->entries);
 	summary->sum.sessions++;
-	mutex_unlock(&summary->lock);
 	return 0;
 }
 
@@ -171,9 +170,8 @@ void ss_summary_update(struct ss_session *s)
 
 	if (!entry->summary)
 		return;
-	mutex_lock(&entry->summary->lock);
+	guard(mutex)(&entry->summary->lock);
 	entry->mark = ss_summary_add(&entry->summary->sum, entry);
-	mutex_unlock(&entry->summary->lock);
 }
 
 static void ss_summary_leave(struct ss_session *s)

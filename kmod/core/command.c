@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* From an ioctl to the part that has it: by the device, or by a socket and a handle. */
-#include <linux/file.h>
-
 #include "core/part.h"
 
 /* A handle is an empty mapping, which holds the open device in place of a descriptor. */
@@ -13,7 +11,7 @@ static bool ss_command_knows(const struct sock *sk)
 	       sk->sk_type != SOCK_RAW && sk->sk_protocol == ss_native(sk)->proto->protocol;
 }
 
-/* @cookie is the socket's, or 0. Release with sockfd_put(). */
+/* @cookie is the socket's, or 0. The result is for a variable with __free(ss_socket). */
 struct socket *ss_command_socket(int fd, u64 cookie)
 {
 	struct socket *sock;

@@ -6,6 +6,8 @@
 #ifndef SS_PART_H
 #define SS_PART_H
 
+#include <linux/file.h>
+
 #include "core/session.h"
 
 /* How an ioctl came. One that only replies copies its reply out itself. */
@@ -58,6 +60,8 @@ int ss_command_by_socket(struct sock *sk, int name, void __user *value, int *len
 int ss_command_map_handle(struct vm_area_struct *vma);
 struct socket *ss_command_socket(int fd, u64 cookie);
 int ss_command_reply(void __user *to, size_t size, const void *from, size_t known);
+
+DEFINE_FREE(ss_socket, struct socket *, IS_ERR_OR_NULL(_T) ? (void)0 : sockfd_put(_T))
 
 /* Up to NULL. main.c has the list. */
 extern struct ss_part *const ss_parts[];

@@ -189,9 +189,8 @@ static void ss_slot_vm_open(struct vm_area_struct *vma)
 	struct ss_slot *slot = vma->vm_private_data;
 
 	kref_get(&slot->ref);
-	mutex_lock(&slot->lock);
+	guard(mutex)(&slot->lock);
 	slot->mappings++;
-	mutex_unlock(&slot->lock);
 }
 
 static void ss_slot_vm_close(struct vm_area_struct *vma)
@@ -217,7 +216,7 @@ static vm_fault_t ss_slot_vm_fault(struct vm_fault *vmf)
 	struct page *page;
 	int err;
 
-	mutex_lock(&slot->lock);
+	guard(mutex)(&slot->lock);
 	if (index <= slot->nr_pages) {
 		page = ss_slot_page(slot, index);
 	} else {
@@ -225,7 +224,6 @@ static vm_fault_t ss_slot_vm_fault(struct vm_fault *vmf)
 		slot->scratch = page;
 	}
 	err = page ? vm_insert_page(vmf->vma, vmf->address, page) : -ENOMEM;
-	mutex_unlock(&slot->lock);
 	return !err || err == -EBUSY ? VM_FAULT_NOPAGE : vmf_error(err);
 }
 
@@ -299,12 +297,8 @@ int ss_slot_mmap(struct vm_area_struct *vma)
 
 static bool ss_slot_occupy(struct ss_slot *slot)
 {
-	bool vacant;
-
-	mutex_lock(&slot->lock);
-	vacant = !atomic_cmpxchg(&slot->busy, 0, SS_SLOT_BUSY);
-	mutex_unlock(&slot->lock);
-	if (!vacant)
+	guard(mutex)(&slot->lock);
+	if (atomic_cmpxchg(&slot->busy, 0, SS_SLOT_BUSY))
 		return false;
 	WRITE_ONCE(slot->sk, NULL);
 	WRITE_ONCE(slot->wanted_until, 0);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Spinning for an event loop, where signals and the scheduler's wishes can be seen. */
-#include <linux/file.h>
 #include <linux/poll.h>
 #include <linux/sched/clock.h>
 #include <linux/slab.h>

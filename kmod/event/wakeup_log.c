@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A page that tells a program why its epoll instance was woken. uapi calls it a journal. */
-#include <linux/file.h>
 #include <linux/magic.h>
 #include <linux/poll.h>
 

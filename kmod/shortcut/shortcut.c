@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Making a shortcut, as its ends join, and taking it apart. */
-#include <linux/file.h>
-
 #include "core/table.h"
 #include "shortcut/lane.h"
 #include "tcp/tcp.h"
@@ -185,19 +183,27 @@ static void ss_shortcut_keep_view(struct ss_lane *lane, struct file *view)
 		ss_view_revoke(view);
 }
 
-static int ss_shortcut_join_socket(struct sock *sk, struct splitstack_join *request)
+static int ss_shortcut_join(void *arg, const struct ss_caller *caller)
 {
-	struct ss_session *s = ss_table_find(sk);
+	struct socket *sock __free(ss_socket) = NULL;
+	struct splitstack_join *request = arg;
+	struct ss_session *s;
 	struct ss_lane *lane;
 	struct file *view;
 
+	if (request->flags || request->reserved)
+		return -EINVAL;
+	sock = ss_command_socket(request->fd, request->cookie);
+	if (IS_ERR(sock))
+		return PTR_ERR(sock);
 	request->pairing = SPLITSTACK_PAIRING_NONE;
+	s = ss_table_find(sock->sk);
 	if (!s)
 		return -EAGAIN;
-	lock_sock(sk);
+	lock_sock(s->sk);
 	lane = ss_shortcut_prepare(s);
 	request->pairing = ss_pairing(s)->state;
-	release_sock(sk);
+	release_sock(s->sk);
 	if (IS_ERR(lane))
 		return PTR_ERR(lane);
 
@@ -209,22 +215,6 @@ static int ss_shortcut_join_socket(struct sock *sk, struct splitstack_join *requ
 	ss_shortcut_put(lane->shortcut);
 	ss_session_service(s);
 	return PTR_ERR_OR_ZERO(view);
-}
-
-static int ss_shortcut_join(void *arg, const struct ss_caller *caller)
-{
-	struct splitstack_join *request = arg;
-	struct socket *sock;
-	int err;
-
-	if (request->flags || request->reserved)
-		return -EINVAL;
-	sock = ss_command_socket(request->fd, request->cookie);
-	if (IS_ERR(sock))
-		return PTR_ERR(sock);
-	err = ss_shortcut_join_socket(sock->sk, request);
-	sockfd_put(sock);
-	return err;
 }
 
 static void ss_shortcut_describe(struct ss_session *s, struct splitstack_session *to)

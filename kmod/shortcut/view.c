@@ -5,7 +5,6 @@
  * in the middle of a copy then, and gets zeroes rather than a signal.
  */
 #include <linux/anon_inodes.h>
-#include <linux/file.h>
 #include <linux/mman.h>
 #include <linux/module.h>
 

@@ -5,7 +5,6 @@
  * owner closes any descriptor of the file, in any way, and not when a child
  * does: so a lock on the socket's last possible byte reports just those closes.
  */
-#include <linux/file.h>
 #include <linux/module.h>
 
 #include "core/recall.h"

@@ -229,27 +229,26 @@ static unsigned int ss_filter(void *priv, struct sk_buff *skb, const struct nf_h
 int ss_filter_hook(struct net *net)
 {
 	struct ss_net *sn = ss_net(net);
-	int i, err = 0;
+	int i, err;
 
 	/* Pairs with the release below. */
 	if (smp_load_acquire(&sn->hooked))
 		return 0;
-	mutex_lock(&ss_filter_hook_lock);
-	if (!sn->hooked) {
-		WRITE_ONCE(ss_direct_own_hook, ss_filter);
-		for (i = 0; i < ARRAY_SIZE(sn->hooks); i++)
-			sn->hooks[i] = (struct nf_hook_ops) {
-				.hook = ss_filter,
-				.priv = sn,
-				.pf = i ? NFPROTO_IPV6 : NFPROTO_IPV4,
-				.hooknum = NF_INET_LOCAL_IN,
-				.priority = INT_MAX,
-			};
-		err = nf_register_net_hooks(net, sn->hooks, ARRAY_SIZE(sn->hooks));
-		/* Whoever sees this skips the mutex. */
-		smp_store_release(&sn->hooked, !err);
-	}
-	mutex_unlock(&ss_filter_hook_lock);
+	guard(mutex)(&ss_filter_hook_lock);
+	if (sn->hooked)
+		return 0;
+	WRITE_ONCE(ss_direct_own_hook, ss_filter);
+	for (i = 0; i < ARRAY_SIZE(sn->hooks); i++)
+		sn->hooks[i] = (struct nf_hook_ops) {
+			.hook = ss_filter,
+			.priv = sn,
+			.pf = i ? NFPROTO_IPV6 : NFPROTO_IPV4,
+			.hooknum = NF_INET_LOCAL_IN,
+			.priority = INT_MAX,
+		};
+	err = nf_register_net_hooks(net, sn->hooks, ARRAY_SIZE(sn->hooks));
+	/* Whoever sees this skips the mutex. */
+	smp_store_release(&sn->hooked, !err);
 	return err;
 }
 
