@@ -47,17 +47,6 @@ static int ss_admin_walk(struct ss_walk *walk, void (*visit)(struct ss_session *
 	return 0;
 }
 
-static void ss_admin_describe_ends(struct splitstack_session *to, struct sock *sk)
-{
-	to->cookie = ss_sock_cookie(sk);
-	to->netns = sock_net(sk)->ns.inum;
-	to->family = sk->sk_family;
-	to->protocol = sk->sk_protocol;
-	to->sport = inet_sk(sk)->inet_sport;
-	to->dport = sk->sk_dport;
-	ss_sock_addresses(sk, (struct in6_addr *)to->saddr, (struct in6_addr *)to->daddr);
-}
-
 static void ss_admin_describe_place(struct splitstack_session *to, struct ss_session *s)
 {
 	const struct ss_slot *slot;
@@ -84,8 +73,16 @@ static void ss_admin_describe_place(struct splitstack_session *to, struct ss_ses
 /* @to starts zeroed. The socket is not locked, so the totals may be a packet off. */
 void ss_admin_describe(struct splitstack_session *to, struct ss_session *s)
 {
+	struct sock *sk = s->sk;
+
 	ss_session_catch_up(s);
-	ss_admin_describe_ends(to, s->sk);
+	to->cookie = ss_sock_cookie(sk);
+	to->netns = sock_net(sk)->ns.inum;
+	to->family = sk->sk_family;
+	to->protocol = sk->sk_protocol;
+	to->sport = inet_sk(sk)->inet_sport;
+	to->dport = sk->sk_dport;
+	ss_sock_addresses(sk, (struct in6_addr *)to->saddr, (struct in6_addr *)to->daddr);
 	ss_admin_describe_place(to, s);
 	to->migrations = READ_ONCE(s->migrations);
 	to->recalls = READ_ONCE(s->recalls);

@@ -196,13 +196,6 @@ static enum splitstack_reason ss_migrate_adopt(struct socket *sock, struct ss_se
 	return SPLITSTACK_REASON_NONE;
 }
 
-static void ss_migrate_note_attempt(struct ss_session *s, const struct splitstack_migrate *request)
-{
-	WRITE_ONCE(s->flags, request->flags & s->proto->flags);
-	WRITE_ONCE(s->tx_detour, SPLITSTACK_DETOUR_UNTRIED);
-	WRITE_ONCE(s->rx_detour, SPLITSTACK_DETOUR_UNTRIED);
-}
-
 static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_slot *slot,
 						struct splitstack_migrate *request, int held)
 {
@@ -220,7 +213,9 @@ static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_s
 	reason = ss_migrate_adopt(sock, &s, held);
 	if (reason)
 		return reason;
-	ss_migrate_note_attempt(s, request);
+	WRITE_ONCE(s->flags, request->flags & s->proto->flags);
+	WRITE_ONCE(s->tx_detour, SPLITSTACK_DETOUR_UNTRIED);
+	WRITE_ONCE(s->rx_detour, SPLITSTACK_DETOUR_UNTRIED);
 	return s->proto->refusal(s, slot, request) ?: ss_migrate_out(s, sock, slot, held);
 }
 

@@ -36,6 +36,13 @@ struct ss_account {
 	u64 bytes;
 };
 
+/* The memory of the host, or of a cgroup and its ancestors. In pages. */
+struct ss_bounds {
+	u64 id;		/* of the cgroup with the lowest limit, or 0 */
+	u64 limit;
+	u64 free;	/* the least that any has left */
+};
+
 /* What may be charged to one account. */
 struct ss_allowance {
 	u64 id;
@@ -115,25 +122,18 @@ static struct ss_allowance ss_quota_of_limit(u64 id, const struct ss_limit *limi
 	};
 }
 
-/* Rings leave at least as much free as they take. Both are in pages. */
-static struct ss_allowance ss_quota_of_memory(u64 id, u64 limit, u64 free)
+/* Rings leave at least as much free as they take. */
+static struct ss_allowance ss_quota_of_memory(struct ss_bounds bounds)
 {
-	return (struct ss_allowance) {
-		id, UINT_MAX, min(div_u64(limit, SS_QUOTA_SHARE), free) << PAGE_SHIFT
-	};
+	u64 pages = min(div_u64(bounds.limit, SS_QUOTA_SHARE), bounds.free);
+
+	return (struct ss_allowance) { bounds.id, UINT_MAX, pages << PAGE_SHIFT };
 }
 
-/* What bounds a cgroup, among itself and its ancestors. In pages. */
-struct ss_cgroup_bounds {
-	u64 id;		/* of the one with the lowest limit */
-	u64 limit;
-	u64 free;	/* the least that any has left */
-};
-
 /* @memcg may be NULL. */
-static struct ss_cgroup_bounds ss_quota_cgroup_bounds(struct mem_cgroup *memcg)
+static struct ss_bounds ss_quota_cgroup_bounds(struct mem_cgroup *memcg)
 {
-	struct ss_cgroup_bounds bounds = { .limit = totalram_pages(), .free = totalram_pages() };
+	struct ss_bounds bounds = { .limit = totalram_pages(), .free = totalram_pages() };
 
 #ifdef CONFIG_MEMCG
 	for (; memcg; memcg = parent_mem_cgroup(memcg)) {
@@ -172,12 +172,12 @@ int ss_quota_charge(struct ss_quota *quota, size_t bytes)
 
 int ss_quota_charge_optional(struct ss_quota *quota, size_t bytes)
 {
-	struct ss_allowance host = ss_quota_of_memory(0, totalram_pages(), si_mem_available());
+	struct ss_bounds host = { .limit = totalram_pages(), .free = si_mem_available() };
 	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(current->mm);
-	struct ss_cgroup_bounds cgroup = ss_quota_cgroup_bounds(memcg);
+	struct ss_bounds cgroup = ss_quota_cgroup_bounds(memcg);
 
 	mem_cgroup_put(memcg);
-	return ss_quota_charge(quota, bytes) ?: ss_quota_add(quota, SS_SCOPE_HOST, host, -ENOMEM) ?:
-	       ss_quota_add(quota, SS_SCOPE_CGROUP,
-			    ss_quota_of_memory(cgroup.id, cgroup.limit, cgroup.free), -ENOMEM);
+	return ss_quota_charge(quota, bytes) ?:
+	       ss_quota_add(quota, SS_SCOPE_HOST, ss_quota_of_memory(host), -ENOMEM) ?:
+	       ss_quota_add(quota, SS_SCOPE_CGROUP, ss_quota_of_memory(cgroup), -ENOMEM);
 }

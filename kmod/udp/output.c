@@ -149,12 +149,14 @@ static int ss_udp_send_ipv6(struct ss_session *s, struct sk_buff *skb, struct fl
 }
 
 /*
- * A full send buffer is for the kernel to wait on. A datagram may lie in a local socket
- * for good, so it gets memory of its own: a piece of a shared page would pin all of that.
+ * A full send buffer is for the kernel to wait on, and a page that is not at hand for it to
+ * fetch. A datagram may lie in a local socket for good, so it gets memory of its own: a piece
+ * of a shared page would pin all of that.
  */
-static struct sk_buff *ss_udp_alloc(struct sock *sk, size_t len)
+static struct sk_buff *ss_udp_payload(struct sock *sk, struct msghdr *msg, size_t len)
 {
 	struct sk_buff *skb;
+	bool copied;
 
 	if (sk_wmem_alloc_get(sk) >= READ_ONCE(sk->sk_sndbuf))
 		return NULL;
@@ -164,17 +166,6 @@ static struct sk_buff *ss_udp_alloc(struct sock *sk, size_t len)
 		return NULL;
 	skb_reserve(skb, SS_PACKET_HEADROOM);
 	skb_set_owner_w(skb, sk);
-	return skb;
-}
-
-/* A page that is not at hand is for the kernel to fetch, too. */
-static struct sk_buff *ss_udp_payload(struct sock *sk, struct msghdr *msg, size_t len)
-{
-	struct sk_buff *skb = ss_udp_alloc(sk, len);
-	bool copied;
-
-	if (unlikely(!skb))
-		return NULL;
 	pagefault_disable();
 	copied = copy_from_iter_full(__skb_put(skb, len), len, &msg->msg_iter);
 	pagefault_enable();
