@@ -3,7 +3,6 @@
 #include <linux/miscdevice.h>
 #include <linux/mman.h>
 #include <linux/module.h>
-#include <linux/netfilter.h>
 
 #include "control/control.h"
 #include "core/page.h"

@@ -3,7 +3,6 @@
 #define SS_SLOT_H
 
 #include <linux/kref.h>
-#include <linux/list_lru.h>
 #include <linux/workqueue.h>
 
 #include "compat.h"

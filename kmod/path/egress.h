@@ -8,7 +8,6 @@
 #define SS_EGRESS_H
 
 #include <net/ip6_route.h>
-#include <net/route.h>
 
 #include "path/direct.h"
 

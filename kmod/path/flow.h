@@ -9,7 +9,6 @@
 
 #include <linux/hashtable.h>
 #include <net/inet6_hashtables.h>
-#include <net/inet_hashtables.h>
 
 #include "core/session.h"
 

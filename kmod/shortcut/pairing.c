@@ -7,7 +7,6 @@
  * accepted a segment with the other's.
  */
 #include <linux/hashtable.h>
-#include <linux/ip.h>
 
 #include "shortcut/lane.h"
 

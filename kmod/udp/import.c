@@ -8,7 +8,6 @@
  * and enters the queue one datagram at a time as the program reads.
  */
 #include <net/ip.h>
-#include <net/ipv6.h>
 
 #include "core/charge.h"
 #include "path/flow.h"

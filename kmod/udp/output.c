@@ -3,9 +3,7 @@
  * The short path for a unicast datagram that needs no fragments, corking,
  * options or transformation. Each test that fails leaves the call to the kernel.
  */
-#include <linux/bpf-cgroup.h>
 #include <net/ip6_checksum.h>
-#include <net/ip6_route.h>
 
 #include "core/table.h"
 #include "path/egress.h"
