@@ -88,9 +88,9 @@
 #endif
 
 #ifdef HAVE_SEND_ACK_FLAGS
-#define ss_send_ack(sk)	__tcp_send_ack(sk, tcp_sk(sk)->rcv_nxt, 0)
+#define ss_send_ack(sk, seq)	__tcp_send_ack(sk, seq, 0)
 #else
-#define ss_send_ack(sk)	__tcp_send_ack(sk, tcp_sk(sk)->rcv_nxt)
+#define ss_send_ack(sk, seq)	__tcp_send_ack(sk, seq)
 #endif
 
 #ifndef HAVE_RCV_MWND_SEQ

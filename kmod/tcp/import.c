@@ -186,8 +186,9 @@ static bool ss_tcp_import_rings(struct ss_session *s, struct ss_slot *slot)
 		return false;
 	ss_tcp_import_unread(sk, &slot->rx);
 	ss_tcp_keep_window(sk, tp->rcv_nxt);
+	ss_tcp_read_clock(tp);	/* or the peer would refuse an older timestamp than our last */
 	if (sk->sk_state == TCP_ESTABLISHED && (ss_tcp_owes_ack(tp) || ss_tcp_window_doubles(sk)))
-		ss_send_ack(sk);
+		ss_send_ack(sk, tp->rcv_nxt);
 	return !ss_ring_used(&slot->tx) || sk->sk_state == TCP_CLOSE ||
 	       ss_tcp_import_unacked(s, slot);
 }

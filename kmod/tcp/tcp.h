@@ -116,7 +116,8 @@ static __always_inline __wsum ss_tcp_pseudo_sum(const struct sock *sk, bool ipv4
 /* Pacing may have stamped the kernel's last segment ahead of the clock. */
 static inline void ss_tcp_read_clock(struct tcp_sock *tp)
 {
-	tp->tcp_mstamp = div_u64(max(tcp_clock_ns(), tp->tcp_wstamp_ns), NSEC_PER_USEC);
+	tp->tcp_clock_cache = tcp_clock_ns();
+	tp->tcp_mstamp = div_u64(max(tp->tcp_clock_cache, tp->tcp_wstamp_ns), NSEC_PER_USEC);
 }
 
 /* The slack absorbs the rounding of a scaled window, which only goes up. */
