@@ -39,6 +39,7 @@ programs = $(patsubst %.c,$(O)/%,$(wildcard $(1)/*.c))
 LIB_OBJS := $(call objects,userlib/*)
 TOOL_OBJS := $(call objects,tools)
 BENCH_OBJS := $(call objects,tools/bench)
+LOAD_OBJS := $(call objects,tools/bench/load)
 COMMON_OBJS := $(addprefix $(O)/obj/tools/,address.o device.o preload.o settings.o text.o util.o) \
 	$(addprefix $(O)/obj/userlib/,base/names.o policy/selection.o policy/settings.o)
 TOOLS := $(O)/splitstack $(O)/splitstack-bench
@@ -46,7 +47,7 @@ SUBJECTS := $(filter-out $(addprefix selftests/,fixtures fuzz support unit vm),$
 SUPPORT_OBJS := $(call objects,selftests/support)
 TEST_OBJS := $(call objects,selftests/unit) $(SUPPORT_OBJS) \
 	$(foreach subject,$(SUBJECTS),$(call objects,$(subject)))
-OBJS := $(LIB_OBJS) $(TOOL_OBJS) $(BENCH_OBJS) $(call objects,examples) $(TEST_OBJS)
+OBJS := $(LIB_OBJS) $(TOOL_OBJS) $(BENCH_OBJS) $(LOAD_OBJS) $(call objects,examples) $(TEST_OBJS)
 EXAMPLES := $(call programs,examples)
 GUEST_TESTS := $(foreach subject,$(SUBJECTS),$(call programs,$(subject)))
 UNIT_TESTS := $(call programs,selftests/unit)
@@ -69,7 +70,7 @@ endif
 
 all: user module
 
-user: $(LIB) $(TOOLS) $(EXAMPLES)
+user: $(LIB) $(TOOLS) $(EXAMPLES) $(O)/bench-requests
 
 # A script among TESTS may run any of the programs.
 TEST_PROGRAMS := $(GUEST_TESTS) $(UNIT_TESTS)
@@ -139,6 +140,10 @@ $(TOOLS): $(COMMON_OBJS) tools tools/bench
 	$(call step,LD)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) -Wl,--as-needed $(TOOL_LIBS) $(LDLIBS)
 
+$(O)/bench-requests: $(LOAD_OBJS) $(COMMON_OBJS)
+	$(call step,LD)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
 $(EXAMPLES): $(O)/%: $(O)/obj/%.o $(LIB)
 	$(call step,LD)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $< -Wl,--as-needed $(USE_LIB)
@@ -206,7 +211,7 @@ html:
 
 clean:
 	$(Q)rm -rf $(addprefix $(O)/,obj examples selftests releases lint logs html deb bench splitstack.ko) \
-		$(TOOLS) $(LIB) $(O)/$(SONAME) $(dir $(wildcard $(O)/*/.lock))
+		$(TOOLS) $(O)/bench-requests $(LIB) $(O)/$(SONAME) $(dir $(wildcard $(O)/*/.lock))
 
 help:
 	@echo 'all         the module, the library, the command and the examples, in $(O)/'

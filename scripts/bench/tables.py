@@ -123,6 +123,14 @@ def programs(records: list[Record], kind: str, title: str, unit: int) -> Table:
                  labels=2)
 
 
+def requests(records: list[Record], rows: tuple[str, ...], title: str) -> Table:
+    return Table(title, ["work", "path", "kernel", "library", "ratio", "carried"],
+                 [[record["title"], record["path"],
+                   *comparison(record["kernel"], record["library"],
+                               record["carried_bytes"] / record["moved"])]
+                  for row in rows for record in select(records, "instructions", row)], labels=2)
+
+
 def overheads(records: list[Record]) -> Table:
     costs = [(record["title"], median(record["kernel"]), median(record["library"]))
              for record in select(records, "instructions", "files")]
@@ -207,6 +215,12 @@ def make(records: list[Record]) -> list[Table]:
         round_trips(records),
         peers(records, "instructions", "peers", "Instructions for that round trip, with peers"),
         breakdown(records),
+        requests(records, ("replies",), "Instructions for a request, by size"),
+        requests(records, ("sendfile",), "Instructions for a request that sendfile answers"),
+        requests(records, ("loops",), "Instructions for a request, by event loop and path"),
+        requests(records, ("pools",), "Instructions for a request among many connections"),
+        requests(records, ("lifetimes",), "Instructions for a request, by the connection's life"),
+        requests(records, ("disabled",), "Instructions for a request while splitstack is disabled"),
         programs(records, "instructions", "Instructions for programs", 1),
         shortcuts(records, "instructions", "Instructions within one host", 1),
         capture_costs(records),
