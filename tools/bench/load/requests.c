@@ -67,6 +67,7 @@ struct end {
 	size_t file_unsent;
 };
 
+/* The process's own time leaves out the timers and kernel threads that work for it. */
 struct clocks {
 	long long busy_ns, process_ns;
 };
@@ -110,13 +111,26 @@ static long long idle_ns(void)
 	die("/proc/timer_list does not give the idle time");
 }
 
-/* The process's own time leaves out the timers and kernel threads that work for it. */
-static struct clocks clocks_now(long long idle)
+/* Reading the idle time is slow, so both of these do it outside the span. */
+static struct clocks clocks_start(void)
 {
+	long long idle = idle_ns();
+
 	return (struct clocks){
 		.busy_ns = clock_ns(CLOCK_MONOTONIC) - idle,
 		.process_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID),
 	};
+}
+
+static struct clocks clocks_since(struct clocks start)
+{
+	struct clocks span = {
+		.busy_ns = clock_ns(CLOCK_MONOTONIC) - start.busy_ns,
+		.process_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start.process_ns,
+	};
+
+	span.busy_ns -= idle_ns();
+	return span;
 }
 
 static void sleep_ms(unsigned int ms)
@@ -124,6 +138,20 @@ static void sleep_ms(unsigned int ms)
 	struct timespec length = { .tv_sec = ms / 1000, .tv_nsec = ms % 1000 * 1000000L };
 
 	check(nanosleep(&length, NULL), "nanosleep");
+}
+
+/* What the host does anyway during the pauses, measured while there is no connection. */
+static long long background_ns(void)
+{
+	unsigned int pauses = options.burst ? options.rounds / options.burst : 0;
+	struct clocks start;
+
+	if (!pauses)
+		return 0;
+	start = clocks_start();
+	while (pauses--)
+		sleep_ms(options.pause_ms);
+	return clocks_since(start).busy_ns;
 }
 
 static size_t end_incoming_size(const struct end *end)
@@ -369,10 +397,12 @@ static void options_parse(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	struct clocks start, stop;
 	double requests, bytes;
+	long long background;
+	struct clocks cost;
 
 	options_parse(argc, argv);
+	background = background_ns();
 	payload_create();
 	listener_open();
 	poller = (int)check(epoll_create1(0), "epoll_create1");
@@ -381,19 +411,15 @@ int main(int argc, char **argv)
 	if (!options.lifetime)
 		connections_open();
 	rounds_run(options.warm_up);
-
-	/* In this order, reading the idle time is not counted. */
-	start = clocks_now(idle_ns());
+	cost = clocks_start();
 	rounds_run(options.rounds);
-	stop = clocks_now(0);
-	stop.busy_ns -= idle_ns();
-
+	cost = clocks_since(cost);
 	if (!options.lifetime)
 		connections_close();
 	requests = (double)options.rounds * options.connections;
 	bytes = ((double)options.rounds + options.warm_up) * options.connections *
 		(options.request + options.reply + options.file_size);
-	printf("%.0f %.0f %.0f\n", (double)(stop.busy_ns - start.busy_ns) / requests,
-	       (double)(stop.process_ns - start.process_ns) / requests, bytes);
+	printf("%.0f %.0f %.0f\n", (double)(cost.busy_ns - background) / requests,
+	       (double)cost.process_ns / requests, bytes);
 	return finish(EXIT_SUCCESS);
 }
