@@ -123,7 +123,8 @@ compare()
 # shellcheck disable=SC2120 # local.sh has options
 redis_serve()
 {
-	serve 6379 redis-server --bind "$server_ip4" --protected-mode no --save "" --dir "$tmp" "$@"
+	serve 6379 redis-server --bind "$server_ip4" --protected-mode no --dir "$tmp" \
+		--dbfilename "$server.rdb" "$@"
 	inside "$client_home" redis-cli -h "$server_ip4" set key:__rand_int__ abc >/dev/null
 }
 
@@ -143,6 +144,57 @@ redis_load()
 row_redis()
 {
 	compare redis "redis GET, 50 clients" request
+}
+
+redis_saved_serve()
+{
+	redis_serve
+}
+
+redis_has_saved()
+{
+	[[ $(inside "$client" redis-cli -h "$server_ip4" info persistence) == \
+		*rdb_bgsave_in_progress:0* ]] && [ -f "$tmp/$server.rdb" ]
+}
+
+# The server forks to save, once, at the end of the warm-up.
+redis_saved_load()
+{
+	redis_get $(((500 + 30 * redis_clients) * scale)) -c "$redis_clients"
+	((scale == 1 && saves)) || return 0
+	inside "$client" redis-cli -h "$server_ip4" bgsave
+	wait_for 120 redis_has_saved
+}
+
+# One client shows the cost of each epoll_wait, which fifty share.
+row_redis_saved()
+{
+	local redis_clients=1 saves=1
+
+	(saves=0 compare redis_saved "redis GET, one client" request)
+	(compare redis_saved "redis GET, one client, after a save" request)
+	(redis_clients=50 compare redis_saved "redis GET, 50 clients, after a save" request)
+}
+
+redis_values_serve()
+{
+	redis_serve
+	inside "$client" redis-cli -h "$server_ip4" setrange key:__rand_int__ \
+		$((kilobytes * 1000 - 1)) x >/dev/null
+}
+
+redis_values_load()
+{
+	redis_get $((6400 * scale / kilobytes)) -c 10
+}
+
+row_redis_values()
+{
+	local kilobytes
+
+	for kilobytes in 16 64; do
+		(compare redis_values "redis GET of $kilobytes KB, 10 clients" request)
+	done
 }
 
 connections_serve()
@@ -178,10 +230,11 @@ row_memcached()
 	compare memcached "memcached, 50 clients" request
 }
 
-# Debian's settings for sending files, with no log.
-nginx_serve()
+# nginx_configure LISTEN [DIRECTIVES]: Debian's settings for sending files, with no log.
+nginx_configure()
 {
 	seq 200 >"$tmp/small"
+	head -c 200000 /dev/zero >"$tmp/large"
 	cat >"$tmp/nginx.conf" <<-EOF
 		daemon off;
 		user www-data;
@@ -192,24 +245,94 @@ nginx_serve()
 			tcp_nopush on;
 			access_log off;
 			server {
-				listen $server_ip4:80;
+				listen $1;
 				root $tmp;
+				${2-}
 			}
 		}
 	EOF
+}
+
+nginx_serve()
+{
+	nginx_configure "$server_ip4:80"
 	serve 80 nginx -e stderr -c "$tmp/nginx.conf"
+}
+
+# http_get CLIENTS REQUESTS URL
+http_get()
+{
+	# shellcheck disable=SC2016 # for awk
+	load '/^Requests per second/ { cost = 1e9 / $4 } /^(Failed|Non-2xx)/ { errors += $3 }' \
+		ab -k -c "$1" -n "$2" "$3"
 }
 
 nginx_load()
 {
-	# shellcheck disable=SC2016 # for awk
-	load '/^Requests per second/ { cost = 1e9 / $4 } /^(Failed|Non-2xx)/ { errors += $3 }' \
-		ab -k -c 20 -n $((1000 * scale)) "http://$server_ip4/small"
+	http_get 20 $((1000 * scale)) "http://$server_ip4/small"
 }
 
 row_nginx()
 {
 	compare nginx "nginx keep-alive, 20 clients" request
+}
+
+# A key and its certificate, in one file.
+certificate_create()
+{
+	[ -f "$tmp/tls.pem" ] ||
+		openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc \
+			-subj /CN=bench -keyout - >"$tmp/tls.pem" 2>"$tmp/errors" ||
+		fail "$(<"$tmp/errors")"
+}
+
+nginx_tls_serve()
+{
+	certificate_create
+	nginx_configure "$server_ip4:443 ssl" \
+		"ssl_certificate $tmp/tls.pem; ssl_certificate_key $tmp/tls.pem;"
+	serve 443 nginx -e stderr -c "$tmp/nginx.conf"
+}
+
+nginx_tls_load()
+{
+	http_get 2 $((8 * scale)) "https://$server_ip4/large"
+}
+
+row_nginx_tls()
+{
+	compare nginx_tls "nginx, 200 KB over TLS, 2 clients" request
+}
+
+# The nginx behind it is beside the clients, so that both of haproxy's sides cross the link.
+haproxy_tls_serve()
+{
+	certificate_create
+	nginx_configure "$client_ip4:80"
+	"${at_client[@]}" nginx -e stderr -c "$tmp/nginx.conf" >>"$tmp/server.log" 2>&1 &
+	wait_for 120 listening "$client" tcp 80 || fail "$(<"$tmp/server.log")"
+	cat >"$tmp/haproxy.cfg" <<-EOF
+		global
+			maxconn 100
+		listen relay
+			mode http
+			bind $server_ip4:443 ssl crt $tmp/tls.pem
+			timeout connect 1m
+			timeout client 1m
+			timeout server 1m
+			server nginx $client_ip4:80
+	EOF
+	serve 443 haproxy -db -f "$tmp/haproxy.cfg"
+}
+
+haproxy_tls_load()
+{
+	nginx_tls_load
+}
+
+row_haproxy_tls()
+{
+	compare haproxy_tls "haproxy, 200 KB over TLS, 2 clients" request
 }
 
 iperf3_serve()

@@ -47,12 +47,13 @@ requests_prepare()
 # requests TITLE OPTION...: compare the stacks. $size is the place of the case in a sweep.
 requests()
 {
-	local stack output cost own bytes carried figures=
+	local stack output cost own bytes memory carried figures=
 
 	for stack in "${stacks[@]}"; do
 		output=$(requests_run "$stack" "${@:2}")
-		read -r cost own bytes <<<"$output"
+		read -r cost own bytes memory <<<"$output"
 		figures+=", \"$stack\": $cost, \"${stack}_process\": $own"
+		figures+=", \"${stack}_memory\": $memory"
 	done
 	carried=$(bytes_carried)
 	record "\"title\": \"$1\", \"path\": \"$path\", \"size\": ${size-null}, \
@@ -68,6 +69,8 @@ size_name()
 		echo "$(($1 / 1000000)) MB"
 	elif (($1 % 1024 == 0)); then
 		echo "$(($1 / 1024)) KiB"
+	elif (($1 == 1)); then
+		echo "1 byte"
 	else
 		echo "$1 bytes"
 	fi
@@ -129,6 +132,17 @@ row_replies()
 	requests_sized "16 KiB each way" 32768 --request 16384 --reply 16384
 }
 
+row_sweep()
+{
+	local bytes
+
+	requests_prepare
+	for bytes in 1 100 512 1024 1500 2048 4096 6144 8192 12288 16384 24576 32768 40960 49152 \
+		65536 98304 131072 262144 524288 1000000; do
+		requests_reply $bytes
+	done
+}
+
 row_loops()
 {
 	requests_prepare
@@ -144,6 +158,17 @@ row_pools()
 	requests_pool 20 3
 	requests "500 connections at once, 6 requests each" --connections 500 --lifetime 6 \
 		--rounds 12
+}
+
+row_rates()
+{
+	local pause
+
+	requests_prepare
+	for pause in 1 10 100 500 2000 10000; do
+		requests "32 connections, a request every $pause ms" --connections 32 --burst 1 \
+			--pause $pause --rounds 60
+	done
 }
 
 row_lifetimes()
@@ -165,6 +190,14 @@ row_sendfile()
 	requests_prepare
 	for bytes in 4096 16384 32768 65536; do
 		requests_sendfile $bytes
+	done
+}
+
+row_memory()
+{
+	requests_prepare
+	for path in packets shortcut; do
+		requests "200 busy connections" --connections 200 --rounds 100
 	done
 }
 

@@ -123,12 +123,27 @@ def programs(records: list[Record], kind: str, title: str, unit: int) -> Table:
                  labels=2)
 
 
-def requests(records: list[Record], rows: tuple[str, ...], title: str) -> Table:
-    return Table(title, ["work", "path", "kernel", "library", "ratio", "carried"],
+def share_carried(record: Record) -> float:
+    return float(record["carried_bytes"] / record["moved"])
+
+
+def requests(records: list[Record], row: str, title: str) -> Table:
+    return Table(f"Instructions for a request{title}",
+                 ["work", "path", "kernel", "library", "ratio", "carried"],
                  [[record["title"], record["path"],
-                   *comparison(record["kernel"], record["library"],
-                               record["carried_bytes"] / record["moved"])]
-                  for row in rows for record in select(records, "instructions", row)], labels=2)
+                   *comparison(record["kernel"], record["library"], share_carried(record))]
+                  for record in select(records, "instructions", row)], labels=2)
+
+
+def memory(records: list[Record]) -> Table:
+    rows = []
+    for record in select(records, "instructions", "memory"):
+        kernel, library = record["kernel_memory"], record["library_memory"]
+        rows.append([record["title"], record["path"],
+                     *(f"{size / 1024:.0f}" for size in (kernel, library, library - kernel)),
+                     f"{share_carried(record):.1%}"])
+    return Table("KiB of memory for each end of a connection",
+                 ["work", "path", "kernel", "library", "more", "carried"], rows, labels=2)
 
 
 def overheads(records: list[Record]) -> Table:
@@ -215,12 +230,15 @@ def make(records: list[Record]) -> list[Table]:
         round_trips(records),
         peers(records, "instructions", "peers", "Instructions for that round trip, with peers"),
         breakdown(records),
-        requests(records, ("replies",), "Instructions for a request, by size"),
-        requests(records, ("sendfile",), "Instructions for a request that sendfile answers"),
-        requests(records, ("loops",), "Instructions for a request, by event loop and path"),
-        requests(records, ("pools",), "Instructions for a request among many connections"),
-        requests(records, ("lifetimes",), "Instructions for a request, by the connection's life"),
-        requests(records, ("disabled",), "Instructions for a request while splitstack is disabled"),
+        requests(records, "replies", ", by size"),
+        requests(records, "sweep", ", by size in finer steps"),
+        requests(records, "sendfile", " that sendfile answers"),
+        requests(records, "loops", ", by event loop and path"),
+        requests(records, "pools", " among many connections"),
+        requests(records, "rates", ", by rate"),
+        requests(records, "lifetimes", ", by the connection's lifetime"),
+        requests(records, "disabled", " while splitstack is disabled"),
+        memory(records),
         programs(records, "instructions", "Instructions for programs", 1),
         shortcuts(records, "instructions", "Instructions within one host", 1),
         capture_costs(records),

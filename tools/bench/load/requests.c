@@ -33,7 +33,8 @@
 static const char usage[] =
 	"Usage: bench-requests [OPTION]...\n"
 	"Print the nanoseconds that a request keeps this host's only CPU busy, the part of them\n"
-	"in this process, and the bytes of payload in the whole run. For root.\n"
+	"in this process, the bytes of payload in the whole run, and the bytes of the host's\n"
+	"memory that each socket holds after the last round. For root.\n"
 	"\n"
 	"  --request BYTES    the size of a request (default 100)\n"
 	"  --reply BYTES      the size of a reply (default 100)\n"
@@ -109,6 +110,22 @@ static long long idle_ns(void)
 		}
 	}
 	die("/proc/timer_list does not give the idle time");
+}
+
+/* MemFree would miss the pages on the CPU's own lists, which can be megabytes. */
+static long long free_bytes(void)
+{
+	FILE *zones = fopen("/proc/zoneinfo", "re");
+	long long pages = 0;
+	char line[256];
+
+	if (!zones)
+		die("cannot read /proc/zoneinfo: %m");
+	while (fgets(line, sizeof(line), zones))
+		if (strstr(line, " pages free ") || strstr(line, " count: "))
+			pages += strtoll(line + strcspn(line, "0123456789"), NULL, 10);
+	fclose(zones);
+	return pages * getpagesize();
 }
 
 /* Reading the idle time is slow, so both of these do it outside the span. */
@@ -398,7 +415,7 @@ static void options_parse(int argc, char **argv)
 int main(int argc, char **argv)
 {
 	double requests, bytes;
-	long long background;
+	long long background, memory;
 	struct clocks cost;
 
 	options_parse(argc, argv);
@@ -408,18 +425,20 @@ int main(int argc, char **argv)
 	poller = (int)check(epoll_create1(0), "epoll_create1");
 	clients = xcalloc(options.connections, sizeof(*clients));
 	servers = xcalloc(options.connections, sizeof(*servers));
+	memory = free_bytes();
 	if (!options.lifetime)
 		connections_open();
 	rounds_run(options.warm_up);
 	cost = clocks_start();
 	rounds_run(options.rounds);
 	cost = clocks_since(cost);
+	memory -= free_bytes();
 	if (!options.lifetime)
 		connections_close();
 	requests = (double)options.rounds * options.connections;
 	bytes = ((double)options.rounds + options.warm_up) * options.connections *
 		(options.request + options.reply + options.file_size);
-	printf("%.0f %.0f %.0f\n", (double)(cost.busy_ns - background) / requests,
-	       (double)cost.process_ns / requests, bytes);
+	printf("%.0f %.0f %.0f %lld\n", (double)(cost.busy_ns - background) / requests,
+	       (double)cost.process_ns / requests, bytes, memory / 2 / options.connections);
 	return finish(EXIT_SUCCESS);
 }
