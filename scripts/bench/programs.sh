@@ -294,9 +294,32 @@ nginx_tls_serve()
 	serve 443 nginx -e stderr -c "$tmp/nginx.conf"
 }
 
+# How long the guest's only CPU has not been idle.
+busy_ns()
+{
+	awk '/^now at/ { now = $3 } /idle_sleeptime/ { printf "%.0f\n", now - $3; exit }' \
+		/proc/timer_list
+}
+
+# tls_busy_ns REQUESTS
+tls_busy_ns()
+{
+	local start
+
+	start=$(busy_ns)
+	http_get 2 "$1" "https://$server_ip4/large" >/dev/null
+	echo $(($(busy_ns) - start))
+}
+
+# Starting ab and shaking hands take as long as 80 requests, so subtract a short run.
 nginx_tls_load()
 {
-	http_get 2 $((8 * scale)) "https://$server_ip4/large"
+	local few=8 more=60 short long
+
+	short=$(tls_busy_ns $few)
+	((scale > 1)) || return 0
+	long=$(tls_busy_ns $((few + more)))
+	echo $(((long - short) / more))
 }
 
 row_nginx_tls()
