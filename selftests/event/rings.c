@@ -10,6 +10,7 @@
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
+#include <sys/wait.h>
 
 #include "kselftest_harness.h"
 #include "selftests/support/compat.h"
@@ -292,19 +293,18 @@ TEST_F(epoll, follows_changes_by_any_name)
 	EXPECT_TRUE(is_answered(0));
 }
 
-/* The member is still on the kernel's ready list, so the change wakes nobody. */
 /* As a plug-in that was opened with RTLD_DEEPBIND does. */
-static int remove_unseen(int fd)
+static int control_unseen(int operation, int fd, uint64_t data)
 {
 	int (*real)(int epoll, int operation, int fd, void *event) =
 		dlsym(dlopen(LIBC_SO, RTLD_LAZY), "epoll_ctl");
 
-	return real(loop.epoll, EPOLL_CTL_DEL, fd, NULL);
+	return real(loop.epoll, operation, fd, &(struct epoll_event) { EPOLLIN, { .u64 = data } });
 }
 
 TEST_F(epoll, forgets_a_member_that_is_removed_behind_the_hooks)
 {
-	ASSERT_EQ(0, remove_unseen(tcp));
+	ASSERT_EQ(0, control_unseen(EPOLL_CTL_DEL, tcp, 0));
 	for (int i = 0; i < MANY; i++)
 		ASSERT_EQ(0, loop_wait(&loop, 0));
 	for (int i = 0; i < MANY; i++) {
@@ -315,6 +315,20 @@ TEST_F(epoll, forgets_a_member_that_is_removed_behind_the_hooks)
 	EXPECT_TRUE(is_answered(UDP));
 }
 
+TEST_F(epoll, keeps_to_a_change_behind_the_hooks_once_it_has_shown)
+{
+	ASSERT_EQ(0, control_unseen(EPOLL_CTL_MOD, tcp, THIRD));
+	ASSERT_EQ(THIRD, loop_wait(&loop, 0));
+	for (int i = 0; i < MANY; i++) {
+		ASSERT_TRUE(hears(tcp, "t") && is_answered(0));
+		ASSERT_TRUE(leaves_unread(tcp, tcp_peer, "t"));
+		ASSERT_EQ(THIRD, loop_wait(&loop, 0));
+	}
+	ASSERT_EQ(0, control_unseen(EPOLL_CTL_MOD, tcp, TCP));
+	EXPECT_TRUE(is_answered(TCP));
+}
+
+/* The member is still on the kernel's ready list, so the change wakes nobody. */
 TEST_F(epoll, follows_a_change_to_a_drained_member)
 {
 	struct epoll_event event;
@@ -339,6 +353,110 @@ TEST_F(epoll, follows_a_childs_change)
 		_exit(epoll_ctl(loop.epoll, EPOLL_CTL_DEL, tcp, NULL));
 	ASSERT_TRUE(exits_well(child));
 	EXPECT_EQ(0, loop_wait(&loop, 0));
+}
+
+/* What a child does with the instance that it has inherited. Each returns its exit status. */
+static int child_leaves_it(void)
+{
+	return 0;
+}
+
+static int child_waits_on_it(void)
+{
+	return loop_wait(&loop, 0) != TCP;
+}
+
+static int child_replaces_it(void)
+{
+	close(loop.epoll);
+	return control(epoll_create1(0), EPOLL_CTL_ADD, tcp, EPOLLIN, THIRD);
+}
+
+static int child_sets_data(void)
+{
+	return control(loop.epoll, EPOLL_CTL_MOD, tcp, EPOLLIN, THIRD);
+}
+
+static int child_sets_mode(void)
+{
+	return control(dup(loop.epoll), EPOLL_CTL_MOD, tcp, EPOLLIN | EPOLLET, TCP);
+}
+
+static int grandchild_removes(void)
+{
+	pid_t child = fork();
+
+	return child ? !exits_well(child) : syscall(SYS_epoll_ctl, loop.epoll, EPOLL_CTL_DEL, tcp,
+						    NULL);
+}
+
+/* Starts a child that acts when child_acts() tells it to. */
+static pid_t child_start(int (*act)(void))
+{
+	pid_t child = fork();
+	int status;
+
+	if (!child)
+		_exit(raise(SIGSTOP) ?: act());
+	if (child < 0 || waitpid(child, &status, WUNTRACED) != child)
+		abort();
+	return child;
+}
+
+static bool child_acts(pid_t child)
+{
+	return !kill(child, SIGCONT) && exits_well(child);
+}
+
+TEST_F(epoll, goes_on_answering_beside_children_that_change_nothing)
+{
+	int (*const acts[])(void) = { child_leaves_it, child_waits_on_it, child_replaces_it };
+
+	for (int i = 0; i < 3; i++) {
+		pid_t child = child_start(acts[i]);
+
+		EXPECT_TRUE(is_answered(TCP));
+		ASSERT_TRUE(child_acts(child));
+		EXPECT_TRUE(is_answered(TCP) && hears(tcp, "t") && settles());
+	}
+}
+
+FIXTURE(child) {};
+FIXTURE_VARIANT(child) {
+	int (*act)(void);
+	long first;	/* what the parent's next wait reports */
+	long second;	/* and the one after, with a byte read and more unread */
+};
+
+FIXTURE_VARIANT_ADD(child, changes_data) { child_sets_data, THIRD, THIRD };
+FIXTURE_VARIANT_ADD(child, changes_mode) { child_sets_mode, TCP, 0 };
+FIXTURE_VARIANT_ADD(child, removes) { grandchild_removes, 0, 0 };
+
+FIXTURE_SETUP(child)
+{
+	ASSERT_TRUE(begin(LOOP_EPOLL_WAIT) && settles());
+}
+
+FIXTURE_TEARDOWN(child)
+{
+}
+
+/* The socket is read between the waits, so no check of an unread one finds the change. */
+TEST_F(child, is_followed_at_once_long_after_the_fork)
+{
+	pid_t child = child_start(variant->act);
+
+	ASSERT_TRUE(is_answered(TCP) && says(tcp_peer, "tt"));
+	ASSERT_TRUE(eventually(queue_length(tcp, FIONREAD) == 3) && hears(tcp, "t"));
+	ASSERT_TRUE(child_acts(child));
+	EXPECT_EQ(variant->first, loop_wait(&loop, 0));
+	ASSERT_TRUE(hears(tcp, "t"));
+	EXPECT_EQ(variant->second, loop_wait(&loop, 0));
+
+	ASSERT_TRUE(hears(tcp, "t"));
+	loop_init(&loop, LOOP_EPOLL_WAIT);
+	loop_add(&loop, tcp);
+	EXPECT_TRUE(settles());
 }
 
 TEST_F(epoll, reports_edges_and_single_shots_once)

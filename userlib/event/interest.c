@@ -1,16 +1,40 @@
 // SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <sys/mman.h>
+
 #include "base/libc.h"
 #include "event/interest.h"
 
 /* The serial number of every instance that no hook saw made. */
 #define SERIAL_UNKNOWN	UINT32_MAX
 
+bool *interest_family_changed;
+
+static COLD void interest_map_family(void)
+{
+	int saved = errno;
+	bool *none = NULL;
+	bool *flag = mmap(NULL, sizeof(*flag), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+			  -1, 0);
+
+	if (flag != MAP_FAILED &&
+	    !__atomic_compare_exchange_n(&interest_family_changed, &none, flag, false,
+					 __ATOMIC_RELEASE, __ATOMIC_RELAXED))
+		munmap(flag, sizeof(*flag));
+	errno = saved;
+}
+
+/* An instance gets no serial number unless a child could tell of its changes. */
 int interest_instance_created(int epoll)
 {
 	struct process *process = load_acquire(&this_process);
 	struct descriptor *d = descriptor_get(epoll);
 
-	if (d && process && process_is_self(process) && load_relaxed(&process->epolls) < INT32_MAX)
+	if (!d || !process || !process_is_self(process))
+		return epoll;
+	if (!load_acquire(&interest_family_changed))
+		interest_map_family();
+	if (load_acquire(&interest_family_changed) && load_relaxed(&process->epolls) < INT32_MAX)
 		store_relaxed(&d->epoll, __atomic_add_fetch(&process->epolls, 1, __ATOMIC_RELAXED));
 	return epoll;
 }
@@ -50,8 +74,13 @@ int interest_control(int epoll, int operation, int fd, struct epoll_event *event
 	struct process *process = load_acquire(&this_process);
 	/* The call may name the instance by a copy of its descriptor. */
 	uint32_t before = d ? load_relaxed(&d->interest.epoll) : 0;
-	int err = interest_change(d ? &d->interest : NULL, epoll, operation, fd, event);
+	bool *family_changed = load_acquire(&interest_family_changed);
+	int err;
 
+	/* First, since the process may be killed as the call returns. */
+	if (family_changed && interest_serial(epoll) == SERIAL_UNKNOWN)
+		store_release(family_changed, true);
+	err = interest_change(d ? &d->interest : NULL, epoll, operation, fd, event);
 	if (!err && process && operation == EPOLL_CTL_MOD) {
 		__atomic_add_fetch(interest_changes(process, before), 1, __ATOMIC_RELEASE);
 		__atomic_add_fetch(interest_changes(process, interest_serial(epoll)), 1,

@@ -10,6 +10,12 @@
 
 #include "session/descriptor.h"
 
+/*
+ * A flag that the processes related by fork share; NULL until one makes an instance. It is set
+ * by an epoll_ctl on an instance that the caller did not make, which may be an inherited one.
+ */
+extern bool *interest_family_changed;
+
 /* Notes a new instance, and returns @epoll. */
 int interest_instance_created(int epoll);
 /* Makes the real call, and notes what it has changed. */
@@ -24,7 +30,11 @@ static inline uint32_t interest_instance(const struct descriptor *d)
 	const struct process *process = load_acquire(&this_process);
 	uint32_t serial = load_relaxed(&d->epoll);
 
-	return process && serial > load_relaxed(&process->epolls_shared) ? serial : 0;
+	if (!process || !serial)
+		return 0;
+	if (serial > load_relaxed(&process->epolls_shared))
+		return serial;
+	return load_acquire(load_acquire(&interest_family_changed)) ? 0 : serial;
 }
 
 /* Counts EPOLL_CTL_MOD, which wakes nobody if the file is on the kernel's ready list. */
