@@ -10,6 +10,12 @@
 
 #define LOG_ENTRIES	SPLITSTACK_JOURNAL_ENTRIES
 
+/*
+ * In interest.reported: the kernel may have another event for the socket than the hooks saw.
+ * A count of reads that happens on this value costs one real call.
+ */
+#define REPORTED_OTHERWISE	(1U << 31)
+
 /* A thread that fails to take the lock makes the real call, which keeps the list valid. */
 struct ready_list {
 	struct lock lock;
@@ -22,13 +28,14 @@ struct ready_list {
 	uint32_t settled;	/* it can answer while this equals doubts */
 	uint32_t answers;	/* since the last real call */
 	bool saw_silence;	/* a shortcut's writer was silent in that time */
-	bool repeats;		/* a ready socket has not been read since the last look */
+	bool suspects;		/* a ready socket may have been changed behind the hooks */
 	int credit;		/* the log slows every wake-up, so it is closed at 0 */
 	uint32_t pause;		/* waits until the log is tried again */
 	int listed;		/* sockets that are ready or silent */
 	int count;		/* those that are ready */
 	struct splitstack_wakeup entries[LOG_ENTRIES];
 	struct epoll_event events[LOG_ENTRIES];
+	struct descriptor *owners[LOG_ENTRIES];	/* of the events */
 };
 
 static void ready_list_close_log(struct ready_list *rl, uint32_t pause)
@@ -117,7 +124,7 @@ ready_list_consider(struct ready_list *rl, struct splitstack_wakeup woken, struc
 {
 	struct descriptor *d = descriptor_find(woken.fd);
 	const struct session *s = d ? load_relaxed(&d->session) : NULL;
-	uint32_t silent = watch->count, reads;
+	uint32_t silent = watch->count, reads, reported;
 	struct epoll_event event;
 	int found;
 
@@ -134,11 +141,15 @@ ready_list_consider(struct ready_list *rl, struct splitstack_wakeup woken, struc
 		rl->entries[rl->listed++] = woken;
 	if (!found)
 		return true;
+	rl->owners[rl->count] = d;
 	rl->events[rl->count++] = event;
 	/* A socket that is left unread may be one that the program has removed behind the hooks. */
 	reads = load_relaxed(&s->half[HALF_RX].calls);
-	rl->repeats |= load_relaxed(&d->interest.reported) == reads;
-	store_relaxed(&d->interest.reported, reads);
+	reported = load_relaxed(&d->interest.reported);
+	if (reported == reads || reported == REPORTED_OTHERWISE)
+		rl->suspects = true;
+	else
+		store_relaxed(&d->interest.reported, reads);
 	return true;
 }
 
@@ -155,7 +166,7 @@ static FLATTEN void ready_list_refresh(struct ready_list *rl, struct watch *watc
 	rl->pass = rl->pass % UINT32_MAX + 1;
 	rl->listed = 0;
 	rl->count = 0;
-	rl->repeats = false;
+	rl->suspects = false;
 	watch->count = 0;
 	for (int i = 0; i < listed; i++)
 		sure &= ready_list_consider(rl, rl->entries[i], watch);
@@ -189,7 +200,7 @@ int ready_list_answer(int epoll, struct epoll_event *events, int room,
 	ready_list_refresh(rl, watch);
 	rl->saw_silence |= watch->count > 0;
 	/* The kernel takes turns among more sockets than there is room for. */
-	if (rl->settled == rl->doubts && rl->count <= room && !rl->repeats &&
+	if (rl->settled == rl->doubts && rl->count <= room && !rl->suspects &&
 	    rl->answers++ < (rl->saw_silence ? ANSWERS_WITH_SHORTCUT : ANSWERS_PER_CHECK)) {
 		count = rl->count;
 		memcpy(events, rl->events, count * sizeof(*events));
@@ -206,28 +217,49 @@ int ready_list_answer(int epoll, struct epoll_event *events, int room,
 	return count;
 }
 
-/* The two lists are mostly in one order, so each search starts where the last ended. */
-static bool ready_list_explains(struct ready_list *rl, const struct epoll_event *events, int count)
+static uint32_t ready_list_reads(const struct descriptor *d)
 {
-	int at = 0;
+	const struct session *s = load_relaxed(&d->session);
 
-	for (const struct epoll_event *event = events; event < events + count; event++) {
-		int left = rl->count;
-
-		for (; left && (rl->events[at].data.u64 != event->data.u64 ||
-				rl->events[at].events != event->events); left--)
-			at = at + 1 < rl->count ? at + 1 : 0;
-		if (!left)
-			return false;
-		rl->events[at].events = 0;
-	}
-	return true;
+	return s ? load_relaxed(&s->half[HALF_RX].calls) : 0;
 }
 
-static bool ready_list_was_reported(const struct ready_list *rl, int fd,
-				    const struct epoll_event *events, int count, int *at)
+/* The two lists are mostly in one order, so each search starts where the last ended. */
+static bool ready_list_cross_off(struct ready_list *rl, const struct epoll_event *event, int *at)
 {
-	const struct descriptor *d = descriptor_find(fd);
+	for (int left = rl->count; left; left--, *at = *at + 1 < rl->count ? *at + 1 : 0) {
+		struct epoll_event *own = &rl->events[*at];
+		struct descriptor *d = rl->owners[*at];
+
+		if (own->data.u64 != event->data.u64 || own->events != event->events)
+			continue;
+		own->events = 0;
+		if (load_relaxed(&d->interest.reported) == REPORTED_OTHERWISE)
+			store_relaxed(&d->interest.reported, ready_list_reads(d));
+		return true;
+	}
+	return false;
+}
+
+/* An event that the list lacks may be that of any ready socket whose own the kernel lacks. */
+static bool ready_list_explains(struct ready_list *rl, const struct epoll_event *events, int count)
+{
+	bool explains = true;
+	int at = 0;
+
+	for (int i = 0; i < count; i++)
+		explains &= ready_list_cross_off(rl, &events[i], &at);
+	for (int i = 0; !explains && i < rl->count; i++)
+		if (rl->events[i].events)
+			store_relaxed(&rl->owners[i]->interest.reported, REPORTED_OTHERWISE);
+	return explains;
+}
+
+/* Has the kernel reported the socket? It should have, if the socket is still unread. */
+static bool ready_list_confirm(const struct ready_list *rl, int fd,
+			       const struct epoll_event *events, int count, int *at)
+{
+	struct descriptor *d = descriptor_find(fd);
 	struct epoll_event event;
 
 	if (!d || !interest_is_plain(d, rl->serial, &event))
@@ -235,6 +267,8 @@ static bool ready_list_was_reported(const struct ready_list *rl, int fd,
 	for (int left = count; left; left--, *at = *at + 1 < count ? *at + 1 : 0)
 		if (events[*at].data.u64 == event.data.u64)
 			return true;
+	if (load_relaxed(&d->interest.reported) == ready_list_reads(d))
+		store_relaxed(&d->interest.reported, REPORTED_OTHERWISE);
 	return false;
 }
 
@@ -249,7 +283,7 @@ static void ready_list_keep_reported(struct ready_list *rl, const struct epoll_e
 
 	rl->listed = 0;
 	for (int i = 0; i < listed; i++)
-		if (ready_list_was_reported(rl, rl->entries[i].fd, events, count, &at))
+		if (ready_list_confirm(rl, rl->entries[i].fd, events, count, &at))
 			rl->entries[rl->listed++] = rl->entries[i];
 }
 
@@ -258,7 +292,7 @@ void ready_list_compare(const struct ready_list_question *question,
 {
 	struct ready_list *rl = question->ready_list;
 	struct watch unused;
-	bool is_whole;
+	bool is_whole, explains = true;
 
 	if (!lock_try(&rl->lock))
 		return;
@@ -268,9 +302,11 @@ void ready_list_compare(const struct ready_list_question *question,
 	if (is_whole)
 		ready_list_keep_reported(rl, events, count);
 	/* This also notes the sockets that the kernel has reported. */
-	if (rl->wakeup_log && count > 0)
+	if (rl->wakeup_log && count > 0) {
 		ready_list_refresh(rl, &unused);
-	if (is_whole && rl->doubts == question->doubts && ready_list_explains(rl, events, count))
+		explains = ready_list_explains(rl, events, count);
+	}
+	if (is_whole && rl->doubts == question->doubts && explains)
 		rl->settled = rl->doubts;
 	lock_drop(&rl->lock);
 }

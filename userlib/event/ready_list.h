@@ -10,7 +10,8 @@
  * polled the socket again. Until then the socket stays listed, ready or not.
  *
  * An epoll_ctl that bypasses the hooks goes unseen. So the kernel is asked about a socket that
- * has not been read since it was last reported, and the list keeps only what it confirms.
+ * has not been read since it was last reported, and the list keeps only what it confirms. A
+ * socket for which the kernel seems to have another event is left to it until the two agree.
  *
  * All of these keep errno.
  */
