@@ -32,6 +32,7 @@ ccflags-y := -I$(src) -I$(src)/kmod $(SPLITSTACK_FEATURES:%=-DSS_WITH_%) \
 	$(call probe,HAVE_SHRINKER_ALLOC,shrinker_alloc,linux/shrinker.h) \
 	$(call probe,HAVE_SK_DROPS_INC,sk_drops_inc,net/sock.h) \
 	$(call probe,HAVE_SOCKADDR_UNSIZED,sockaddr_unsized,linux/net.h) \
+	$(call probe,HAVE_SPLICE_EOF,splice_eof,linux/net.h) \
 	$(call probe,HAVE_TCX,tcx_egress,linux/netdevice.h) \
 	$(call probe,HAVE_TCP_TIMEOUT_EXPIRES,tcp_timeout_expires,net/inet_connection_sock.h) \
 	$(call probe,HAVE_TCP_TIME_STAMP_TS,tcp_time_stamp_ts,net/tcp.h) \

@@ -153,6 +153,22 @@ static inline int ss_shrinker_register(struct shrinker *shrinker, struct list_lr
 #define sockaddr_unsized	sockaddr
 #endif
 
+#ifdef HAVE_SPLICE_EOF
+#define ss_splice_eof(ops, sock)		((ops)->splice_eof(sock))
+#define ss_set_splice_eof(ops, function)	((ops)->splice_eof = (function))
+#else
+#define ss_splice_eof(ops, sock)		((void)(ops))
+#define ss_set_splice_eof(ops, function)	((void)(ops), (void)(function))
+#endif
+
+#ifndef MSG_SENDPAGE_NOTLAST
+#define MSG_SENDPAGE_NOTLAST	0
+#endif
+
+#ifndef MSG_SPLICE_PAGES
+#define MSG_SPLICE_PAGES	0
+#endif
+
 #ifndef HAVE_TCP_TIME_STAMP_TS
 #define tcp_time_stamp_ts(tp)	tcp_time_stamp(tp)
 #endif

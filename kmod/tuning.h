@@ -20,6 +20,12 @@
 
 /* Below this, a second pass over the payload costs less than asking whether the device sums. */
 #define SS_TCP_SUM_MIN		128
+/* Up to this, copying a chunk into its packet costs less than sharing its page. */
+#define SS_TCP_COPY_MAX		1024
+/* Up to this, a served session's second copy of an arrival costs less than a real call. */
+#define SS_TCP_RING_ARRIVAL_MAX	SZ_4K
+/* Twice the pages in the largest usual send buffer. Only tiny sends could need more. */
+#define SS_CHUNKS_MAX		2048
 /* A reader frees imported bytes in pieces of this size, and only then does its window open. */
 #define SS_IMPORT_CHUNK		SZ_32K
 /* A write of more buffers would take in the backlog while the queues are incomplete. */

@@ -38,6 +38,7 @@
 #define SPLITSTACK_FEATURE_SHORTCUT	(1ULL << 14)	/* the shortcut, JOIN; with SPIN, WATCH */
 #define SPLITSTACK_FEATURE_OPTIONAL	(1ULL << 15)	/* SPLITSTACK_LAYOUT_OPTIONAL */
 #define SPLITSTACK_FEATURE_CALL		(1ULL << 16)	/* handles, SPLITSTACK_SO_CALL and MAP */
+#define SPLITSTACK_FEATURE_SERVE	(1ULL << 17)	/* SPLITSTACK_MIGRATE_SERVE */
 
 /* Why a session was refused or left the library. See splitstack_reasons.h. */
 enum splitstack_reason {
@@ -188,6 +189,8 @@ struct splitstack_tx {
 #define SPLITSTACK_RX_GROW		(1U << 1)
 /* The acknowledgment can wait: replies have been prompt, or more data is to come. */
 #define SPLITSTACK_RX_INTERACTIVE	(1U << 2)
+/* With SPLITSTACK_RX_ASK: bytes wait behind the ring's, and only a real call reads them all. */
+#define SPLITSTACK_RX_QUEUED		(1U << 3)
 
 /* The control messages that a UDP socket's options ask for, in the kernel's order. */
 #define SPLITSTACK_CMSG_TIMESTAMP	(1U << 0)
@@ -223,7 +226,7 @@ struct splitstack_rx {
 	__u32 acked;		/* TCP: the peer has been told of all before this */
 	__u32 edge;		/* TCP: right edge of the advertised window */
 	__u32 window;		/* TCP: the window that an empty ring would offer */
-	__u32 mss;		/* TCP: the largest segment that the peer may send */
+	__u32 mss;		/* TCP: the most window that the peer may wait for */
 	__u32 controls;		/* UDP: SPLITSTACK_CMSG_* */
 	__u32 wake;		/* shortcut: nonzero if a reader may be waiting */
 	__u32 reserved1[8];
@@ -409,6 +412,19 @@ struct splitstack_layout {
  * read that, or the session has moved to another slot whose RX ring is no smaller.
  */
 #define SPLITSTACK_MIGRATE_CAPTURE	(1U << 10)
+/*
+ * TCP: serve real sends and receives without a recall. The rings are then only a cache for
+ * short messages, and limit neither buffer nor window. With a slot of 0 there are none, and the
+ * session is not recalled for being idle or for a close; a later MIGRATE can give it rings.
+ * They do not grow, and cannot join a shortcut or have an outboard thread (EINVAL).
+ *
+ * What arrives behind the RX ring sets SPLITSTACK_RX_QUEUED before anyone is woken. A real send
+ * closes the TX ring by clearing the generation in tx.produced. It opens again, at a later
+ * position, once all has been acknowledged. A real receive may move rx.consumed. So a commit
+ * can fail without a recall, and the real call is then right as ever. A send or receive of
+ * some length with MSG_SPLITSTACK is served too, rather than fail with SPLITSTACK_ERING.
+ */
+#define SPLITSTACK_MIGRATE_SERVE	(1U << 11)
 
 #define SPLITSTACK_OUTBOARD_SESSIONS	64
 
@@ -721,6 +737,7 @@ struct splitstack_arm {
  *
  * EAGAIN	refused; pairing says why
  * EINPROGRESS	the peer may see the TX ring from now on, but has yet to agree
+ * ENOSPC	the session serves real calls, and nothing else is in the way
  * EALREADY	the view has been mapped
  * ESTALE	the socket's cookie is not the one given
  */

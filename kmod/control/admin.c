@@ -63,7 +63,7 @@ static void ss_admin_describe_place(struct splitstack_session *to, struct ss_ses
 		to->tx_size = slot->tx.size;
 		to->rx_size = slot->rx.size;
 		to->tx_queued = min(ss_slot_written_since(slot, READ_ONCE(slot->tx.tail)),
-				    slot->tx.size);
+				    slot->serves ? U32_MAX : slot->tx.size);
 		to->rx_queued = min(ss_slot_unread(slot), slot->rx.size);
 	}
 	ss_tell_parts(describe, s, to);

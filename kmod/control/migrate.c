@@ -11,7 +11,9 @@
 #define SS_MIGRATE_ACK	(SPLITSTACK_MIGRATE_ACK_NOW | SPLITSTACK_MIGRATE_ACK_LATE)
 #define SS_MIGRATE_FLAGS	(SPLITSTACK_MIGRATE_QUEUED | SPLITSTACK_MIGRATE_INDIRECT | \
 				 SS_MIGRATE_ACK | SPLITSTACK_MIGRATE_OUTBOARD | \
-				 SPLITSTACK_MIGRATE_SHORTCUT | SPLITSTACK_MIGRATE_CAPTURE)
+				 SPLITSTACK_MIGRATE_SHORTCUT | SPLITSTACK_MIGRATE_CAPTURE | \
+				 SPLITSTACK_MIGRATE_SERVE)
+#define SS_MIGRATE_RIVALS	(SPLITSTACK_MIGRATE_SERVE | SPLITSTACK_MIGRATE_OUTBOARD)
 
 /* The caller's references to the socket's file: ours, and fdget()'s in a shared table. */
 static int ss_migrate_held(const struct ss_caller *caller, const struct socket *sock)
@@ -57,6 +59,8 @@ static bool ss_migrate_begin(struct ss_session *s)
 
 static void ss_migrate_set_slot(struct ss_session *s, struct ss_slot *slot)
 {
+	/* The program's closes matter only to its rings. */
+	WRITE_ONCE(s->owner, ss_slot_is_bare(slot) ? NULL : current->files);
 	ss_slot_open(slot);
 	WRITE_ONCE(slot->sk, s->sk);
 	spin_lock_bh(&s->lock);
@@ -83,7 +87,7 @@ static void ss_migrate_finish(struct ss_session *s, enum splitstack_reason last)
 		s->proto->start(s);
 }
 
-static enum splitstack_reason ss_migrate_afford(struct ss_session *s, const struct ss_slot *slot)
+static enum splitstack_reason ss_migrate_afford(struct ss_session *s, struct ss_slot *slot)
 {
 	return s->proto->afford && !s->proto->afford(s, slot) ? SPLITSTACK_REASON_MEMORY :
 								SPLITSTACK_REASON_NONE;
@@ -94,9 +98,10 @@ static enum splitstack_reason ss_migrate_grow(struct ss_session *s, struct ss_sl
 	struct ss_slot *old = ss_session_slot(s);
 	enum splitstack_reason last = s->reason;
 
-	if (s->owner != current->files)
+	if (!ss_slot_is_bare(old) && s->owner != current->files)
 		return SPLITSTACK_REASON_SHARED;
-	if (slot->tx.size < old->tx.size || slot->rx.size < old->rx.size)
+	if (slot->tx.size < old->tx.size || slot->rx.size < old->rx.size ||
+	    slot->serves != old->serves)
 		return SPLITSTACK_REASON_RING;
 	if (ss_migrate_afford(s, slot))
 		return SPLITSTACK_REASON_MEMORY;
@@ -107,9 +112,7 @@ static enum splitstack_reason ss_migrate_grow(struct ss_session *s, struct ss_sl
 
 	ss_slot_freeze(old, SPLITSTACK_REASON_NONE);
 	s->proto->reclaim(s);
-	ss_ring_move(&slot->tx, &old->tx);
-	ss_ring_move(&slot->rx, &old->rx);
-	slot->sent = old->sent;
+	ss_slot_take_over(slot, old);
 	ss_migrate_set_slot(s, slot);
 	ss_slot_release(old);
 	ss_tell_parts(migrating, s, false);
@@ -148,7 +151,6 @@ static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket
 		return reason;
 	}
 
-	WRITE_ONCE(s->owner, current->files);
 	slot->tx.head = 0;
 	slot->tx.tail = 0;
 	slot->rx.head = 0;
@@ -196,6 +198,16 @@ static enum splitstack_reason ss_migrate_adopt(struct socket *sock, struct ss_se
 	return SPLITSTACK_REASON_NONE;
 }
 
+/* A served session's only way on is from no rings to its first. Any other is by the kernel. */
+static bool ss_migrate_starts_over(const struct ss_session *s, const struct ss_slot *slot)
+{
+	const struct ss_slot *old = ss_session_slot(s);
+
+	if (!old || !old->serves)
+		return false;
+	return ss_slot_is_bare(old) ? !slot->serves : s->owner == current->files;
+}
+
 static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_slot *slot,
 						struct splitstack_migrate *request, int held)
 {
@@ -204,6 +216,8 @@ static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_s
 
 	if (s && READ_ONCE(s->state) == SS_FROZEN)
 		ss_session_recall_locked(s, s->reason);
+	if (s && ss_migrate_starts_over(s, slot))
+		ss_session_recall_locked(s, SPLITSTACK_REASON_RETURNED);
 	if (s && ss_session_slot(s))
 		return ss_migrate_grow(s, slot);
 	if (s) {
@@ -222,14 +236,18 @@ static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_s
 static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *request, int held)
 {
 	const struct ss_proto *proto = ss_native(sock->sk)->proto;
+	bool serves = request->flags & proto->flags & SPLITSTACK_MIGRATE_SERVE;
 	struct sock *sk = sock->sk;
 	struct ss_session *s;
 	struct ss_slot *slot;
 	int err;
 
+	if (!request->slot && !serves)
+		return -EINVAL;
 	slot = ss_slot_claim(request->slot);
 	if (IS_ERR(slot))
 		return PTR_ERR(slot);
+	slot->serves = serves;
 	err = proto->prepare ? proto->prepare(sock_net(sk)) : 0;
 	if (err) {
 		ss_slot_release(slot);
@@ -260,7 +278,7 @@ static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *req
 	if (request->flags & SPLITSTACK_MIGRATE_OUTBOARD)
 		request->outboard_error = EOPNOTSUPP;	/* unless a part serves it */
 	ss_tell_parts(migrated, s, request);
-	err = ss_close_watch_add(request->fd, sock->file);
+	err = request->slot ? ss_close_watch_add(request->fd, sock->file) : 0;
 	if (err)
 		ss_session_recall(s, SPLITSTACK_REASON_CLOSED);
 	return err;
@@ -272,7 +290,8 @@ static int ss_migrate(void *arg, const struct ss_caller *caller)
 	struct socket *sock __free(ss_socket) = NULL;
 
 	if ((request->flags & ~SS_MIGRATE_FLAGS) || request->spin_us > SPLITSTACK_SPIN_MAX ||
-	    (request->flags & SS_MIGRATE_ACK) == SS_MIGRATE_ACK)
+	    (request->flags & SS_MIGRATE_ACK) == SS_MIGRATE_ACK ||
+	    (request->flags & SS_MIGRATE_RIVALS) == SS_MIGRATE_RIVALS)
 		return -EINVAL;
 	sock = ss_command_socket(request->fd, request->cookie);
 	if (IS_ERR(sock))
@@ -358,7 +377,7 @@ struct ss_part ss_migrate_part = {
 	.features = SPLITSTACK_FEATURE_TCP | SPLITSTACK_FEATURE_UDP | SPLITSTACK_FEATURE_DIRECT |
 		    SPLITSTACK_FEATURE_LOANS | SPLITSTACK_FEATURE_ACK |
 		    SPLITSTACK_FEATURE_DATAGRAMS | SPLITSTACK_FEATURE_CONTROLS |
-		    SPLITSTACK_FEATURE_CAPTURE,
+		    SPLITSTACK_FEATURE_CAPTURE | SPLITSTACK_FEATURE_SERVE,
 	.commands = {
 		SS_COMMAND(MIGRATE, migrate, queued, ss_migrate),
 		SS_COMMAND(RETURN, return, flags, ss_migrate_return),

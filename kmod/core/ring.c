@@ -7,7 +7,9 @@ void ss_ring_move(struct ss_ring *to, const struct ss_ring *from)
 {
 	to->head = from->head;
 	to->tail = from->tail;
-	memcpy(ss_ring_at(to, from->tail), ss_ring_at(from, from->tail), ss_ring_used(from));
+	if (from->size)
+		memcpy(ss_ring_at(to, from->tail), ss_ring_at(from, from->tail),
+		       ss_ring_used(from));
 }
 
 /* Brings @skb nearer to having the @len bytes at @data, by as many as @frag has room for. */

@@ -88,7 +88,7 @@ struct ss_proto {
 	enum splitstack_reason (*refusal)(struct ss_session *s, const struct ss_slot *slot,
 					  struct splitstack_migrate *request);
 	/* Charges for what the program may put in @slot, before it can. May be NULL. */
-	bool (*afford)(struct ss_session *s, const struct ss_slot *slot);
+	bool (*afford)(struct ss_session *s, struct ss_slot *slot);
 	/* Takes over from the socket. */
 	void (*export)(struct ss_session *s);
 	/* The session has a new slot, and is live. May sleep. */
@@ -129,6 +129,9 @@ struct ss_proto {
 	int (*queue_length)(struct ss_session *s, unsigned int cmd);
 	/* A stream's: is there room to send, or enough of it @to_wake a writer? */
 	bool (*has_room)(const struct sock *sk, const struct ss_slot *slot, bool to_wake);
+	/* A stream's, for SPLITSTACK_MIGRATE_SERVE. Neither waits: see socket/serve.c. */
+	int (*serve_send)(struct ss_session *s, struct msghdr *msg, bool by_reference);
+	int (*serve_receive)(struct ss_session *s, struct msghdr *msg, u32 len, int flags);
 	/* A wait to receive has ended. */
 	void (*woken)(struct ss_session *s);
 	/* A receive by the kernel. */
@@ -172,6 +175,12 @@ static inline bool ss_session_is_out(const struct ss_session *s)
 	return state == SS_MIGRATED || state == SS_MIGRATING;
 }
 
+/* Likewise: may a real call be tried on it? */
+static inline bool ss_session_serves(const struct ss_session *s)
+{
+	return (READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_SERVE) && ss_session_is_out(s);
+}
+
 static inline bool ss_session_captures(const struct ss_session *s)
 {
 	return READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_CAPTURE;
@@ -203,6 +212,12 @@ static inline u32 ss_session_unread(const struct ss_session *s)
 	unread = (slot ? ss_slot_unread(slot) : 0) + (channel ? channel->ops->unread(channel) : 0);
 	rcu_read_unlock();
 	return unread;
+}
+
+/* Has it any there, or in the socket's queue behind them? */
+static inline bool ss_session_has_input(const struct ss_session *s)
+{
+	return !skb_queue_empty_lockless(&s->sk->sk_receive_queue) || ss_session_unread(s);
 }
 
 /* Calls @wake for an arrival. Bottom halves are off. */

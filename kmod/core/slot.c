@@ -175,6 +175,7 @@ static struct ss_slot *ss_slot_create(const struct splitstack_layout *layout)
 	kref_init(&slot->ref);
 	mutex_init(&slot->lock);
 	INIT_LIST_HEAD(&slot->lru);
+	INIT_LIST_HEAD(&slot->chunks.list);
 	INIT_RCU_WORK(&slot->free_work, ss_slot_free_work);
 	INIT_DELAYED_WORK(&slot->unused_work, ss_slot_unused_work);
 	err = ss_slot_fill(slot, layout, gfp);
@@ -307,12 +308,25 @@ static bool ss_slot_occupy(struct ss_slot *slot)
 	return true;
 }
 
-/* Takes the caller's slot at @address for a session, until ss_slot_release(). */
+static struct ss_slot *ss_slot_create_bare(void)
+{
+	struct ss_slot *slot = kzalloc(sizeof(*slot) + sizeof(*slot->control), SS_GFP_SPARE);
+
+	if (!slot)
+		return ERR_PTR(-ENOMEM);
+	slot->control = (void *)(slot + 1);
+	INIT_LIST_HEAD(&slot->chunks.list);
+	return slot;
+}
+
+/* Takes the caller's slot at @address for a session, until ss_slot_release(). 0 is a bare one. */
 struct ss_slot *ss_slot_claim(u64 address)
 {
 	struct ss_slot *slot = ERR_PTR(-EINVAL);
 	struct vm_area_struct *vma;
 
+	if (!address)
+		return ss_slot_create_bare();
 	mmap_read_lock(current->mm);
 	vma = vma_lookup(current->mm, address);
 	if (vma && vma->vm_ops == &ss_slot_vm_ops && vma->vm_start == address) {
@@ -322,6 +336,15 @@ struct ss_slot *ss_slot_claim(u64 address)
 	}
 	mmap_read_unlock(current->mm);
 	return slot;
+}
+
+/* @old is frozen, and no larger. */
+void ss_slot_take_over(struct ss_slot *slot, struct ss_slot *old)
+{
+	ss_ring_move(&slot->tx, &old->tx);
+	ss_ring_move(&slot->rx, &old->rx);
+	ss_chunks_move(&slot->chunks, &old->chunks);
+	slot->sent = old->sent;
 }
 
 /* Starts a new generation at the rings' present positions. */
@@ -335,6 +358,7 @@ void ss_slot_open(struct ss_slot *slot)
 	slot->rx_lent = 0;
 	WRITE_ONCE(slot->tx_flags, 0);
 	slot->diverted = false;
+	WRITE_ONCE(slot->tx_closed, ss_slot_is_bare(slot) || slot->chunks.count);
 	generation = (u64)slot->generation << SPLITSTACK_GENERATION_SHIFT;
 	WRITE_ONCE(control->busy, SS_SLOT_BUSY);
 	WRITE_ONCE(control->reason, SPLITSTACK_REASON_NONE);
@@ -344,8 +368,31 @@ void ss_slot_open(struct ss_slot *slot)
 	WRITE_ONCE(control->rx.produced, slot->rx.head);
 	atomic64_set((atomic64_t *)&control->rx.taken, 0);
 	atomic64_set((atomic64_t *)&control->rx.loans, 0);
-	atomic64_set((atomic64_t *)&control->tx.produced, generation | slot->tx.head);
+	atomic64_set((atomic64_t *)&control->tx.produced,
+		     slot->tx_closed ? 0 : generation | slot->tx.head);
 	atomic64_set((atomic64_t *)&control->rx.consumed, generation | slot->rx.tail);
+}
+
+/* No send of the program commits from here on. False if the commit word is corrupt. */
+bool ss_slot_close_tx(struct ss_slot *slot)
+{
+	atomic64_fetch_andnot((u64)SPLITSTACK_GENERATION_MASK << SPLITSTACK_GENERATION_SHIFT,
+			      (atomic64_t *)&slot->control->tx.produced);
+	if (!ss_slot_read_produced(slot))
+		return false;
+	WRITE_ONCE(slot->tx_closed, true);
+	return true;
+}
+
+/* It has no chunks left. A freeze may come at any time, and has the last word. */
+void ss_slot_reopen_tx(struct ss_slot *slot)
+{
+	u64 open = (u64)slot->generation << SPLITSTACK_GENERATION_SHIFT | slot->tx.head;
+	atomic64_t *word = (atomic64_t *)&slot->control->tx.produced;
+	u64 closed = atomic64_read(word) & ~SPLITSTACK_GONE;
+
+	if (atomic64_cmpxchg(word, closed, open) == closed)
+		WRITE_ONCE(slot->tx_closed, false);
 }
 
 /* From here on no commit of the program succeeds. */
@@ -360,6 +407,10 @@ void ss_slot_freeze(struct ss_slot *slot, enum splitstack_reason reason)
 
 void ss_slot_release(struct ss_slot *slot)
 {
+	if (ss_slot_is_bare(slot)) {
+		kfree_rcu(slot, free_work.rcu);
+		return;
+	}
 	if (!refcount_dec_and_test(&slot->users))
 		return;
 	/* The program's flag first: later, it might be the next session's. */

@@ -6,6 +6,7 @@
 #include <linux/workqueue.h>
 
 #include "compat.h"
+#include "core/chunk.h"
 #include "core/quota.h"
 #include "core/ring.h"
 
@@ -14,6 +15,8 @@
 /*
  * The memory shared with a program for one session. Its mapping holds a reference,
  * and its users hold one between them. Readiness is read under RCU alone.
+ *
+ * A session without rings has a bare slot: its rings' sizes are 0, and nobody maps it.
  */
 struct ss_slot {
 	struct splitstack_control *control;
@@ -24,6 +27,9 @@ struct ss_slot {
 	u32 rx_flags;
 	u32 tx_flags;		/* SPLITSTACK_TX_* that a feature has set, under the socket lock */
 	bool diverted;		/* its channel sends, so the TX ring seems empty to the protocol */
+	bool serves;		/* SPLITSTACK_MIGRATE_SERVE */
+	bool tx_closed;		/* to the program; tx.head then moves on with the chunks */
+	struct ss_chunks chunks;	/* if there are any, they have all that is unsent */
 	struct ss_channel *channel;	/* lasts a grace period past the session */
 	u32 generation;
 	const struct sock *sk;	/* of its session, to find that by; not held */
@@ -56,13 +62,21 @@ extern struct workqueue_struct *ss_workqueue;
 int ss_slot_layout(struct splitstack_layout *layout);
 int ss_slot_mmap(struct vm_area_struct *vma);
 struct ss_slot *ss_slot_claim(u64 address);
+void ss_slot_take_over(struct ss_slot *slot, struct ss_slot *old);
 void ss_slot_open(struct ss_slot *slot);
+bool ss_slot_close_tx(struct ss_slot *slot);
+void ss_slot_reopen_tx(struct ss_slot *slot);
 void ss_slot_freeze(struct ss_slot *slot, enum splitstack_reason reason);
 void ss_slot_release(struct ss_slot *slot);
 void ss_slot_put(struct ss_slot *slot);
 bool ss_slot_empty(struct ss_slot *slot);
 int ss_shrinker_init(void);
 void ss_shrinker_exit(void);
+
+static inline bool ss_slot_is_bare(const struct ss_slot *slot)
+{
+	return !slot->rx.size;
+}
 
 /* Page @index of its mapping, while it has its rings. */
 static inline struct page *ss_slot_page(const struct ss_slot *slot, unsigned long index)
@@ -138,7 +152,10 @@ static inline u32 ss_slot_unread(const struct ss_slot *slot)
 
 static inline u32 ss_slot_written_since(const struct ss_slot *slot, u32 pos)
 {
-	return max_t(s32, ss_ring_committed(&slot->control->tx.produced) - pos, 0);
+	u32 end = READ_ONCE(slot->tx_closed) ? READ_ONCE(slot->tx.head) :
+					       ss_ring_committed(&slot->control->tx.produced);
+
+	return max_t(s32, end - pos, 0);
 }
 
 #endif

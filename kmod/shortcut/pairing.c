@@ -51,6 +51,8 @@ static void ss_pairing_hear(struct ss_session *s, const struct sk_buff *skb)
 	}
 	if (!due && ss_packet_tag(skb) == pairing->heard)
 		return;
+	/* A peer that has migrated anew may be ready now. */
+	due |= pairing->state == SPLITSTACK_PAIRING_PEER;
 	pairing->last_hop = ss_pairing_last_hop(s, skb);
 	WRITE_ONCE(pairing->heard, ss_packet_tag(skb));
 	if (!hash_hashed(&pairing->node)) {

@@ -103,7 +103,7 @@ static enum splitstack_pairing ss_shortcut_find(struct ss_session *s, struct ss_
 	struct ss_lane *theirs;
 	struct ss_path path;
 
-	if (!slot)
+	if (!slot || slot->serves)
 		return SPLITSTACK_PAIRING_PEER;
 	if (max(slot->tx.size, ss_session_slot(s)->tx.size) > SPLITSTACK_JOIN_RING_MAX)
 		return SPLITSTACK_PAIRING_LIMIT;
@@ -148,6 +148,27 @@ static void ss_shortcut_agree(struct ss_session *s)
 	ss_pairing_refuse(s, why ?: SPLITSTACK_PAIRING_PENDING);
 }
 
+/* For a session that serves real calls: would it have a shortcut, in rings that could join? */
+static int ss_shortcut_foresee(struct ss_session *s)
+{
+	enum splitstack_pairing why = SPLITSTACK_PAIRING_PEER;
+	const struct ss_session *peer;
+	const struct ss_slot *slot;
+	struct ss_path path;
+
+	rcu_read_lock();
+	peer = ss_pairing_find_peer(s);
+	slot = peer ? rcu_dereference(peer->slot) : NULL;
+	if (slot && !ss_slot_is_bare(slot))
+		why = ss_path_trace(&path, s->sk, peer->sk, &ss_pairing(s)->last_hop);
+	/* Only a served session can have that option. */
+	if (!why && (tcp_sk(s->sk)->recvmsg_inq || tcp_sk(peer->sk)->recvmsg_inq))
+		why = SPLITSTACK_PAIRING_SETTING;
+	rcu_read_unlock();
+	ss_pairing_refuse(s, why ?: SPLITSTACK_PAIRING_PENDING);
+	return why ? -EAGAIN : -ENOSPC;
+}
+
 /* Returns the caller's lane, with a reference, if its view is to be mapped now. */
 static struct ss_lane *ss_shortcut_prepare(struct ss_session *s)
 {
@@ -156,6 +177,8 @@ static struct ss_lane *ss_shortcut_prepare(struct ss_session *s)
 
 	if (!ss_session_is_live(s) || s->owner != current->files || !s->tag)
 		return ERR_PTR(-EAGAIN);
+	if (ss_session_serves(s))
+		return ERR_PTR(ss_shortcut_foresee(s));
 	if (!ss_session_slot(s)->channel)
 		ss_shortcut_agree(s);
 	lane = ss_lane(ss_session_slot(s)->channel);

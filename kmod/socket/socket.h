@@ -16,6 +16,11 @@ static inline bool ss_spin_may_go_on(void)
 /* close_watch.c */
 int ss_close_watch_add(int fd, struct file *file);
 
+/* serve.c */
+int ss_serve_send(struct ss_session *s, struct socket *sock, struct msghdr *msg, bool by_reference);
+int ss_serve_receive(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len,
+		     int flags, int *done);
+
 /* trap.c */
 bool ss_trap_is_plain(const struct socket *sock);
 int ss_trap_init(void);

@@ -73,18 +73,6 @@ static int ss_trap_shutdown(struct socket *sock, int how)
 	return ss_trap_call(sock, ss_native_ops(sock)->shutdown(sock, how));
 }
 
-static ssize_t ss_trap_splice_read(struct socket *sock, loff_t *pos, struct pipe_inode_info *pipe,
-				   size_t len, unsigned int flags)
-{
-	return ss_trap_call(sock, ss_native_ops(sock)->splice_read(sock, pos, pipe, len, flags));
-}
-
-static ssize_t ss_trap_sendpage(struct socket *sock, struct page *page, int offset, size_t len,
-				int flags)
-{
-	return ss_trap_call(sock, ss_sendpage(ss_native_ops(sock), sock, page, offset, len, flags));
-}
-
 static int ss_trap_gettstamp(struct socket *sock, void __user *stamp, bool timeval, bool time32)
 {
 	return ss_trap_call(sock, ss_native_ops(sock)->gettstamp(sock, stamp, timeval, time32));
@@ -181,33 +169,85 @@ static int ss_trap_result(struct socket *sock, int flags, int ret)
 	return ret;
 }
 
+/* The kernel has what is left of a receive, after @done bytes. */
+static int ss_trap_receive_rest(struct ss_session *s, struct socket *sock, struct msghdr *msg,
+				size_t len, int flags, int done)
+{
+	int ret;
+
+	flags |= done ? MSG_SPLITSTACK_REST : 0;
+	ret = ss_trap_result(sock, flags, s->proto->recvmsg(s, sock, msg, len - done, flags));
+	return done + ret;
+}
+
 static int ss_trap_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
-	int ret;
+	int err, done = 0;
 
 	if (!s)
 		return ss_session_recvmsg(NULL, sock, msg, len, flags);
-	ret = flags & MSG_SPLITSTACK ? ss_wait_to_receive(s, sock, flags) : 0;
-	return ss_trap_result(sock, flags, ret ?: s->proto->recvmsg(s, sock, msg, len, flags));
+	if (ss_session_serves(s))
+		err = ss_serve_receive(s, sock, msg, len, flags, &done);
+	else if (flags & MSG_SPLITSTACK)
+		err = ss_wait_to_receive(s, sock, flags) ?: -EOPNOTSUPP;
+	else
+		err = -EOPNOTSUPP;
+	if (err == -EOPNOTSUPP)
+		return ss_trap_receive_rest(s, sock, msg, len, flags, done);
+	return done ?: ss_trap_result(sock, flags, err);
 }
 
-static noinline int ss_trap_send_stream(struct socket *sock, struct msghdr *msg, size_t len)
+static int ss_trap_send(struct socket *sock, struct msghdr *msg, size_t len, bool by_reference)
 {
 	struct ss_session *s = ss_table_find(sock->sk);
-	int flags = msg->msg_flags;
-	int ret = s && (flags & MSG_SPLITSTACK) ? ss_wait_to_send(s, sock, flags) : 0;
+	int flags = msg->msg_flags, err = -EOPNOTSUPP, done = 0;
 
-	return ss_trap_result(sock, flags, ret ?: ss_tcp_sendmsg(s, sock, msg, len));
+	if (s && ss_session_serves(s)) {
+		err = ss_serve_send(s, sock, msg, by_reference);
+		done = len - msg_data_left(msg);
+	} else if (s && (flags & MSG_SPLITSTACK)) {
+		err = ss_wait_to_send(s, sock, flags) ?: -EOPNOTSUPP;
+	}
+	if (err != -EOPNOTSUPP)
+		return done ?: ss_trap_result(sock, flags, err);
+	flags |= done ? MSG_SPLITSTACK_REST : 0;
+	msg->msg_flags = flags;
+	return done + ss_trap_result(sock, flags, ss_tcp_sendmsg(s, sock, msg, len - done));
+}
+
+static ssize_t ss_trap_sendpage(struct socket *sock, struct page *page, int offset, size_t len,
+				int flags)
+{
+	struct bio_vec piece = { .bv_page = page, .bv_len = len, .bv_offset = offset };
+	struct msghdr msg = { .msg_flags = flags & ~MSG_SENDPAGE_NOTLAST };
+	struct ss_session *s = ss_table_find(sock->sk);
+
+	if (!s || !ss_session_serves(s))
+		return ss_session_call(s, ss_sendpage(ss_native_ops(sock), sock, page, offset, len,
+						      flags));
+	msg.msg_flags |= flags & MSG_SENDPAGE_NOTLAST ? MSG_MORE : 0;
+	iov_iter_bvec(&msg.msg_iter, ITER_SOURCE, &piece, 1, len);
+	return ss_trap_send(sock, &msg, len, true);
+}
+
+/* A file has ended early, so no more is to come after all. */
+static void ss_trap_splice_eof(struct socket *sock)
+{
+	ss_tcp_doorbell(sock->sk, 0);
+	ss_splice_eof(ss_native_ops(sock), sock);
 }
 
 /* Only a stream has a TX ring, and so a doorbell and a wait for room. */
 static int ss_trap_sendmsg_stream(struct socket *sock, struct msghdr *msg, size_t len)
 {
-	if (!(msg->msg_flags & MSG_SPLITSTACK))
-		return ss_trap_send_stream(sock, msg, len);
-	ss_tcp_doorbell(sock->sk, len ? 0 : msg->msg_flags);
-	return len ? ss_trap_send_stream(sock, msg, len) : 0;
+	if (msg->msg_flags & MSG_SPLITSTACK) {
+		ss_tcp_doorbell(sock->sk, len ? 0 : msg->msg_flags);
+		if (!len)
+			return 0;
+	}
+	return ss_trap_send(sock, msg, len,
+			    (msg->msg_flags & MSG_SPLICE_PAGES) && iov_iter_is_bvec(&msg->msg_iter));
 }
 
 static void ss_trap_build(struct ss_native *native)
@@ -227,7 +267,7 @@ static void ss_trap_build(struct ss_native *native)
 		native->traps.set_peek_off = ss_trap_set_peek_off;
 	if (native->proto->is_stream) {
 		native->traps.sendmsg = ss_trap_sendmsg_stream;
-		native->traps.splice_read = ss_trap_splice_read;
+		ss_set_splice_eof(&native->traps, ss_trap_splice_eof);
 		ss_set_sendpage(&native->traps, ss_trap_sendpage);
 	}
 	native->proto->set_traps(native);

@@ -126,7 +126,8 @@ static void ss_untrapped_created(struct ss_session *s)
 
 static void ss_untrapped_look_later(struct ss_session *s, bool first)
 {
-	if (ss_untrapped(s)->grace)
+	/* Without rings, such a reader finds all in the queue. */
+	if (ss_untrapped(s)->grace && !ss_slot_is_bare(ss_session_slot(s)))
 		ss_watchdog_arm(s, jiffies + SS_UNTRAPPED_LOOK_INTERVAL);
 }
 

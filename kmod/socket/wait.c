@@ -25,7 +25,7 @@ static bool ss_wait_is_over(struct ss_session *s, struct socket *sock, __poll_t 
 
 static bool ss_wait_spin(struct ss_session *s, u64 until)
 {
-	while (!ss_session_unread(s)) {
+	while (!ss_session_has_input(s)) {
 		if (!ss_session_is_live(s) || !ss_spin_may_go_on() || local_clock() >= until)
 			return false;
 		if (sk_can_busy_loop(s->sk))
@@ -59,7 +59,7 @@ static bool ss_wait_polling_is_over(void *session, unsigned long start)
 {
 	struct ss_session *s = session;
 
-	return ss_session_unread(s) || !ss_session_is_live(s) || signal_pending(current) ||
+	return ss_session_has_input(s) || !ss_session_is_live(s) || signal_pending(current) ||
 	       sk_busy_loop_end(s->sk, start);
 }
 #endif
@@ -74,7 +74,7 @@ static bool ss_wait_poll_device(struct ss_session *s)
 		       READ_ONCE(s->sk->sk_prefer_busy_poll),
 		       READ_ONCE(s->sk->sk_busy_poll_budget) ?: BUSY_POLL_BUDGET);
 #endif
-	return ss_session_unread(s);
+	return ss_session_has_input(s);
 }
 
 int ss_wait_wake(struct wait_queue_entry *entry, unsigned int mode, int sync, void *key)

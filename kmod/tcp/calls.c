@@ -156,7 +156,7 @@ static int ss_tcp_queue_length(struct ss_session *s, unsigned int cmd)
 	ss_tcp_reclaim(s);
 	switch (cmd) {
 	case SIOCINQ:
-		return ss_ring_used(&slot->rx) +
+		return ss_ring_used(&slot->rx) + ss_tcp_queued(tcp_sk(s->sk)) +
 		       (channel ? channel->ops->promise(channel, U32_MAX) : 0);
 	case SIOCOUTQ:
 		return ss_ring_used(&slot->tx) + backlog;
@@ -274,6 +274,7 @@ static int ss_tcp_recvmsg(struct ss_session *s, struct socket *sock, struct msgh
 static void ss_tcp_set_traps(struct ss_native *native)
 {
 	native->traps.poll = ss_tcp_poll;
+	native->traps.splice_read = ss_tcp_splice_read;
 	native->traps.set_rcvlowat = ss_tcp_set_rcvlowat;
 }
 
@@ -333,6 +334,8 @@ const struct ss_proto ss_tcp_proto = {
 	.getsockopt = ss_tcp_getsockopt,
 	.queue_length = ss_tcp_ioctl,
 	.has_room = ss_tcp_has_room,
+	.serve_send = ss_tcp_serve_send,
+	.serve_receive = ss_tcp_serve_receive,
 	.woken = ss_tcp_woken,
 	.recvmsg = ss_tcp_recvmsg,
 	.defer_error = ss_tcp_defer_error,

@@ -37,7 +37,7 @@ static bool ss_tcp_queue_can_move(const struct ss_session *s, const struct ss_sl
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
 
-	return tp->write_seq - tp->snd_una <= slot->tx.size &&
+	return (slot->serves || tp->write_seq - tp->snd_una <= slot->tx.size) &&
 	       tp->snd_una != ss_tcp(s)->recalled_una &&
 	       !tp->sacked_out && !tp->lost_out && !tp->retrans_out && !tp->tlp_high_seq &&
 	       !inet_csk(s->sk)->icsk_backoff && tp->snd_up == tp->snd_una &&
@@ -70,8 +70,8 @@ static bool ss_tcp_has_kernel_option(struct sock *sk)
 
 	if (sk->sk_family == AF_INET6 && (inet6_sk(sk)->min_hopcount || inet6_sk(sk)->rxopt.all))
 		return true;
-	return sk->sk_rcvlowat != 1 || inet_sk(sk)->min_ttl || tp->repair || tp->recvmsg_inq ||
-	       tp->tcp_tx_delay || ss_tcp_is_signed(tp) || inet_csk(sk)->icsk_mtup.enabled > 0;
+	return sk->sk_rcvlowat != 1 || inet_sk(sk)->min_ttl || tp->repair || tp->tcp_tx_delay ||
+	       ss_tcp_is_signed(tp) || inet_csk(sk)->icsk_mtup.enabled > 0;
 }
 
 enum splitstack_reason ss_tcp_refusal(struct ss_session *s, const struct ss_slot *slot,
@@ -87,7 +87,8 @@ enum splitstack_reason ss_tcp_refusal(struct ss_session *s, const struct ss_slot
 	if (inet_csk(sk)->icsk_ulp_ops || tp->bpf_sock_ops_cb_flags)
 		return SPLITSTACK_REASON_POLICY;
 	/* Accurate ECN puts counters in every header. */
-	if (ss_tcp_has_kernel_option(sk) || tcp_ecn_mode_accecn(tp))
+	if (ss_tcp_has_kernel_option(sk) || tcp_ecn_mode_accecn(tp) ||
+	    (tp->recvmsg_inq && !slot->serves))
 		return SPLITSTACK_REASON_OPTION;
 	if (request->queued && !((request->flags & SPLITSTACK_MIGRATE_QUEUED) &&
 				 ss_tcp_queue_can_move(s, slot) && ss_tcp_buffers_can_move(sk)))
@@ -95,9 +96,53 @@ enum splitstack_reason ss_tcp_refusal(struct ss_session *s, const struct ss_slot
 	if (tp->rx_opt.dsack || tp->rx_opt.num_sacks)
 		return SPLITSTACK_REASON_LOSS;
 	/* A window below the peer's segment size would stall it. */
-	if (tp->rcv_nxt - tp->copied_seq > slot->rx.size || ss_tcp_ring_window(slot) < tp->advmss)
+	if (!slot->serves &&
+	    (ss_tcp_queued(tp) > slot->rx.size || ss_tcp_ring_window(slot) < tp->advmss))
 		return SPLITSTACK_REASON_RING;
 	return SPLITSTACK_REASON_NONE;
+}
+
+static bool ss_tcp_share_buffer(const struct sock *sk, struct ss_chunks *chunks,
+				const struct sk_buff *skb)
+{
+	const skb_frag_t *frag = skb_shinfo(skb)->frags;
+	u32 pos = TCP_SKB_CB(skb)->seq - tcp_sk(sk)->snd_una;
+
+	if (skb_headlen(skb))
+		return false;
+	for (; frag < skb_shinfo(skb)->frags + skb_shinfo(skb)->nr_frags; frag++) {
+		if (!ss_chunks_add(chunks, pos, skb_frag_page(frag), skb_frag_off(frag),
+				   skb_frag_size(frag)))
+			return false;
+		pos += skb_frag_size(frag);
+	}
+	return true;
+}
+
+static bool ss_tcp_share_queue(struct sock *sk, struct ss_chunks *chunks)
+{
+	struct sk_buff *skb;
+
+	skb_rbtree_walk(skb, &sk->tcp_rtx_queue)
+		if (!ss_tcp_share_buffer(sk, chunks, skb))
+			return false;
+	skb_queue_walk(&sk->sk_write_queue, skb)
+		if (!ss_tcp_share_buffer(sk, chunks, skb))
+			return false;
+	return true;
+}
+
+/* Gets all the memory that the export needs: a served session takes its send queue as chunks. */
+bool ss_tcp_afford(struct ss_session *s, struct ss_slot *slot)
+{
+	const struct ss_slot *old = ss_session_slot(s);
+	u32 rings = ss_slot_is_bare(slot) ? 0 : slot->tx.size - (old ? old->tx.size : 0) + PAGE_SIZE;
+
+	if ((old || !slot->serves || ss_tcp_share_queue(s->sk, &slot->chunks)) &&
+	    ss_tcp_charge_to(s, s->charged + rings + slot->chunks.bytes))
+		return true;
+	ss_chunks_clear(&slot->chunks);
+	return false;
 }
 
 static int ss_tcp_export_unread(read_descriptor_t *desc, struct sk_buff *skb, unsigned int offset,
@@ -117,6 +162,10 @@ static void ss_tcp_export_buffer(struct ss_session *s, struct ss_slot *slot, str
 {
 	u32 offset = ss_tcp(s)->tx_base + slot->tx.head - TCP_SKB_CB(skb)->seq;
 
+	if (slot->serves) {
+		WRITE_ONCE(slot->tx.head, slot->tx.head + skb->len - offset);
+		return;
+	}
 	/* A device's memory is sent only by zero copy, and such a queue does not move. */
 	WARN_ON_ONCE(!ss_ring_put_skb(&slot->tx, slot->tx.head, skb, offset, skb->len - offset));
 	ss_slot_preload(slot, skb->len - offset);
@@ -155,13 +204,16 @@ void ss_tcp_export(struct ss_session *s)
 
 	/* From here on TCP sees an empty buffer, but must not open the window for that. */
 	tp->rcv_ssthresh = tcp_receive_window(tp);
-	tcp_read_sock(sk, &unread, ss_tcp_export_unread);
-	if (tp->copied_seq != tp->rcv_nxt)	/* it is in a device's memory */
-		ss_session_freeze(s, SPLITSTACK_REASON_OPTION);
+	if (!slot->serves) {
+		tcp_read_sock(sk, &unread, ss_tcp_export_unread);
+		if (ss_tcp_queued(tp))	/* it is in a device's memory */
+			ss_session_freeze(s, SPLITSTACK_REASON_OPTION);
+	}
 
 	*ss_tcp(s) = (struct ss_tcp) {
 		.tx_base = tp->snd_una,
-		.lap_end = slot->rx.head + ss_tcp_full_window(sk, slot),
+		.lap_end = tp->rcv_nxt + ss_tcp_full_window(sk, slot),
+		.lap_read = tp->copied_seq - slot->rx.head,
 		.lap_start_us = tcp_clock_us(),
 		.progress_at = jiffies,
 		.owed_at = jiffies,

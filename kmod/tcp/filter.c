@@ -84,7 +84,7 @@ static void ss_filter_note_arrival(struct ss_session *s, struct sk_buff *skb,
 	}
 }
 
-/* The socket is locked. NF_STOLEN asks the caller to free the packet. */
+/* The socket is locked. */
 static unsigned int ss_filter_segment(struct ss_session *s, struct sk_buff *skb,
 				      const struct nf_hook_state *state, unsigned int offset)
 {
@@ -99,7 +99,7 @@ static unsigned int ss_filter_segment(struct ss_session *s, struct sk_buff *skb,
 	if (!ss_session_is_live(s))
 		return ss_tcp_must_drop(s, th) ? NF_DROP : NF_ACCEPT;
 	reason = ss_segment_parse(&seg, th, skb->len - offset, tcp_sk(s->sk)->rx_opt.tstamp_ok) ?:
-		 ss_tcp_judge(s, &seg, dsfield);
+		 ss_tcp_judge(s, skb, &seg, dsfield);
 	if (!reason && ss_direct_has_raw_reader(state->net, ss_filter_is_ipv4(state), IPPROTO_TCP))
 		reason = SPLITSTACK_REASON_POLICY;
 	if (unlikely(reason)) {
@@ -155,8 +155,6 @@ static unsigned int ss_filter_packet(struct ss_session *s, struct sk_buff *skb,
 	else if (ss_session_is_out(s))
 		ss_watchdog_arm(s, jiffies + 1);
 	bh_unlock_sock(sk);
-	if (verdict == NF_STOLEN)
-		napi_consume_skb(skb, 1);
 	return verdict;
 }
 

@@ -38,17 +38,14 @@ static void ss_tcp_import_unread(struct sock *sk, const struct ss_ring *ring)
 }
 
 /* A pending error would fail the call, which would consume it. */
-static int ss_tcp_write(struct sock *sk, void *data, u32 len, int flags)
+static int ss_tcp_write(struct sock *sk, struct msghdr *msg)
 {
-	struct msghdr msg = { .msg_flags = flags | MSG_DONTWAIT | MSG_NOSIGNAL };
-	struct kvec vec = { .iov_base = data, .iov_len = len };
-	int pending = xchg(&sk->sk_err, 0), ret;
+	int pending = xchg(&sk->sk_err, 0), len = msg_data_left(msg), ret;
 
-	iov_iter_kvec(&msg.msg_iter, ITER_SOURCE, &vec, 1, len);
 	/* These bytes were accepted long ago, so no limit may refuse them now. */
 	ss_charge_force(sk, len + 2 * SS_IMPORT_BUFFERS * SKB_TRUESIZE(SZ_1K));
 	WRITE_ONCE(sk->sk_sndbuf, INT_MAX);
-	ret = tcp_sendmsg_locked(sk, &msg, len);
+	ret = tcp_sendmsg_locked(sk, msg, len);
 	if (ret < 0 && sk->sk_state == TCP_CLOSE)
 		pending = -ret;		/* a reset in the backlog, which the call took in */
 	if (pending && !cmpxchg(&sk->sk_err, 0, pending))
@@ -56,13 +53,40 @@ static int ss_tcp_write(struct sock *sk, void *data, u32 len, int flags)
 	return ret;
 }
 
+/* Writes from @pos, to the end of the ring's bytes or of a chunk, and up to @len of them. */
+static int ss_tcp_write_run(struct sock *sk, struct ss_slot *slot, u32 pos, u32 len, int flags)
+{
+	struct msghdr msg = { .msg_flags = flags | MSG_DONTWAIT | MSG_NOSIGNAL };
+	u32 ring_end = slot->chunks.count ? ss_chunks_first(&slot->chunks)->pos : slot->tx.head;
+	struct bio_vec shared;
+	struct kvec copied;
+
+	if (before(pos, ring_end)) {
+		copied = (struct kvec) { ss_ring_at(&slot->tx, pos), min(len, ring_end - pos) };
+		iov_iter_kvec(&msg.msg_iter, ITER_SOURCE, &copied, 1, copied.iov_len);
+	} else {
+		const struct ss_chunk *chunk = ss_chunks_find(&slot->chunks, pos);
+
+		shared = (struct bio_vec) {
+			.bv_page = chunk->page,
+			.bv_len = min(len, ss_chunk_end(chunk) - pos),
+			.bv_offset = chunk->offset + pos - chunk->pos,
+		};
+		iov_iter_bvec(&msg.msg_iter, ITER_SOURCE, &shared, 1, shared.bv_len);
+		msg.msg_flags |= MSG_SPLICE_PAGES;
+	}
+	if (!(flags & MSG_EOR) && pos + msg_data_left(&msg) != slot->tx.head)
+		msg.msg_flags |= MSG_MORE;
+	return ss_tcp_write(sk, &msg);
+}
+
 /* Only the lack of a page can hold this up, and it waits for that as __GFP_NOFAIL would. */
-static void ss_tcp_requeue(struct sock *sk, const struct ss_ring *ring, u32 pos, u32 end, int flags)
+static void ss_tcp_requeue(struct sock *sk, struct ss_slot *slot, u32 pos, u32 end, int flags)
 {
 	while (pos != end && sk->sk_state != TCP_CLOSE) {
 		u32 len = min(end - pos, SS_IMPORT_BUFFERS * max_t(u16, tcp_sk(sk)->gso_segs, 1) *
 					 tcp_sk(sk)->mss_cache);
-		int ret = ss_tcp_write(sk, ss_ring_at(ring, pos), len, flags);
+		int ret = ss_tcp_write_run(sk, slot, pos, len, flags);
 
 		if (ret > 0)
 			pos += ret;
@@ -86,7 +110,7 @@ static void ss_tcp_backdate_flight(struct sock *sk)
 }
 
 /* Repair mode queues bytes as sent; MSG_EOR keeps autocorking from holding the last. */
-static bool ss_tcp_import_in_flight(struct sock *sk, const struct ss_slot *slot)
+static bool ss_tcp_import_in_flight(struct sock *sk, struct ss_slot *slot)
 {
 	struct tcp_sock *tp = tcp_sk(sk);
 	u32 snd_nxt = tp->snd_nxt;
@@ -96,7 +120,7 @@ static bool ss_tcp_import_in_flight(struct sock *sk, const struct ss_slot *slot)
 	WRITE_ONCE(tp->write_seq, tp->snd_una);
 	tp->repair = 1;
 	tp->repair_queue = TCP_SEND_QUEUE;
-	ss_tcp_requeue(sk, &slot->tx, slot->tx.tail, slot->sent, MSG_EOR);
+	ss_tcp_requeue(sk, slot, slot->tx.tail, slot->sent, MSG_EOR);
 	tp->repair_queue = TCP_NO_QUEUE;
 	tp->repair = 0;
 	done = tp->snd_nxt == snd_nxt || sk->sk_state == TCP_CLOSE;
@@ -115,7 +139,7 @@ static void ss_tcp_backdate_timer(struct sock *sk, unsigned long since)
 		inet_csk_reset_xmit_timer(sk, icsk->icsk_pending, max(left, 1L), TCP_RTO_MAX);
 }
 
-static bool ss_tcp_import_unacked(struct ss_session *s, const struct ss_slot *slot)
+static bool ss_tcp_import_unacked(struct ss_session *s, struct ss_slot *slot)
 {
 	struct sock *sk = s->sk;
 	struct tcp_sock *tp = tcp_sk(sk);
@@ -133,7 +157,7 @@ static bool ss_tcp_import_unacked(struct ss_session *s, const struct ss_slot *sl
 	WRITE_ONCE(tp->notsent_lowat, U32_MAX);
 	done = ss_tcp_import_in_flight(sk, slot);
 	if (done)
-		ss_tcp_requeue(sk, &slot->tx, slot->sent, slot->tx.head, 0);
+		ss_tcp_requeue(sk, slot, slot->sent, slot->tx.head, 0);
 	WRITE_ONCE(tp->notsent_lowat, notsent_lowat);
 	WRITE_ONCE(sk->sk_sndbuf, sndbuf);
 	if (ss_tcp_in_flight(slot))
@@ -205,5 +229,6 @@ void ss_tcp_import(struct ss_session *s)
 	/* It may have been closed behind the traps: see socket/untrapped.c. */
 	if (!sock_flag(sk, SOCK_DEAD) && !ss_tcp_import_rings(s, ss_session_slot(s)))
 		ss_tcp_reset(s);
+	ss_chunks_clear(&ss_session_slot(s)->chunks);
 	sk_mem_reclaim(sk);
 }

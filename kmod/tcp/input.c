@@ -18,21 +18,47 @@ static bool ss_tcp_is_overtaken(const struct tcp_sock *tp, const struct ss_segme
 	       tp->snd_una - seg->ack <= min_t(u64, tp->max_window, tp->bytes_acked);
 }
 
-static noinline enum splitstack_reason ss_tcp_make_room(struct ss_session *s, u32 len)
+/* By TCP's own rules, short of compacting the queue. */
+static noinline enum splitstack_reason ss_tcp_make_queue_room(struct sock *sk, struct sk_buff *skb,
+							      struct ss_segment *seg)
 {
+	seg->to_queue = true;
+	return atomic_read(&sk->sk_rmem_alloc) <= READ_ONCE(sk->sk_rcvbuf) &&
+	       sk_rmem_schedule(sk, skb, skb->truesize) ? SPLITSTACK_REASON_NONE :
+							  SPLITSTACK_REASON_MEMORY;
+}
+
+static noinline enum splitstack_reason ss_tcp_make_room(struct ss_session *s, struct sk_buff *skb,
+							struct ss_segment *seg)
+{
+	const struct ss_slot *slot = ss_session_slot(s);
+
 	ss_tcp_reclaim(s);
-	if (len > ss_slot_rx_room(ss_session_slot(s)))
-		return SPLITSTACK_REASON_RING;
-	return ss_tcp_charge(s, len) ? SPLITSTACK_REASON_NONE : SPLITSTACK_REASON_MEMORY;
+	if (seg->len > ss_slot_rx_room(slot))
+		return slot->serves ? ss_tcp_make_queue_room(s->sk, skb, seg) :
+				      SPLITSTACK_REASON_RING;
+	return ss_tcp_charge(s, seg->len) ? SPLITSTACK_REASON_NONE : SPLITSTACK_REASON_MEMORY;
+}
+
+/* The ring must not get ahead of the queue, or of a call that reads there. It has no TCP_INQ. */
+static __always_inline bool ss_tcp_passes_ring(const struct ss_session *s,
+					       const struct ss_slot *slot, u32 len)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+
+	return slot->serves && (len > min_t(u32, slot->rx.size, SS_TCP_RING_ARRIVAL_MAX) ||
+				ss_tcp_queued(tp) || atomic_read(&s->callers) || tp->recvmsg_inq);
 }
 
 /* Says why a well-formed segment is for the kernel. Changes nothing that TCP sees. */
-enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segment *seg, u8 dsfield)
+enum splitstack_reason ss_tcp_judge(struct ss_session *s, struct sk_buff *skb,
+				    struct ss_segment *seg, u8 dsfield)
 {
 	struct ss_slot *slot = ss_session_slot(s);
 	const struct tcp_sock *tp = tcp_sk(s->sk);
 	enum splitstack_reason reason = ss_tcp_new_obstacle(s, slot);
 
+	seg->to_queue = false;
 	if (unlikely(reason))
 		return reason;
 	if (unlikely(INET_ECN_is_ce(dsfield)))
@@ -48,13 +74,17 @@ enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segmen
 	if (unlikely(!tcp_is_sack(tp)) && !seg->len && seg->ack == tp->snd_una &&
 	    seg->ack != tp->snd_nxt && seg->window << tp->rx_opt.snd_wscale == tp->snd_wnd)
 		return SPLITSTACK_REASON_LOSS;
+	if (!seg->len)
+		return SPLITSTACK_REASON_NONE;
 	if (unlikely(seg->len > tcp_receive_window(tp)))
 		return SPLITSTACK_REASON_SEGMENT;
-	if (unlikely(slot->channel) && seg->len && READ_ONCE(slot->channel->receives))
+	if (unlikely(slot->channel) && READ_ONCE(slot->channel->receives))
 		return SPLITSTACK_REASON_SHORTCUT;
+	if (ss_tcp_passes_ring(s, slot, seg->len))
+		return ss_tcp_make_queue_room(s->sk, skb, seg);
 	if (unlikely(seg->len > ss_slot_rx_room(slot) ||
 		     ss_tcp_charge_needed(slot) + seg->len > s->charged))
-		return ss_tcp_make_room(s, seg->len);
+		return ss_tcp_make_room(s, skb, seg);
 	return SPLITSTACK_REASON_NONE;
 }
 
@@ -113,32 +143,29 @@ static noinline void ss_tcp_tune_window(struct ss_session *s, struct ss_slot *sl
 	struct tcp_sock *tp = tcp_sk(s->sk);
 	u64 now = tcp_clock_us(), rtt = max(tp->srtt_us, tp->rcv_rtt_est.rtt_us) >> 3;
 	u64 took = now - ss_tcp(s)->lap_start_us;
-	u32 read = slot->rx.head - ss_slot_unread(slot);
+	u32 read = tp->copied_seq - ss_slot_unread(slot) - ss_tcp(s)->lap_read;
 
 	tp->rcv_rtt_est.rtt_us = tp->rcv_rtt_est.rtt_us ?: tp->srtt_us;
 	tp->rcvq_space.seq = tp->copied_seq;
+	/* It expects to run after a read, and newer kernels take away what is still queued. */
 	if (took < 3 * max_t(u64, rtt, USEC_PER_MSEC))
-		tp->rcvq_space.seq -= read - ss_tcp(s)->lap_read;
+		tp->rcvq_space.seq -= read + min(read, ss_tcp_queued(tp));
 	tcp_read_done(s->sk, 0);
-	if (ss_tcp_buffer_window(s->sk) > slot->rx.size &&
+	if (!slot->serves && ss_tcp_buffer_window(s->sk) > slot->rx.size &&
 	    (took < 3 * rtt || ss_slot_unread(slot) > slot->rx.size / 2))
 		slot->rx_flags |= SPLITSTACK_RX_GROW;
 	ss_tcp(s)->lap_start_us = now;
-	ss_tcp(s)->lap_read = read;
-	ss_tcp(s)->lap_end = slot->rx.head + ss_tcp_full_window(s->sk, slot);
+	ss_tcp(s)->lap_read += read;
+	ss_tcp(s)->lap_end = tp->rcv_nxt + ss_tcp_full_window(s->sk, slot);
 	ss_tcp_publish_settings(s);
 }
 
 /* RFC 5681, section 4.2, and the prompt acknowledgments of a connection's start. */
-static __always_inline bool ss_tcp_must_ack_now(const struct ss_session *s,
-						const struct sk_buff *skb, u32 len)
+static __always_inline bool ss_tcp_must_ack_now(const struct ss_session *s)
 {
 	struct inet_connection_sock *icsk = inet_csk(s->sk);
 	const struct tcp_sock *tp = tcp_sk(s->sk);
-	u32 size = skb_shinfo(skb)->gso_size ?: len;
 
-	if (size > icsk->icsk_ack.rcv_mss)
-		icsk->icsk_ack.rcv_mss = min_t(u32, size, tp->advmss);
 	if (unlikely(s->flags & SPLITSTACK_MIGRATE_ACK_NOW))
 		return true;
 	if (icsk->icsk_ack.quick && !inet_csk_in_pingpong_mode(s->sk) &&
@@ -149,30 +176,77 @@ static __always_inline bool ss_tcp_must_ack_now(const struct ss_session *s,
 	return tp->rcv_nxt - tp->rcv_wup > icsk->icsk_ack.rcv_mss;
 }
 
-/* The payload is in the ring, past its head. */
-static __always_inline void ss_tcp_take_data(struct ss_session *s, const struct sk_buff *skb,
+/* Leaves @skb to be freed if the last buffer in the queue can take its payload. */
+static bool ss_tcp_coalesce(struct sock *sk, struct sk_buff *skb, bool *stolen)
+{
+	struct sk_buff *last = skb_peek_tail(&sk->sk_receive_queue);
+	u32 len = skb->len;
+	int more;
+
+	if (!last || !skb_try_coalesce(last, skb, stolen, &more))
+		return false;
+	atomic_add(more, &sk->sk_rmem_alloc);
+	sk_mem_charge(sk, more);
+	TCP_SKB_CB(last)->end_seq += len;
+	return true;
+}
+
+/* Puts the segment in the socket's own queue, as TCP would have. */
+static noinline void ss_tcp_enqueue(struct ss_session *s, struct sk_buff *skb,
+				    const struct ss_segment *seg)
+{
+	struct sock *sk = s->sk;
+	bool stolen;
+
+	__skb_pull(skb, seg->header_len);
+	skb_dst_drop(skb);
+	secpath_reset(skb);
+	nf_reset_ct(skb);
+	skb->dev = NULL;
+	*TCP_SKB_CB(skb) = (struct tcp_skb_cb) { .seq = seg->seq, .end_seq = seg->seq + seg->len };
+	if (ss_tcp_coalesce(sk, skb, &stolen)) {
+		kfree_skb_partial(skb, stolen);
+	} else {
+		skb_set_owner_r(skb, sk);
+		__skb_queue_tail(&sk->sk_receive_queue, skb);
+	}
+}
+
+/* The payload is in the ring, past its head, unless it is for the queue. Says to acknowledge it. */
+static __always_inline bool ss_tcp_take_data(struct ss_session *s, struct sk_buff *skb,
 					     const struct ss_segment *seg)
 {
+	struct inet_connection_sock *icsk = inet_csk(s->sk);
+	u32 size = skb_shinfo(skb)->gso_size ?: seg->len;
 	struct ss_slot *slot = ss_session_slot(s);
 	struct tcp_sock *tp = tcp_sk(s->sk);
 
 	if (!ss_tcp_owes_ack(tp)) {
 		ss_tcp(s)->owed_at = jiffies;
-		if (!tcp_hdr(skb)->psh && seg->len >= inet_csk(s->sk)->icsk_ack.rcv_mss)
+		if (!tcp_hdr(skb)->psh && seg->len >= icsk->icsk_ack.rcv_mss)
 			ss_tcp_set_debt(s, slot, SS_DEBT_UNPUSHED);
 	} else {
 		ss_tcp_set_debt(s, slot, SS_DEBT_SEVERAL);
 	}
-	ss_slot_deliver(slot, seg->len);
-
-	/* In this order, tcp_poll() never sees data in the empty queue. */
-	WRITE_ONCE(tp->copied_seq, tp->rcv_nxt + seg->len);
-	WRITE_ONCE(tp->rcv_nxt, tp->copied_seq);
+	if (size > icsk->icsk_ack.rcv_mss)
+		icsk->icsk_ack.rcv_mss = min_t(u32, size, tp->advmss);
+	if (seg->to_queue) {
+		ss_tcp_enqueue(s, skb, seg);
+		ss_tcp_publish_flags(s, slot);
+		/* Second, so that a program that poll wakes looks past its ring. */
+		smp_store_release(&tp->rcv_nxt, tp->rcv_nxt + seg->len);
+	} else {
+		ss_slot_deliver(slot, seg->len);
+		/* In this order, tcp_poll() never sees data in the empty queue. */
+		WRITE_ONCE(tp->copied_seq, tp->rcv_nxt + seg->len);
+		WRITE_ONCE(tp->rcv_nxt, tp->copied_seq);
+	}
 	tp->bytes_received += seg->len;
-	inet_csk(s->sk)->icsk_ack.lrcvtime = tcp_jiffies32;
-	if (unlikely(!before(slot->rx.head, ss_tcp(s)->lap_end)))
+	icsk->icsk_ack.lrcvtime = tcp_jiffies32;
+	if (unlikely(!before(tp->rcv_nxt, ss_tcp(s)->lap_end)))
 		ss_tcp_tune_window(s, slot);
 	ss_session_data_ready(s);
+	return ss_tcp_must_ack_now(s);
 }
 
 /* A payload that cannot be read is for the kernel, which can hand it on unread. */
@@ -181,7 +255,8 @@ static __always_inline bool ss_tcp_copy(struct ss_session *s, const struct sk_bu
 {
 	const struct ss_ring *ring = &ss_session_slot(s)->rx;
 
-	if (likely(ss_ring_put_skb(ring, ring->head, skb, seg->header_len, seg->len)))
+	if (seg->to_queue || !seg->len ||
+	    likely(ss_ring_put_skb(ring, ring->head, skb, seg->header_len, seg->len)))
 		return true;
 	ss_session_freeze(s, SPLITSTACK_REASON_SEGMENT);
 	return false;
@@ -194,9 +269,12 @@ static noinline bool ss_tcp_copy_and_check(struct ss_session *s, const struct sk
 	const struct ss_ring *ring = &ss_session_slot(s)->rx;
 	__wsum sum = ss_tcp_pseudo_sum(s->sk, ss_sock_is_ipv4(s->sk), skb->len);
 
-	sum = csum_add(csum_partial(skb->data, seg->header_len, sum),
-		       skb_copy_and_csum_bits(skb, seg->header_len, ss_ring_at(ring, ring->head),
-					      seg->len));
+	if (seg->to_queue || !seg->len)
+		sum = skb_checksum(skb, 0, skb->len, sum);
+	else
+		sum = csum_add(csum_partial(skb->data, seg->header_len, sum),
+			       skb_copy_and_csum_bits(skb, seg->header_len,
+						      ss_ring_at(ring, ring->head), seg->len));
 	if (likely(!csum_fold(sum)))
 		return true;
 	__TCP_INC_STATS(sock_net(s->sk), TCP_MIB_CSUMERRORS);
@@ -204,27 +282,22 @@ static noinline bool ss_tcp_copy_and_check(struct ss_session *s, const struct sk
 	return false;
 }
 
-/* Takes a segment that ss_tcp_judge() has passed, and that has been copied. In a bottom half. */
+/* Consumes a segment that ss_tcp_judge() has passed, and that was copied. In a bottom half. */
 static __always_inline void ss_tcp_input(struct ss_session *s, struct sk_buff *skb,
 					 const struct ss_segment *seg)
 {
-	int flags = 0;
-
 	s->active_at = jiffies;
 	this_cpu_inc(s->net->stats->rx_packets);
 	if (unlikely(ss_packet_tag(skb)) && s->hear_tag)
 		s->hear_tag(s, skb);
 	if (ss_tcp_is_overtaken(tcp_sk(s->sk), seg)) {
 		ss_tcp_take_overtaken(s, seg);
-		return;
+	} else {
+		ss_tcp_take_ack(s->sk, seg);
+		ss_tcp_output(s, seg->len && ss_tcp_take_data(s, skb, seg) ? MSG_SPLITSTACK_ACK : 0);
 	}
-	ss_tcp_take_ack(s->sk, seg);
-	if (seg->len) {
-		ss_tcp_take_data(s, skb, seg);
-		if (ss_tcp_must_ack_now(s, skb, seg->len))
-			flags = MSG_SPLITSTACK_ACK;
-	}
-	ss_tcp_output(s, flags);
+	if (!seg->to_queue)
+		napi_consume_skb(skb, 1);
 }
 
 /* One that TCP has not seen; @skb starts at its header. False if it is to be dropped. */
@@ -270,12 +343,12 @@ static __always_inline unsigned int ss_tcp_ingress(struct ss_arrival *a)
 	if (likely(!sock_owned_by_user(sk) && ss_session_is_live(a->s) &&
 		   !ss_segment_parse(&seg, (struct tcphdr *)(skb->data + offset), skb->len - offset,
 				     tcp_sk(sk)->rx_opt.tstamp_ok) &&
-		   !ss_tcp_judge(a->s, &seg, ss_ingress_dsfield(a)))) {
+		   !ss_tcp_judge(a->s, skb, &seg, ss_ingress_dsfield(a)))) {
 		ss_ingress_admit(a);
 		verdict = ss_tcp_arrive(a->s, skb, &seg) ? NF_STOLEN : NF_DROP;
 	}
 	bh_unlock_sock(sk);
-	return ss_ingress_finish(skb, verdict);
+	return verdict;
 }
 
 unsigned int ss_tcp_ingress_ipv4(struct ss_session *s, struct sk_buff *skb, bool by_port)
@@ -309,7 +382,7 @@ static bool ss_tcp_take_backlog(struct ss_session *s, struct sk_buff *skb)
 
 	reason = ss_segment_parse(&seg, tcp_hdr(skb), skb->len, tcp_sk(s->sk)->rx_opt.tstamp_ok);
 	seg.ack = TCP_SKB_CB(skb)->ack_seq;	/* merging segments updates only this */
-	reason = reason ?: ss_tcp_judge(s, &seg, TCP_SKB_CB(skb)->ip_dsfield);
+	reason = reason ?: ss_tcp_judge(s, skb, &seg, TCP_SKB_CB(skb)->ip_dsfield);
 	if (reason)
 		ss_session_freeze(s, reason);
 	if (reason || !ss_tcp_copy(s, skb, &seg))
@@ -328,11 +401,10 @@ int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb)
 	if (unlikely(tcp_hdr(skb)->ece))
 		ss_tcp_heed_echo(sk, tcp_hdr(skb), skb->len);
 	if (ss_session_is_live(s) && ss_tcp_take_backlog(s, skb))
-		consume_skb(skb);
-	else if (ss_tcp_must_drop(s, tcp_hdr(skb)))
-		kfree_skb(skb);
-	else
+		return 0;
+	if (!ss_tcp_must_drop(s, tcp_hdr(skb)))
 		return sk->sk_prot->backlog_rcv(sk, skb);
+	kfree_skb(skb);
 	return 0;
 }
 

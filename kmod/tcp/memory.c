@@ -7,7 +7,7 @@
  * Much of a session's charge is for bytes that may never be sent. So sessions keep to half
  * of the level at which TCP starts to economise, and never put other sockets under pressure.
  */
-static bool ss_tcp_charge_to(struct ss_session *s, u32 needed)
+bool ss_tcp_charge_to(struct ss_session *s, u32 needed)
 {
 	/* Each CPU holds back a part of the count, which can leave it below zero. */
 	long pages = max(atomic_long_read(s->sk->sk_prot->memory_allocated), 0L) +
@@ -17,19 +17,14 @@ static bool ss_tcp_charge_to(struct ss_session *s, u32 needed)
 	       ss_charge_set(s, needed);
 }
 
-bool ss_tcp_afford(struct ss_session *s, const struct ss_slot *slot)
-{
-	const struct ss_slot *old = ss_session_slot(s);
-
-	return ss_tcp_charge_to(s, s->charged + slot->tx.size - (old ? old->tx.size : 0) +
-				   PAGE_SIZE);
-}
-
 /* Charges for what the rings hold and for @arriving more. False if the session is to go. */
 bool ss_tcp_charge(struct ss_session *s, u32 arriving)
 {
-	/* One spare page keeps short messages off this path. */
-	return ss_tcp_charge_to(s, ss_tcp_charge_needed(ss_session_slot(s)) + max(arriving, 1U));
+	const struct ss_slot *slot = ss_session_slot(s);
+
+	/* One spare page keeps a ring's short messages off this path. */
+	return ss_tcp_charge_to(s, ss_tcp_charge_needed(slot) +
+				   (arriving ?: !ss_slot_is_bare(slot)));
 }
 
 /* The part of a received buffer that its socket's sk_rmem_alloc leaves out. */

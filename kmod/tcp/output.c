@@ -24,6 +24,13 @@ static __always_inline void ss_tcp_flight_acked(struct ss_session *s, const stru
 		ss_tcp_learn(s, slot, acked, packets);
 }
 
+static noinline void ss_tcp_reclaim_chunks(struct ss_slot *slot)
+{
+	ss_chunks_release(&slot->chunks, slot->tx.tail);
+	if (!slot->chunks.count && !ss_slot_is_bare(slot))
+		ss_slot_reopen_tx(slot);
+}
+
 /* Releases what the peer has acknowledged, and takes in what the program has written. */
 static __always_inline void ss_tcp_reclaim_tx(struct ss_session *s, struct ss_slot *slot)
 {
@@ -43,7 +50,9 @@ static __always_inline void ss_tcp_reclaim_tx(struct ss_session *s, struct ss_sl
 	}
 	if (acked || !ss_ring_used(&slot->tx))
 		ss_tcp(s)->progress_at = jiffies;
-	if (unlikely(!ss_slot_read_produced(slot)))
+	if (slot->tx_closed)
+		ss_tcp_reclaim_chunks(slot);
+	if (!slot->tx_closed && unlikely(!ss_slot_read_produced(slot)))
 		ss_session_freeze(s, SPLITSTACK_REASON_CORRUPT);
 }
 
@@ -69,7 +78,7 @@ void ss_tcp_reclaim(struct ss_session *s)
 		slot->channel->ops->count(s, slot->channel);
 }
 
-/* Never shrinks, and avoids silly windows: RFC 9293, section 3.8.6.2.2. */
+/* Never shrinks. */
 static __always_inline u32 ss_tcp_choose_window(struct ss_session *s, struct ss_slot *slot)
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
@@ -80,8 +89,7 @@ static __always_inline u32 ss_tcp_choose_window(struct ss_session *s, struct ss_
 	WRITE_ONCE(slot->control->rx.window, full);
 	if (unlikely(slot->rx_lent))
 		full = min_t(s32, full, max_t(s32, ss_tcp_ring_window(slot) - slot->rx_lent, 0));
-	if (ss_ring_used(&slot->rx) + min_t(u32, full / 2, tp->advmss) <= full)
-		window = max(window, full - ss_ring_used(&slot->rx));
+	window = max(window, ss_tcp_receive_room(s->sk, slot, full));
 	return min(ALIGN(window, 1U << scale), (u32)U16_MAX << scale);
 }
 
@@ -252,7 +260,7 @@ static noinline bool ss_tcp_tick(struct ss_session *s, struct ss_slot *slot, u32
 /* Data that follows an arrival closely is a reply, and can carry its acknowledgment. */
 static void ss_tcp_note_reply(struct ss_session *s)
 {
-	if (inet_csk_in_pingpong_mode(s->sk) ||
+	if (inet_csk_in_pingpong_mode(s->sk) || !tcp_sk(s->sk)->data_segs_in ||
 	    tcp_jiffies32 - inet_csk(s->sk)->icsk_ack.lrcvtime >= TCP_DELACK_MIN)
 		return;
 	inet_csk_enter_pingpong_mode(s->sk);
@@ -269,6 +277,8 @@ static noinline void ss_tcp_send_waiting(struct ss_session *s, struct ss_slot *s
 	while ((len = ss_tcp_next_len(s, slot, flags))) {
 		bool growing = tp->is_cwnd_limited && !ss_tcp(s)->rtt_start_us;
 
+		if (slot->chunks.count > MAX_SKB_FRAGS)
+			len = ss_chunks_reach(&slot->chunks, slot->sent, len);
 		if ((ss_tcp(s)->tick != tcp_jiffies32 || growing) && !ss_tcp_tick(s, slot, len))
 			break;
 		if (!ss_tcp_in_flight(slot))

@@ -66,18 +66,44 @@ static noinline struct sk_buff *ss_tcp_alloc_long(struct sock *sk, const void *d
 	return skb;
 }
 
-/* If the device cannot sum one short segment, that is done on the way and left in skb->csum. */
-static struct sk_buff *ss_tcp_payload(struct sock *sk, const struct ss_slot *slot, u32 len,
-				      u32 packets)
+/* Where the next @len bytes are, or NULL if the packet is to share their chunks' pages. */
+static noinline const void *ss_tcp_chunk_data(struct ss_slot *slot, u32 len)
 {
-	const void *data = ss_ring_at(&slot->tx, slot->sent);
+	const struct ss_chunk *chunk = ss_chunks_find(&slot->chunks, slot->sent);
+
+	if (len > SS_TCP_COPY_MAX || len > ss_chunk_end(chunk) - slot->sent ||
+	    PageHighMem(chunk->page))
+		return NULL;
+	return page_address(chunk->page) + chunk->offset + (slot->sent - chunk->pos);
+}
+
+static noinline struct sk_buff *ss_tcp_alloc_shared(struct ss_slot *slot, u32 len)
+{
+	struct sk_buff *skb = ss_tcp_alloc_short(0);
+
+	if (skb)
+		ss_chunks_share(&slot->chunks, slot->sent, len, skb);
+	return skb;
+}
+
+/* If the device cannot sum one short segment, that is done on the way and left in skb->csum. */
+static struct sk_buff *ss_tcp_payload(struct sock *sk, struct ss_slot *slot, u32 len, u32 packets)
+{
+	bool chunked = slot->chunks.count && len;
+	const void *data = chunked ? ss_tcp_chunk_data(slot, len) :
+				     ss_ring_at(&slot->tx, slot->sent);
 	struct sk_buff *skb;
 
-	skb = len > SS_TCP_SHORT_MAX ? ss_tcp_alloc_long(sk, data, len) : ss_tcp_alloc_short(len);
+	if (chunked && !data)
+		skb = ss_tcp_alloc_shared(slot, len);
+	else if (len > SS_TCP_SHORT_MAX)
+		skb = ss_tcp_alloc_long(sk, data, len);
+	else
+		skb = ss_tcp_alloc_short(len);
 	if (unlikely(!skb))
 		return NULL;
 	skb->ip_summed = CHECKSUM_PARTIAL;
-	if (skb->len)
+	if (skb->len == len)
 		return skb;
 	if (unlikely(ss_tcp_must_sum(sk, len)) && packets == 1) {
 		skb->csum = csum_partial_copy_nocheck(data, __skb_put(skb, len), len);
@@ -146,7 +172,7 @@ static noinline int ss_tcp_send_ipv6(struct ss_session *s, struct sk_buff *skb, 
 /* Sends the next @len bytes, and sets *err as IP would. False if there is no memory. */
 bool ss_tcp_packet_send(struct ss_session *s, u32 len, u32 packets, u32 window, int *err)
 {
-	const struct ss_slot *slot = ss_session_slot(s);
+	struct ss_slot *slot = ss_session_slot(s);
 	bool push = len && (packets > 1 || slot->sent + len == slot->tx.head);
 	struct sock *sk = s->sk;
 	struct tcp_sock *tp = tcp_sk(sk);

@@ -3,21 +3,14 @@
 
 #include "tcp/publish.h"
 
-/*
- * A peer with two segments in flight probes for loss after two round trips (RFC
- * 8985, section 7.2), so their acknowledgment cannot wait for a reply. That of one
- * segment in mid-stream has to wait for the next: a sender that hears of each never
- * bursts, and so leaves the drops of a full queue to its rivals.
- */
 void ss_tcp_publish_flags(const struct ss_session *s, struct ss_slot *slot)
 {
-	bool interactive = (inet_csk_in_pingpong_mode(s->sk) && ss_tcp(s)->debt == SS_DEBT_PLAIN) ||
-			   ss_tcp(s)->debt == SS_DEBT_UNPUSHED ||
-			   (s->flags & SPLITSTACK_MIGRATE_ACK_LATE);
+	bool queued = slot->serves && !skb_queue_empty(&s->sk->sk_receive_queue);
 
 	WRITE_ONCE(slot->control->rx.flags,
 		   slot->rx_flags | (sk_can_busy_loop(s->sk) ? SPLITSTACK_RX_ASK : 0) |
-		   (interactive ? SPLITSTACK_RX_INTERACTIVE : 0));
+		   (queued ? SPLITSTACK_RX_ASK | SPLITSTACK_RX_QUEUED : 0) |
+		   (ss_tcp_ack_can_wait(s) ? SPLITSTACK_RX_INTERACTIVE : 0));
 }
 
 /* Everything, including what no packet changes. */
@@ -36,6 +29,7 @@ void ss_tcp_publish_settings(struct ss_session *s)
 				      (tp->nonagle & TCP_NAGLE_CORK ? SPLITSTACK_TX_CORK : 0) |
 				      slot->tx_flags);
 	WRITE_ONCE(control->rx.window, ss_tcp_full_window(s->sk, slot));
-	WRITE_ONCE(control->rx.mss, tp->advmss);
+	/* A sender waits for no more than half a window: RFC 9293, section 3.8.6.2.1. */
+	WRITE_ONCE(control->rx.mss, min_t(u32, tp->advmss, ss_tcp_full_window(s->sk, slot) / 2));
 	ss_tcp_publish_flags(s, slot);
 }

@@ -5,6 +5,18 @@
 
 #include "tcp/tcp.h"
 
+/*
+ * A peer with two segments in flight probes for loss after two round trips (RFC
+ * 8985, section 7.2), so their acknowledgment cannot wait for a reply. That of one
+ * segment in mid-stream has to wait for the next: a sender that hears of each never
+ * bursts, and so leaves the drops of a full queue to its rivals.
+ */
+static inline bool ss_tcp_ack_can_wait(const struct ss_session *s)
+{
+	return (inet_csk_in_pingpong_mode(s->sk) && ss_tcp(s)->debt == SS_DEBT_PLAIN) ||
+	       ss_tcp(s)->debt == SS_DEBT_UNPUSHED || (s->flags & SPLITSTACK_MIGRATE_ACK_LATE);
+}
+
 static inline void ss_tcp_publish_limit(const struct sock *sk, struct ss_slot *slot)
 {
 	WRITE_ONCE(slot->control->tx.limit,

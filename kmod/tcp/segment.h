@@ -20,6 +20,7 @@ struct ss_segment {
 	u32 header_len;
 	u32 len;	/* of the payload */
 	u16 window;	/* not yet scaled */
+	bool to_queue;	/* rather than to the RX ring; whoever judges it decides */
 };
 
 /*

@@ -7,7 +7,8 @@
  * So ICMP, keepalive, ss and TCP_INFO work as ever, and TCP may be given any
  * segment at any time: what it queues follows what is in the RX ring, and what
  * it sees acknowledged is released from the TX ring. The filter never has to
- * hold a packet, and a recall only has to fill the queues.
+ * hold a packet, and a recall only has to fill the queues. A session that serves
+ * real calls uses the receive queue in the same way, behind its ring.
  *
  * All that takes a session here needs the socket locked, unless it is a trap.
  */
@@ -36,7 +37,7 @@ struct ss_tcp {
 	u32 recalled_una;		/* snd_una at the last import */
 	u32 segs_in;			/* TCP's count when the obstacles were last tested */
 	u32 rtt_end;			/* position whose acknowledgment ends a sample */
-	u32 lap_end;			/* position a window past the lap's start */
+	u32 lap_end;			/* sequence number a window past the lap's start */
 	u32 lap_read;			/* how far the program had read by then */
 	u32 tick;			/* the jiffy in which the clock was last read */
 	u64 rtt_start_us;		/* 0 while no sample is being taken */
@@ -87,6 +88,25 @@ static __always_inline enum splitstack_reason ss_tcp_new_obstacle(struct ss_sess
 	return reason;
 }
 
+/* Can a real call be served now? */
+static inline bool ss_tcp_can_serve(struct ss_session *s)
+{
+	enum splitstack_reason reason;
+
+	if (unlikely(!ss_session_is_live(s) || !ss_session_slot(s)->serves))
+		return false;
+	reason = ss_tcp_new_obstacle(s, ss_session_slot(s));
+	if (unlikely(reason))
+		ss_session_freeze(s, reason);
+	return !reason;
+}
+
+/* The unread bytes in the socket's own queue. */
+static inline u32 ss_tcp_queued(const struct tcp_sock *tp)
+{
+	return tp->rcv_nxt - tp->copied_seq;
+}
+
 static inline u32 ss_tcp_in_flight(const struct ss_slot *slot)
 {
 	return slot->sent - slot->tx.tail;
@@ -120,10 +140,10 @@ static inline void ss_tcp_read_clock(struct tcp_sock *tp)
 	tp->tcp_mstamp = div_u64(max(tp->tcp_clock_cache, tp->tcp_wstamp_ns), NSEC_PER_USEC);
 }
 
-/* The slack absorbs the rounding of a scaled window, which only goes up. */
+/* What the ring allows. The slack absorbs the rounding of a scaled window, which only goes up. */
 static inline u32 ss_tcp_ring_window(const struct ss_slot *slot)
 {
-	return slot->rx.size - slot->rx.size / 16;
+	return slot->serves ? S32_MAX : slot->rx.size - slot->rx.size / 16;
 }
 
 static inline u32 ss_tcp_buffer_window(const struct sock *sk)
@@ -135,6 +155,16 @@ static inline u32 ss_tcp_buffer_window(const struct sock *sk)
 static inline u32 ss_tcp_full_window(const struct sock *sk, const struct ss_slot *slot)
 {
 	return min(ss_tcp_ring_window(slot), ss_tcp_buffer_window(sk));
+}
+
+/* What is left of a @full window, or 0 if too little: RFC 9293, section 3.8.6.2.2. */
+static __always_inline u32 ss_tcp_receive_room(const struct sock *sk, const struct ss_slot *slot,
+					       u32 full)
+{
+	s32 room = ss_tcp_queued(tcp_sk(sk)) ? min_t(s32, full, tcp_space(sk)) : full;
+
+	room -= ss_ring_used(&slot->rx);
+	return room >= min_t(s32, full / 2, tcp_sk(sk)->advmss) ? room : 0;
 }
 
 /* BBR and DCTCP learn from each packet, which only the kernel can tell them of. */
@@ -182,11 +212,11 @@ static inline u32 ss_tcp_send_room(const struct ss_session *s, const struct ss_s
 /* The program fills the TX ring without asking, so all of that is charged in advance. */
 static inline u32 ss_tcp_charge_needed(const struct ss_slot *slot)
 {
-	return slot->tx.size + ss_ring_used(&slot->rx);
+	return slot->tx.size + slot->chunks.bytes + ss_ring_used(&slot->rx);
 }
 
 /* memory.c */
-bool ss_tcp_afford(struct ss_session *s, const struct ss_slot *slot);
+bool ss_tcp_charge_to(struct ss_session *s, u32 needed);
 bool ss_tcp_charge(struct ss_session *s, u32 arriving);
 void ss_tcp_keep_window(struct sock *sk, u32 end);
 
@@ -198,12 +228,13 @@ void ss_tcp_learn(struct ss_session *s, const struct ss_slot *slot, u32 acked, u
 /* export.c, import.c */
 enum splitstack_reason ss_tcp_refusal(struct ss_session *s, const struct ss_slot *slot,
 				      struct splitstack_migrate *request);
+bool ss_tcp_afford(struct ss_session *s, struct ss_slot *slot);
 void ss_tcp_export(struct ss_session *s);
 void ss_tcp_import(struct ss_session *s);
 
 /* input.c */
-enum splitstack_reason ss_tcp_judge(struct ss_session *s, const struct ss_segment *seg,
-				    u8 dsfield);
+enum splitstack_reason ss_tcp_judge(struct ss_session *s, struct sk_buff *skb,
+				    struct ss_segment *seg, u8 dsfield);
 bool ss_tcp_arrive(struct ss_session *s, struct sk_buff *skb, const struct ss_segment *seg);
 bool ss_tcp_must_drop(const struct ss_session *s, const struct tcphdr *th);
 unsigned int ss_tcp_ingress_ipv4(struct ss_session *s, struct sk_buff *skb, bool by_port);
@@ -231,6 +262,12 @@ void ss_tcp_publish_settings(struct ss_session *s);
 void ss_tcp_service(struct ss_session *s, int flags);
 bool ss_tcp_has_room(const struct sock *sk, const struct ss_slot *slot, bool to_wake);
 int ss_tcp_sendmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len);
+
+/* receive.c, send.c; these take the socket's lock. */
+int ss_tcp_serve_receive(struct ss_session *s, struct msghdr *msg, u32 len, int flags);
+ssize_t ss_tcp_splice_read(struct socket *sock, loff_t *pos, struct pipe_inode_info *pipe,
+			   size_t len, unsigned int flags);
+int ss_tcp_serve_send(struct ss_session *s, struct msghdr *msg, bool by_reference);
 
 /* timer.c */
 bool ss_tcp_is_due(struct ss_session *s, unsigned long deadline);

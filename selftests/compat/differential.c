@@ -58,6 +58,9 @@ static const struct {
 	[MODE_SHORTCUT] = { "shortcut", " -j", 8000, 50, 100 },
 };
 
+/* Enough turns for a shortcut; for the module alone; and none, to migrate in mid-sequence. */
+static const unsigned int warm_ups[] = { 192, 192, 24, 0 };
+
 struct plan {
 	enum sequence_mode mode;
 	const char *prefix;
@@ -122,8 +125,8 @@ static bool run_sequences(const struct plan *plan, const struct named_kind *name
 
 	for (uint64_t seed = plan->seed; tally->calls < plan->calls && failures < plan->failures;) {
 		sequence_generate(&trial.seq, &named->kind, seed++);
-		/* A quarter start cold, and migrate in mid-sequence. */
-		trial.seq.warm = plan->mode == MODE_DEFAULT && trial.seq.seed / 2 % 4 != 3;
+		trial.seq.warm_up = plan->mode == MODE_DEFAULT ?
+				    warm_ups[trial.seq.seed / 2 % ARRAY_SIZE(warm_ups)] : 0;
 		if (!sequence_compare(runners, &trial)) {
 			report_failure(plan, named->name, &trial);
 			failures++;

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Every way to learn that a migrated socket is ready. None of them recalls it. */
-#include <linux/io_uring.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 
 #include "selftests/support/compat_fixture.h"
+#include "selftests/support/uring.h"
 
 COMPAT_FIXTURE(any);
 COMPAT_VARIANTS(any, tcp4, AF_INET, SOCK_STREAM);
@@ -246,41 +246,17 @@ TEST_F(any_pair, sigio_names_the_socket)
 	EXPECT_TRUE(hears(self->s, "x") && never_recalled());
 }
 
-/* Submits one request to a ring of its own, and waits for the result. */
-static long uring_call(struct io_uring_sqe request)
-{
-	struct io_uring_params p = { 0 };
-	int fd = syscall(SYS_io_uring_setup, 1, &p), prot = PROT_READ | PROT_WRITE;
-	struct io_uring_sqe *sqe = mmap(NULL, sizeof(*sqe), prot, MAP_SHARED, fd, IORING_OFF_SQES);
-	char *rings = mmap(NULL, p.cq_off.cqes + 2 * sizeof(struct io_uring_cqe), prot, MAP_SHARED,
-			   fd, IORING_OFF_SQ_RING);
-
-	if (sqe == MAP_FAILED || rings == MAP_FAILED)
-		return -1;
-	*sqe = request;
-	*(uint32_t *)(rings + p.sq_off.tail) = 1;
-	if (syscall(SYS_io_uring_enter, fd, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0) != 1)
-		return -1;
-	return ((struct io_uring_cqe *)(rings + p.cq_off.cqes))->res;
-}
-
 static long uring_poll(int fd)
 {
 	return POLLIN & uring_call((struct io_uring_sqe) {
 		.opcode = IORING_OP_POLL_ADD, .fd = fd, .poll32_events = POLLIN });
 }
 
-static long uring_move(int opcode, int fd, void *byte)
-{
-	return uring_call((struct io_uring_sqe) {
-		.opcode = opcode, .fd = fd, .addr = (uintptr_t)byte, .len = 1 });
-}
-
 static long uring_receive_byte(int fd)
 {
 	char byte;
 
-	return uring_move(IORING_OP_RECV, fd, &byte) == 1 ? byte : 0;
+	return uring_move(IORING_OP_RECV, fd, &byte, 1) == 1 ? byte : 0;
 }
 
 TEST_F(any_pair, io_uring_poll)
@@ -306,7 +282,7 @@ TEST_F(tcp_pair, io_uring_keeps_order)
 	ASSERT_TRUE(leaves_unread(self->s, self->peer, "abc") && hears(self->s, "a"));
 	EXPECT_EQ('b', uring_receive_byte(self->s));
 	ASSERT_TRUE(hears(self->s, "c") && leaves_unsent(self->s, "1"));
-	EXPECT_EQ(1, uring_move(IORING_OP_SEND, self->s, "2"));
+	EXPECT_EQ(1, uring_move(IORING_OP_SEND, self->s, "2", 1));
 	EXPECT_TRUE(says(self->s, "3") && hears(self->peer, "123"));
 }
 

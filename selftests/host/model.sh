@@ -17,22 +17,25 @@ search()
 	./pan -E -n -w22 >result
 }
 
+# holds MODEL [SPIN OPTION]
 holds()
 {
-	search "$1" -O1
+	search "$1" -O1 "${@:2}"
 	grep -q 'errors: 0$' result || fail "$(cat result)"
 	! grep -E 'too small|not completed' result || fail "the search was cut short"
 	grep 'states, stored' result
 }
 
-# breaks MODEL FAULT
+# breaks MODEL FAULT [SPIN OPTION]
 breaks()
 {
-	search "$1" -O0 "-DFAULT_$2"
+	search "$1" -O0 "-DFAULT_$2" "${@:3}"
 	grep 'assertion violated' result || fail "the fault went unnoticed"
 }
 
-run_cases "holds send" "holds receive" "holds shortcut" \
+run_cases "holds send" "holds receive" "holds shortcut" "holds serve" \
+	"holds serve -DSENDING" "breaks serve RING_LEFT_OPEN -DSENDING" \
+	"breaks serve QUEUE_IGNORED" "breaks serve RING_OVERTAKES" \
 	"breaks send PLAIN_STORE" "breaks send NO_BARRIER" "breaks send EMPTY_GROWTH" \
 	"breaks receive LATE_FREEZE" \
 	"breaks shortcut READER_NOT_FROZEN" "breaks shortcut SILENT_IMPORT" \

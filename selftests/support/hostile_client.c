@@ -202,7 +202,11 @@ static void migrate(const struct target *t)
 		.spin_us = any_size(1000),
 	};
 
-	if (!ask(t, SPLITSTACK_IOC_MIGRATE, &request))
+	if (!below(3)) {
+		request.flags |= SPLITSTACK_MIGRATE_SERVE;
+		request.slot = below(3) ? request.slot : 0;
+	}
+	if (!ask(t, SPLITSTACK_IOC_MIGRATE, &request) && request.slot)
 		slot_of[t->index] = slot;
 }
 

@@ -164,6 +164,19 @@ static void take_shortcut(struct hostile_subject *s)
 	fcntl(l.fd[0], F_SETFL, O_NONBLOCK);
 }
 
+/* With no rings, and with bytes waiting in both directions. */
+static void serve(struct hostile_subject *s)
+{
+	struct splitstack_migrate request = {
+		.fd = s->socket.fd,
+		.flags = SPLITSTACK_MIGRATE_SERVE,
+	};
+
+	splitstack_return(s->socket.fd);
+	must(EVENTUALLY(!ioctl(device, SPLITSTACK_IOC_MIGRATE, &request)), "serve");
+	must(send(s->socket.fd, data, 1, MSG_MORE) == 1, "send");
+}
+
 static void recall(struct hostile_subject *s)
 {
 	ioctl(device, SPLITSTACK_IOC_RECALL,
@@ -266,6 +279,7 @@ const struct hostile_state hostile_states[] = {
 	{ "migrated", stay, HOSTILE_LIVE },
 	{ "accepted and migrated", change_ends, HOSTILE_LIVE | HOSTILE_TCP_ONLY },
 	{ "on a shortcut", take_shortcut, HOSTILE_LIVE | HOSTILE_TCP_ONLY },
+	{ "served", serve, HOSTILE_LIVE | HOSTILE_TCP_ONLY },
 	{ "recalled", recall, 0 },
 	{ "frozen", close_alias, HOSTILE_FROZEN },
 	{ "frozen by a FIN", close_peer, HOSTILE_FROZEN | HOSTILE_TCP_ONLY },

@@ -87,7 +87,7 @@ struct sequence {
 	/* Asking where a session is has the module look at it, so only some sequences ask. */
 	bool watched;
 	/* The ends first talk for long enough to migrate and pair with default settings. */
-	bool warm;
+	unsigned int warm_up;	/* turns of a byte each, before the first step */
 	unsigned int count;
 	struct step steps[SEQUENCE_STEPS];
 };

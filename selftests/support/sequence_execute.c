@@ -97,8 +97,7 @@ void sequence_execute(struct stage *stage, const struct sequence *seq, bool may_
 {
 	memset(trace, 0, sizeof(*trace));
 	execute_catch_signals();
-	if (seq->warm)
-		stage_warm_up(stage);
+	stage_warm_up(stage, seq->warm_up);
 	for (unsigned int i = 0; i < seq->count; i++) {
 		execute_step(stage, &seq->steps[i], may_migrate && seq->watched,
 			     &trace->results[i], &trace->tally);

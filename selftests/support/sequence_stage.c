@@ -11,7 +11,6 @@
 #define FIRST_PORT	7000
 /* More than a sequence sends, so that no datagram's fate depends on accounting. */
 #define UDP_BUFFER	(8 << 20)
-#define WARM_UP_TURNS	64
 
 /*
  * No sequence may depend on those before it, through ICMP's rate limit or TCP's
@@ -171,11 +170,11 @@ void stage_open(struct stage *stage, const struct network *net, const struct seq
 	stage->edge = stage_watch(fd, EPOLLET);
 }
 
-void stage_warm_up(struct stage *stage)
+void stage_warm_up(struct stage *stage, unsigned int turns)
 {
 	char byte = 0;
 
-	for (int turn = 0; turn < WARM_UP_TURNS; turn++) {
+	for (unsigned int turn = 0; turn < turns; turn++) {
 		struct stage_end *from = &stage->ends[turn % 2], *to = &stage->ends[!(turn % 2)];
 
 		if (write(from->fds[0], &byte, 1) != 1 || read(to->fds[0], &byte, 1) != 1)

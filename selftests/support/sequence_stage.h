@@ -84,7 +84,7 @@ static inline bool stage_may_refuse(const struct stage *stage)
 
 void stage_init(struct stage *stage, const struct network nets[2]);
 void stage_open(struct stage *stage, const struct network *net, const struct sequence_kind *kind);
-void stage_warm_up(struct stage *stage);
+void stage_warm_up(struct stage *stage, unsigned int turns);
 void stage_close(struct stage *stage);
 void stage_set(int fd, int level, int name, int value);
 

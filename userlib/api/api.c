@@ -18,12 +18,7 @@ static int api_result(int err)
 
 PUBLIC int splitstack_migrate(int fd)
 {
-	int err = descriptor_migrate(fd);
-	struct session *s = descriptor_session(fd);
-
-	if (s)
-		session_request(s);
-	return api_result(err);
+	return api_result(descriptor_migrate(fd));
 }
 
 PUBLIC int splitstack_return(int fd)
@@ -42,7 +37,6 @@ static int api_store_option(int fd, int option, long value)
 		options_set(&s->policy.options, option, value);
 		policy_reset_sizes(&s->policy);
 		store_relaxed(&s->outboard_error, 0);
-		session_request(s);
 	}
 	process_unlock(process);
 	return s ? 0 : -EAGAIN;

@@ -54,7 +54,6 @@ static enum outcome borrow_from_ring(const struct borrow *b, struct session *s)
 	struct datagram datagram;
 	enum outcome outcome;
 
-	session_request(s);
 	spin_note_receive(b->fd);
 	datagram.from_len = 0;
 	outcome = receive_peek(s, b->from, &datagram);
@@ -104,6 +103,7 @@ PUBLIC FLATTEN ssize_t splitstack_borrow(int fd, struct splitstack_buffer *buffe
 		return call_fail(EINVAL);
 	if (likely(load_relaxed(&this_process)))
 		call_test_cancel();
+	descriptor_request(fd);
 	while ((s = descriptor_enter(fd, HALF_RX))) {
 		enum outcome outcome = borrow_from_ring(&b, s);
 		ssize_t ret;

@@ -20,7 +20,6 @@ static struct session *reserve_in_ring(int fd, size_t len, struct span *span)
 
 	if (!s)
 		return NULL;
-	session_request(s);
 	/* The bytes have to outlast a recall, until they are committed or released. */
 	__atomic_store_n(&s->slot.control->tx.lent, 1, __ATOMIC_SEQ_CST);
 	/* A shortcut's peer would see what has not been committed. */
@@ -43,6 +42,7 @@ PUBLIC FLATTEN int splitstack_reserve(int fd, struct splitstack_buffer *buffer, 
 	loan->kind = LOAN_NONE;
 	if (unlikely(len > BUFFER_MAX))
 		return (int)call_fail(EMSGSIZE);
+	descriptor_request(fd);
 	loan->tx.session = len ? reserve_in_ring(fd, len, &loan->tx.span) : NULL;
 	if (!loan->tx.session)
 		return loan_from_heap(buffer, len) ? 0 : -1;

@@ -5,6 +5,11 @@
 
 /* When a session migrates. Waits are counted in its data calls. */
 #define BACKOFF_FIRST		8	/* more calls than a connection with one request makes */
+#define CREDIT_SERVED_CALL	64	/* what one saves; a kernel's call earns 1, under 1% of it */
+#define CREDIT_MIGRATION	640	/* what leaving the kernel and coming back costs */
+#define CREDIT_FIRST		(16 * CREDIT_MIGRATION)	/* less than a program's start costs */
+#define CREDIT_MAX		(256 * CREDIT_MIGRATION)	/* old gains excuse few losses */
+#define CALLS_BEFORE_RINGS	128	/* as many in rings would save what making them costs */
 #define BACKOFF_MAX		16384	/* attempts this rare cost next to nothing */
 #define BACKOFF_CALL_BYTES	8192	/* copying this much costs about as much as a call */
 #define BACKOFF_REPAID		32	/* carried calls that save what a recall costs */
@@ -17,21 +22,15 @@
 #define CALLS_UNSELECTED	1024	/* a UDP socket may reconnect, and then match --only */
 #define CALLS_IGNORED		65536	/* on a file; hooks see most reuses of its number */
 
-/* When a session goes back because a ring's extra copy costs more than it saves. */
-#define BULK_CALLS_MIN		32	/* enough for an average */
-#define BULK_CALL_BYTES		(24U << 10)	/* low, as a send that waits counts twice */
-#define BULK_READ_BYTES		(64U << 10)	/* one packet may fill a buffer up to this */
-#define BULK_PAUSE_BYTES	(1U << 30)	/* another trial is cheap beside this much */
-#define BULK_RING_COPIES	4UL	/* a migration and a recall each copy a ring in and out */
-
 /* Shortcuts. The ends migrate one at a time, so the first allows the other some grace. */
 #define CALLS_BEFORE_JOIN	16	/* they save what joining costs, before the first sweep */
 #define BYTES_BEFORE_JOIN	(16U << 10)	/* a stream must join before it is reordered */
-#define GRACE_CALLS		256	/* time for the peer to find a ring large enough */
-#define GRACE_FIRST		1	/* the peer may not use splitstack at all */
-#define GRACE_AFTER_JOIN	4	/* it does, and will be back after a recall */
+#define GRACE_CALLS		256	/* time for the peer to get its own large rings */
+#define GRACE_RECALLS		4	/* packets out of order may recall both ends meanwhile */
 
 /* Rings and slots. */
+#define TX_SIZE_SHORT		(4U << 10)	/* a longer send costs less as a real call */
+#define RX_SIZE_SHORT		(8U << 10)	/* two of the longest arrivals that it gets */
 #define TX_SIZE_FIRST		(32U << 10)	/* holds most replies */
 #define RX_SIZE_FIRST		(128U << 10)	/* a first window, or the largest datagram */
 #define RING_SIZE_MAX		SPLITSTACK_JOIN_RING_MAX	/* it can still join a shortcut */
@@ -39,6 +38,7 @@
 #define SPARE_SLOTS		32	/* a new slot costs as much as dozens of calls */
 #define SPARE_BYTES_MAX		(16U << 20)	/* spares count against the user's quota */
 #define ADDRESS_SHARE		10	/* leaves the program 9/10 of its mappings and addresses */
+#define RING_COPIES		4UL	/* a migration and a recall each copy a ring in and out */
 #define CALLS_PER_SWEEP		256	/* a sweep takes the process's lock */
 #define SWEEP_STEPS		8	/* bounds the delay of the call that sweeps */
 

@@ -40,9 +40,8 @@ static inline ssize_t hook_receive(struct descriptor *d, int fd, void *buf, size
 		if (!from)
 			ret = receive_quickly(d, fd, buf, len, flags);
 	}
-	if (ret != CALL_DECLINED || descriptor_is_ignored(d))
+	if (ret != CALL_DECLINED || descriptor_is_ignored(d) || descriptor_passes(d))
 		return hook_received(ret);
-	descriptor_count_bytes(d, len);
 	return hook_received(hook_receive_message(fd, buf, len, flags, from, from_len));
 }
 

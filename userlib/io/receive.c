@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include "base/libc.h"
+#include "io/batch.h"
 #include "io/receive.h"
 
 #define RECEIVE_FLAGS	\
@@ -82,7 +84,6 @@ static enum outcome receive_stream(struct call *call, struct session *s)
 	enum tcp_commit commit = TCP_QUIET;
 	bool notify;
 
-	store_relaxed(&s->policy.long_reads, call->buffer.left > BULK_READ_BYTES);
 	if (outcome == RING_READY)
 		commit = receive_span(call, s, &span);
 	notify = commit == TCP_NOTIFY;
@@ -168,6 +169,7 @@ ssize_t receive_quickly(const struct descriptor *d, int fd, void *buf, size_t le
 	struct datagram next;
 	enum outcome outcome;
 	struct session *s;
+	bool serves;
 
 	if (unlikely((flags & ~(MSG_DONTWAIT | MSG_NOSIGNAL)) || !buf || !len))
 		return CALL_DECLINED;
@@ -177,17 +179,24 @@ ssize_t receive_quickly(const struct descriptor *d, int fd, void *buf, size_t le
 		return CALL_DECLINED;
 	outcome = receive_peek(s, false, &next);
 	if (likely(outcome == RING_READY && !ring_has_seam(&s->slot, &next.span))) {
-		store_relaxed(&s->policy.long_reads, s->is_tcp && len > BULK_READ_BYTES);
 		len = size_min(len, next.span.len);
 		memcpy(buf, next.span.data, len);
 		commit = receive_commit(s, &next, len);
 	}
+	serves = s->slot.serves;
 	receive_leave(fd, s, commit == TCP_NOTIFY);
 	if (likely(commit != TCP_RECALLED))
 		return (ssize_t)len;
 	/* receive_message() deals with a recall. */
-	return outcome == RING_BLOCKED && receive_must_fail(fd, outcome, flags) ?
-	       call_fail(EAGAIN) : CALL_DECLINED;
+	if (outcome != RING_BLOCKED && outcome != RING_ASK)
+		return CALL_DECLINED;
+	if (receive_must_fail(fd, outcome, flags))
+		return call_fail(EAGAIN);
+	if (!serves)
+		return CALL_DECLINED;
+	if (outcome == RING_BLOCKED)
+		batch_flush();
+	return LIBC(recv)(fd, buf, len, flags);
 }
 
 ssize_t receive_message(int fd, struct msghdr *msg, int flags, bool is_message)

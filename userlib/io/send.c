@@ -14,10 +14,10 @@ static void send_notify(int fd, int flags, uint32_t bell)
 		call_notify(fd, flags & MSG_MORE);
 }
 
-/* Commits what the send buffer has room for, and unlocks the session. */
-static enum outcome send_to_ring(struct call *call, struct session *s, struct span *span)
+/* Commits what tcp_reserve() has found room for, and unlocks the session. */
+static enum outcome send_to_ring(struct call *call, struct session *s, enum outcome outcome,
+				 const struct span *span)
 {
-	enum outcome outcome = tcp_reserve(&s->slot, call->buffer.left, span);
 	uint32_t bell = batch_bell(s, call->buffer.left, call->flags);
 	enum tcp_commit commit = TCP_QUIET;
 
@@ -35,6 +35,23 @@ static enum outcome send_to_ring(struct call *call, struct session *s, struct sp
 	return outcome;
 }
 
+/* Unlocks the session. What its ring cannot take whole is for a real call. */
+static ssize_t send_served(struct call *call, struct session *s)
+{
+	size_t len = call->buffer.left;
+	struct span span;
+	bool migrated;
+
+	if (tcp_reserve(&s->slot, len, &span) == RING_READY && span.len == len)
+		return send_to_ring(call, s, RING_READY, &span) == RING_READY ? (ssize_t)len :
+										CALL_DECLINED;
+	migrated = session_is_migrated(s);
+	descriptor_leave(s, HALF_TX);
+	if (!migrated)
+		descriptor_recalled(call->fd);
+	return CALL_DECLINED;
+}
+
 static struct session *send_grow(int fd, uint32_t size)
 {
 	const struct descriptor *d = descriptor_find(fd);
@@ -48,8 +65,9 @@ static ssize_t send_tcp(struct call *call, struct session *s)
 
 	while (s) {
 		struct span span;
-		enum outcome outcome = send_to_ring(call, s, &span);
+		enum outcome outcome = tcp_reserve(&s->slot, call->buffer.left, &span);
 
+		outcome = send_to_ring(call, s, outcome, &span);
 		if (likely(!call->buffer.left))
 			return (ssize_t)call->buffer.done;
 		if (outcome == RING_RECALLED) {
@@ -84,7 +102,7 @@ static ssize_t send_quickly(const struct descriptor *d, int fd, const void *buf,
 	struct session *s;
 	struct span span;
 	uint32_t bell = 0;
-	bool datagram;
+	bool datagram, served = false;
 
 	if (unlikely((flags & ~SEND_FLAGS) || !buf || !len ||
 		     to_len > sizeof(struct sockaddr_storage)))
@@ -98,10 +116,12 @@ static ssize_t send_quickly(const struct descriptor *d, int fd, const void *buf,
 		memcpy(span.data, buf, len);
 		commit = tcp_commit_sent(&s->slot, &span, len, flags & MSG_MORE);
 		bell = batch_bell(s, len, flags);
+	} else {
+		served = s->slot.serves && session_is_migrated(s);
 	}
 	descriptor_leave(s, HALF_TX);
-	if (datagram)
-		return LIBC(sendto)(fd, buf, len, flags | MSG_SPLITSTACK, to, to_len);
+	if (datagram || served)
+		return LIBC(sendto)(fd, buf, len, flags | (served ? 0 : MSG_SPLITSTACK), to, to_len);
 	if (commit == TCP_NOTIFY)
 		send_notify(fd, flags, bell);
 	return commit == TCP_RECALLED ? CALL_DECLINED : (ssize_t)len;
@@ -128,6 +148,8 @@ ssize_t call_send(int fd, const struct msghdr *msg, int flags, bool is_message)
 		descriptor_leave(s, HALF_TX);
 		return CALL_DECLINED;
 	}
+	if (s->slot.serves)
+		return send_served(&call, s);
 	return s->is_tcp ? send_tcp(&call, s) : send_udp(&call, s);
 }
 
@@ -155,7 +177,7 @@ ssize_t call_send_buffer(struct descriptor *d, int fd, const void *buf, size_t l
 	if (ret != CALL_DECLINED || descriptor_is_ignored(d))
 		return ret;
 	descriptor_count_bytes(d, len);
-	return send_slowly(fd, buf, len, flags, to, to_len);
+	return descriptor_passes(d) ? CALL_DECLINED : send_slowly(fd, buf, len, flags, to, to_len);
 }
 
 /* Reads a short piece of a file straight into the ring. @offset is within the file. */

@@ -4,27 +4,32 @@
 #include "policy/policy.h"
 #include "policy/settings.h"
 
+/*
+ * What served calls have saved, less what migrations have cost. Nobody knows how long a connection
+ * will last, so a process whose connections end too soon runs out, and then seldom tries.
+ */
+static uint32_t credit = CREDIT_FIRST;
+
 static uint32_t backoff_raise(struct backoff *backoff, size_t factor)
 {
 	backoff->penalty = size_min((backoff->penalty ?: BACKOFF_FIRST) * factor, BACKOFF_MAX);
 	return backoff->penalty;
 }
 
+static bool backoff_is_temporary(uint32_t reason)
+{
+	return reason == SPLITSTACK_REASON_QUEUED || reason == SPLITSTACK_REASON_CALLER ||
+	       reason == SPLITSTACK_REASON_SHARED || reason == SPLITSTACK_REASON_RING;
+}
+
 /* This and backoff_recalled() return how many calls to leave to the kernel. */
 static uint32_t backoff_refused(struct backoff *backoff, uint32_t reason)
 {
-	switch (reason) {
-	case SPLITSTACK_REASON_QUEUED:
-	case SPLITSTACK_REASON_CALLER:
-	case SPLITSTACK_REASON_SHARED:
-	case SPLITSTACK_REASON_RING:
-		/* Temporary. Uneven gaps cannot fall into step with the program's own loop. */
+	/* Uneven gaps cannot fall into step with the program's own loop. */
+	if (backoff_is_temporary(reason))
 		return backoff->retries++ % (RETRY_GAP_MAX + 1);
-	case SPLITSTACK_REASON_ADMIN:
-		return CALLS_DISABLED;
-	default:
-		return backoff_raise(backoff, BACKOFF_FACTOR);
-	}
+	return reason == SPLITSTACK_REASON_ADMIN ? CALLS_DISABLED :
+						   backoff_raise(backoff, BACKOFF_FACTOR);
 }
 
 /* Is it time to take the send queue along, rather than wait for it to empty? */
@@ -40,12 +45,15 @@ static uint32_t backoff_recalled(struct backoff *backoff, uint32_t reason, uint3
 		    reason == SPLITSTACK_REASON_CONGESTION || reason == SPLITSTACK_REASON_TRANSMIT;
 
 	backoff->retries = 0;
-	if (reason == SPLITSTACK_REASON_BULK)
-		return BULK_PAUSE_BYTES / BACKOFF_CALL_BYTES;
 	if (carried < (loss ? BACKOFF_LOSS_REPAID : BACKOFF_REPAID))
 		return backoff_raise(backoff, loss ? BACKOFF_LOSS_FACTOR : BACKOFF_FACTOR);
 	backoff->penalty = 0;
 	return BACKOFF_FIRST;
+}
+
+static enum stage policy_first_stage(void)
+{
+	return settings.eager ? STAGE_SHORT : STAGE_MODULE;
 }
 
 void policy_init(struct policy *p, bool is_tcp, bool early)
@@ -54,7 +62,9 @@ void policy_init(struct policy *p, bool is_tcp, bool early)
 	store_relaxed(&p->returned, false);
 	store_relaxed(&p->wait, early && !settings.eager ? BACKOFF_FIRST - 1 : 0);
 	p->is_tcp = is_tcp;
-	p->grace = GRACE_FIRST;
+	p->stage = policy_first_stage();
+	p->served = 0;
+	p->grace = 0;
 	p->backoff = (struct backoff) { 0 };
 	p->options = options_default(is_tcp);
 	policy_reset_sizes(p);
@@ -78,16 +88,7 @@ uint32_t policy_larger_size(uint32_t size, uint32_t needed)
 	return size_min(size, RING_SIZE_MAX);
 }
 
-bool policy_count_call(struct policy *p)
-{
-	uint32_t wait = load_relaxed(&p->wait);
-
-	if (wait)
-		store_relaxed(&p->wait, wait - 1);
-	return !wait && !load_relaxed(&p->returned);
-}
-
-/* A long buffer counts as several calls. */
+/* A long send counts as several calls. */
 void policy_count_bytes(struct policy *p, size_t len)
 {
 	uint32_t wait = load_relaxed(&p->wait);
@@ -96,50 +97,89 @@ void policy_count_bytes(struct policy *p, size_t len)
 		store_relaxed(&p->wait, wait - size_min(wait, len / BACKOFF_CALL_BYTES));
 }
 
-/* May the session migrate without being asked to? */
+bool policy_has_credit(void)
+{
+	if (credit >= CREDIT_MIGRATION)
+		return true;
+	credit += BACKOFF_FIRST;
+	return false;
+}
+
+/* Has a served session been busy enough for rings? */
+static bool policy_count_served(struct policy *p)
+{
+	credit = size_min(credit + BACKOFF_FIRST * CREDIT_SERVED_CALL, CREDIT_MAX);
+	p->served += BACKOFF_FIRST;
+	return p->served > CALLS_BEFORE_RINGS;
+}
+
+/* May the session migrate now, without being asked to? */
 bool policy_allows(struct policy *p, int fd)
 {
+	enum stage stage = policy_stage(p);
+
 	if (p->returned)
 		return false;
+	if ((stage == STAGE_MODULE && !policy_has_credit()) ||
+	    (stage == STAGE_SHORT && p->served && !policy_count_served(p))) {
+		store_relaxed(&p->wait, BACKOFF_FIRST - 1);
+		return false;
+	}
+	p->served = 0;
 	if (settings_choose(fd))
 		return true;
 	store_relaxed(&p->wait, CALLS_UNSELECTED);
 	return false;
 }
 
-uint32_t policy_migrate_flags(const struct policy *p)
+static bool policy_is_chosen(const struct policy *p)
 {
-	return p->options.flags |
+	return !p->is_tcp || load_relaxed(&p->requested) ||
+	       (p->options.flags & SPLITSTACK_MIGRATE_OUTBOARD);
+}
+
+enum stage policy_stage(const struct policy *p)
+{
+	return policy_is_chosen(p) || p->grace ? STAGE_RINGS : p->stage;
+}
+
+uint32_t policy_ring_size(const struct policy *p, enum half half)
+{
+	uint32_t size = half == HALF_TX ? TX_SIZE_SHORT : RX_SIZE_SHORT, page = getpagesize();
+
+	return policy_stage(p) == STAGE_RINGS ? p->size[half] : size > page ? size : page;
+}
+
+uint32_t policy_migrate_flags(const struct policy *p, enum stage stage)
+{
+	return p->options.flags | (stage == STAGE_RINGS ? 0 : SPLITSTACK_MIGRATE_SERVE) |
 	       (backoff_wants_queue(&p->backoff) ? SPLITSTACK_MIGRATE_QUEUED : 0);
 }
 
-/* Were the calls since the last sample long on average? False until there are enough. */
-static bool policy_is_bulk(struct sample *sample, uint32_t grace, uint32_t calls, uint32_t position)
+/* The bytes that passed through a ring, less the cost of moving it, counted as calls. */
+static uint32_t policy_bytes_as_calls(const __u64 *word, const struct ring *ring)
 {
-	struct sample last = *sample;
+	uint32_t bytes = (uint32_t)load_relaxed(word);
 
-	if (calls - last.calls < (grace * GRACE_CALLS ?: BULK_CALLS_MIN))
-		return false;
-	*sample = (struct sample) { calls, position };
-	return (position - last.position) / (calls - last.calls) >= BULK_CALL_BYTES;
+	return (bytes - size_min(bytes, RING_COPIES * ring->size)) / BACKOFF_CALL_BYTES;
 }
 
-/* A ring costs one more copy than the kernel makes, which long calls do not repay. */
-bool policy_should_return(struct policy *p, const struct slot *slot, uint32_t tx_calls,
-			  uint32_t rx_calls)
+static uint32_t policy_work_done(const struct slot *slot, uint32_t calls)
 {
 	const struct splitstack_control *control = slot->control;
 
-	if (!p->is_tcp || settings.eager || load_relaxed(&p->requested))
-		return false;
-	/* A shortcut makes no more copies than the kernel. */
-	if (slot->exposed || load_relaxed(&control->offer))
-		return false;
-	return policy_is_bulk(&p->sample[HALF_TX], p->grace, tx_calls,
-			      load_relaxed(&control->tx.produced)) ||
-	       (policy_is_bulk(&p->sample[HALF_RX], p->grace, rx_calls,
-			       load_relaxed(&control->rx.consumed)) &&
-		load_relaxed(&p->long_reads));
+	return calls + policy_bytes_as_calls(&control->tx.produced, &slot->tx) +
+	       policy_bytes_as_calls(&control->rx.consumed, &slot->rx) +
+	       policy_bytes_as_calls(&control->rx.taken, &slot->rx);
+}
+
+/* Is it in the wrong stage? Without a shortcut, large rings cost long messages a copy. */
+bool policy_should_return(const struct policy *p, const struct slot *slot, uint32_t calls)
+{
+	if (slot->serves != (policy_stage(p) != STAGE_RINGS))
+		return !slot->exposed;
+	return !slot->serves && !slot->exposed && !policy_is_chosen(p) &&
+	       policy_work_done(slot, calls) > GRACE_CALLS;
 }
 
 /* Should it accept the shortcut that the module offers? */
@@ -148,25 +188,22 @@ COLD bool policy_should_join(const struct slot *slot, enum half half, uint32_t c
 	uint32_t bytes = half == HALF_TX ? load_relaxed(&slot->control->tx.produced) :
 					   load_relaxed(&slot->control->rx.consumed);
 
-	return settings.eager || bytes >= BYTES_BEFORE_JOIN ||
-	       calls - CALLS_AT_START >= CALLS_BEFORE_JOIN;
+	return settings.eager || slot->serves || bytes >= BYTES_BEFORE_JOIN ||
+	       calls >= CALLS_BEFORE_JOIN;
 }
 
-void policy_migrated(struct policy *p, const struct slot *slot)
+void policy_served(struct policy *p)
 {
-	/* A send queue that was taken along is left out of the average. */
-	uint32_t queued = load_relaxed(&slot->control->tx.produced);
-
-	p->sample[HALF_TX] = (struct sample) { CALLS_AT_START, queued };
-	p->sample[HALF_RX] = (struct sample) { CALLS_AT_START, 0 };
-	store_relaxed(&p->long_reads, false);
-	if (!load_relaxed(&slot->control->nearby))
-		p->grace = 0;
+	p->stage = STAGE_SHORT;
+	p->backoff.retries = 0;
+	p->served = 1;
+	credit -= size_min(credit, CREDIT_MIGRATION);
+	store_relaxed(&p->wait, BACKOFF_FIRST - 1);
 }
 
 static void policy_plan_attempt(struct policy *p, uint32_t reason, uint32_t wait)
 {
-	if (reason == SPLITSTACK_REASON_RING)
+	if (reason == SPLITSTACK_REASON_RING && policy_stage(p) == STAGE_RINGS)
 		p->size[HALF_RX] = policy_larger_size(p->size[HALF_RX], 0);
 	else if (reason == SPLITSTACK_REASON_IDLE)
 		policy_reset_sizes(p);
@@ -179,40 +216,37 @@ static void policy_plan_attempt(struct policy *p, uint32_t reason, uint32_t wait
 
 void policy_refused(struct policy *p, uint32_t reason)
 {
+	if (!backoff_is_temporary(reason))
+		p->grace = 0;
 	policy_plan_attempt(p, reason, backoff_refused(&p->backoff, reason));
 }
 
-/* The bytes that passed through a ring, less the cost of moving it, counted as calls. */
-static uint32_t policy_bytes_as_calls(const __u64 *word, const struct ring *ring)
+void policy_recalled(struct policy *p, const struct slot *slot, uint32_t calls)
 {
-	uint32_t bytes = (uint32_t)load_relaxed(word);
+	uint32_t reason = load_relaxed(&slot->control->reason);
 
-	return (bytes - size_min(bytes, BULK_RING_COPIES * ring->size)) / BACKOFF_CALL_BYTES;
-}
-
-void policy_recalled(struct policy *p, const struct slot *slot, uint32_t carried)
-{
-	const struct splitstack_control *control = slot->control;
-	uint32_t reason = load_relaxed(&control->reason);
-	bool offered = load_relaxed(&control->offer);
-
-	carried += policy_bytes_as_calls(&control->tx.produced, &slot->tx) +
-		   policy_bytes_as_calls(&control->rx.consumed, &slot->rx) +
-		   policy_bytes_as_calls(&control->rx.taken, &slot->rx);
-	/* Between two ends that were about to pair, packets are out of order rather than lost. */
-	if (reason == SPLITSTACK_REASON_LOSS && (offered || p->grace)) {
-		p->grace -= !offered;
-		reason = SPLITSTACK_REASON_SHORTCUT;
+	credit = size_min(credit + (size_t)calls * CREDIT_SERVED_CALL, CREDIT_MAX);
+	p->stage = policy_first_stage();
+	if (slot->serves && policy_stage(p) == STAGE_RINGS) {
+		store_relaxed(&p->wait, 0);	/* it has left only to change its rings */
+		return;
 	}
-	if (reason == SPLITSTACK_REASON_BULK)
+	/* Between two ends that were about to pair, packets are out of order rather than lost. */
+	if (reason == SPLITSTACK_REASON_LOSS && !slot->serves &&
+	    (p->grace || load_relaxed(&slot->control->offer)))
+		reason = SPLITSTACK_REASON_SHORTCUT;
+	if (reason == SPLITSTACK_REASON_IDLE || reason == SPLITSTACK_REASON_RETURNED)
 		p->grace = 0;
-	policy_plan_attempt(p, reason, backoff_recalled(&p->backoff, reason, carried));
+	else if (p->grace)
+		p->grace--;
+	policy_plan_attempt(p, reason,
+			    backoff_recalled(&p->backoff, reason, policy_work_done(slot, calls)));
 }
 
-void policy_joined(struct policy *p, const struct slot *slot, uint32_t pairing)
+void policy_joined(struct policy *p, bool willing, uint32_t pairing)
 {
-	if (slot->exposed)
-		p->grace = GRACE_AFTER_JOIN;
-	else if (pairing == SPLITSTACK_PAIRING_PEER || pairing == SPLITSTACK_PAIRING_CHANGE)
-		p->grace = p->grace ?: GRACE_FIRST;	/* the peer was recalled since the offer */
+	if (willing)
+		p->grace = GRACE_RECALLS;
+	else if (pairing != SPLITSTACK_PAIRING_PEER && pairing != SPLITSTACK_PAIRING_CHANGE)
+		p->grace = 0;	/* for those two, the peer is only between migrations */
 }

@@ -32,6 +32,7 @@ struct slot {
 	struct ring rx;
 	uint32_t generation;
 	bool optional;		/* the module may take its rings back */
+	bool serves;		/* SPLITSTACK_MIGRATE_SERVE: real calls do what the rings cannot */
 	bool exposed;		/* the other end may see the TX ring */
 	struct view peer;
 	void *base;
@@ -50,7 +51,7 @@ enum outcome {
 	RING_READY,
 	RING_RECALLED,	/* recalled: make the real call */
 	RING_BLOCKED,	/* nothing to read, or the send buffer is full */
-	RING_ASK,	/* the ring is empty, but the socket's queue may not be */
+	RING_ASK,	/* the socket's queue may have more than the ring says */
 	RING_TOO_SMALL,	/* the send buffer has room that the ring lacks */
 };
 
@@ -153,6 +154,8 @@ static __always_inline enum outcome ring_peek(const struct slot *slot, struct sp
 	if (unlikely(!ring_open(slot, &rx->consumed, span)))
 		return RING_RECALLED;
 	flags = load_acquire(&rx->flags);
+	if (unlikely(flags & SPLITSTACK_RX_QUEUED))
+		return RING_ASK;
 	span->len = load_acquire(&rx->produced) - span_position(span); /* (B) */
 	span->data = ring_at(&slot->rx, span_position(span));
 	span->is_peers = false;

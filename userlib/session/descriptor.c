@@ -70,6 +70,10 @@ static int descriptor_attach(struct process *process, struct descriptor *d, int 
 
 	if (s)
 		session_note_recall(process, s);
+	if (!s && !now && !summary_key && !policy_has_credit()) {
+		store_relaxed(&d->calls, 1);
+		return -EAGAIN;
+	}
 	/* Migrating checks the cookie, so a session in the kernel needs no query. */
 	if (!s || now || (s->epoch && !descriptor_is_confirmed(d)))
 		err = descriptor_identify(process, d, fd);
@@ -78,8 +82,11 @@ static int descriptor_attach(struct process *process, struct descriptor *d, int 
 
 	s = d->session;
 	session_note_recall(process, s);
-	if (now)
+	if (now) {
 		store_relaxed(&s->policy.returned, false);
+		store_relaxed(&s->policy.requested, true);
+		session_inspect(process, s);
+	}
 	if (!s->epoch)
 		err = now || session_is_due(s, fd) ? session_migrate(process, s, fd) : -EAGAIN;
 	if (!err)
@@ -87,24 +94,6 @@ static int descriptor_attach(struct process *process, struct descriptor *d, int 
 	else if (err == -ESTALE || err == -EBADF || err == -ENOTSOCK || err == -EPROTONOSUPPORT)
 		descriptor_set_session(process, d, NULL);
 	return err;
-}
-
-/* Counts a call that the kernel will carry. Threads race here, to no harm. */
-static bool descriptor_is_due(struct descriptor *d)
-{
-	struct session *s = load_relaxed(&d->session);
-
-	if (!s) {
-		int32_t calls = load_relaxed(&d->calls);
-
-		if (calls >= (settings.eager || summary_key ? 0 : BACKOFF_FIRST))
-			return true;
-		store_relaxed(&d->calls, calls + 1);
-		return false;
-	}
-	if (load_relaxed(&s->epoch))
-		return load_relaxed(&d->epoch) != load_relaxed(&s->epoch);
-	return policy_count_call(&s->policy);
 }
 
 NOINLINE struct session *descriptor_enter_slowly(int fd, enum half half)
@@ -156,6 +145,18 @@ COLD void descriptor_join(struct session *s)
 
 	if (process) {
 		session_join(process, s);
+		process_unlock(process);
+	}
+}
+
+COLD void descriptor_request_slowly(struct session *s)
+{
+	struct process *process = process_lock();
+
+	if (process) {
+		store_relaxed(&s->policy.requested, true);
+		store_relaxed(&s->policy.wait, 0);
+		session_inspect(process, s);
 		process_unlock(process);
 	}
 }

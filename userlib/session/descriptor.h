@@ -7,7 +7,9 @@
 #ifndef USERLIB_SESSION_DESCRIPTOR_H
 #define USERLIB_SESSION_DESCRIPTOR_H
 
+#include "policy/settings.h"
 #include "session/session.h"
+#include "session/summary.h"
 
 /* What the last epoll_ctl on a descriptor asked for. */
 struct interest {
@@ -37,6 +39,7 @@ bool descriptor_grow(int fd, enum half half, uint32_t size);
 void descriptor_forget(int fd);
 void descriptor_sweep(void);
 void descriptor_join(struct session *s);
+void descriptor_request_slowly(struct session *s);
 
 uint32_t descriptor_reason(const struct splitstack_query *query);
 
@@ -64,6 +67,15 @@ static inline struct session *descriptor_session(int fd)
 	return d ? load_relaxed(&d->session) : NULL;
 }
 
+/* The zero-copy calls want all of a session's bytes in its rings. */
+static inline void descriptor_request(int fd)
+{
+	struct session *s = descriptor_session(fd);
+
+	if (s && unlikely(!load_relaxed(&s->policy.requested)))
+		descriptor_request_slowly(s);
+}
+
 /* Is this known not to be a socket? Every read and write of a file makes this test. */
 static inline bool descriptor_is_ignored(struct descriptor *d)
 {
@@ -78,7 +90,31 @@ static inline bool descriptor_is_ignored(struct descriptor *d)
 	return true;
 }
 
-/* A long call that missed the fast path brings the next attempt to migrate nearer. */
+/* Counts a call that the kernel will carry. Threads race here, to no harm. */
+static inline bool descriptor_is_due(struct descriptor *d)
+{
+	struct session *s = load_relaxed(&d->session);
+
+	if (!s) {
+		int32_t calls = load_relaxed(&d->calls);
+
+		if (calls >= (settings.eager || summary_key ? 0 : BACKOFF_FIRST))
+			return true;
+		store_relaxed(&d->calls, calls + 1);
+		return false;
+	}
+	if (load_relaxed(&s->epoch))
+		return load_relaxed(&d->epoch) != load_relaxed(&s->epoch);
+	return policy_count_call(&s->policy);
+}
+
+/* The same, for a caller that has a quicker way to the real call than descriptor_enter(). */
+static inline bool descriptor_passes(struct descriptor *d)
+{
+	return d && !load_relaxed(&d->epoch) && !descriptor_is_due(d);
+}
+
+/* A long send that missed the fast path brings the next attempt to migrate nearer. */
 static inline void descriptor_count_bytes(const struct descriptor *d, size_t len)
 {
 	struct session *s = d && len > BACKOFF_CALL_BYTES ? load_relaxed(&d->session) : NULL;

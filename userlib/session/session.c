@@ -96,26 +96,28 @@ bool session_is_migrated(const struct session *s)
 	return s->epoch && ring_open(&s->slot, &s->slot.control->rx.consumed, &span);
 }
 
+static uint32_t session_calls(const struct session *s)
+{
+	return load_relaxed(&s->half[HALF_TX].calls) + load_relaxed(&s->half[HALF_RX].calls);
+}
+
 /* If the module has recalled the session, takes back its slot and tells the policy. */
 void session_note_recall(struct process *process, struct session *s)
 {
 	if (!s->epoch || session_is_migrated(s) || !session_lock_halves(s))
 		return;
-	policy_recalled(&s->policy, &s->slot,
-			s->half[HALF_TX].calls + s->half[HALF_RX].calls - HALVES * CALLS_AT_START);
+	policy_recalled(&s->policy, &s->slot, session_calls(s));
 	session_drop_slot(process, s);
 	session_unlock_halves(s);
 	session_free_if_unused(process, s);
 }
 
-/* Makes no system call for a session that is to stay. */
-static void session_inspect(struct process *process, struct session *s)
+/* Returns a session with rings that are the wrong ones. Makes no system call for any other. */
+void session_inspect(struct process *process, struct session *s)
 {
-	struct splitstack_return request = { .fd = s->fd, .flags = SPLITSTACK_RETURN_BULK };
-	bool stays = session_is_migrated(s) &&
-		     !policy_should_return(&s->policy, &s->slot,
-					   load_relaxed(&s->half[HALF_TX].calls),
-					   load_relaxed(&s->half[HALF_RX].calls));
+	struct splitstack_return request = { .fd = s->fd };
+	bool stays = !s->epoch || (session_is_migrated(s) &&
+				   !policy_should_return(&s->policy, &s->slot, session_calls(s)));
 
 	if (stays || !process_is_self(process))
 		return;
@@ -147,8 +149,8 @@ static int session_find_slot(struct process *process, const struct session *s, i
 {
 	const struct policy *p = &s->policy;
 	struct splitstack_layout layout = {
-		.tx_size = p->size[HALF_TX],
-		.rx_size = p->size[HALF_RX],
+		.tx_size = policy_ring_size(p, HALF_TX),
+		.rx_size = policy_ring_size(p, HALF_RX),
 		.flags = p->options.tx_size || p->options.rx_size ? 0 : SPLITSTACK_LAYOUT_OPTIONAL,
 	};
 
@@ -165,9 +167,8 @@ static void session_set_slot(struct process *process, struct session *s, const s
 	if (s->epoch) {
 		session_drop_slot(process, s);
 	} else {
-		s->half[HALF_TX].calls = CALLS_AT_START;
-		s->half[HALF_RX].calls = CALLS_AT_START;
-		policy_migrated(&s->policy, slot);
+		s->half[HALF_TX].calls = 0;
+		s->half[HALF_RX].calls = 0;
 	}
 	s->slot = *slot;
 	s->rx_fixed = false;
@@ -176,17 +177,32 @@ static void session_set_slot(struct process *process, struct session *s, const s
 	TAILQ_INSERT_TAIL(&process->migrated, s, migrated);
 }
 
+static struct splitstack_migrate session_request(const struct session *s, int fd, enum stage stage)
+{
+	return (struct splitstack_migrate) {
+		.fd = fd,
+		.flags = policy_migrate_flags(&s->policy, stage),
+		.cookie = s->cookie,
+		.spin_us = s->policy.options.spin_us,
+		.outboard_cpu = s->policy.options.outboard_cpu,
+	};
+}
+
+/* Has the module serve its real calls. The library then only counts them. */
+static int session_serve(const struct session *s, int fd, uint32_t *reason)
+{
+	struct splitstack_migrate request = session_request(s, fd, STAGE_MODULE);
+	int err = device_ioctl(fd, SPLITSTACK_IOC_MIGRATE, &request);
+
+	*reason = request.reason;
+	return err;
+}
+
 /* Moves the session into a slot of its sizes, from the kernel or from the slot that it has. */
 static int session_move(struct process *process, struct session *s, int fd, uint32_t *reason)
 {
 	struct policy *p = &s->policy;
-	struct splitstack_migrate request = {
-		.fd = fd,
-		.flags = policy_migrate_flags(p),
-		.cookie = s->cookie,
-		.spin_us = p->options.spin_us,
-		.outboard_cpu = p->options.outboard_cpu,
-	};
+	struct splitstack_migrate request = session_request(s, fd, policy_stage(p));
 	struct slot slot;
 	int err;
 
@@ -209,13 +225,15 @@ static int session_move(struct process *process, struct session *s, int fd, uint
 	else
 		*reason = request.reason;
 	slot.generation = request.generation;
+	slot.serves = request.flags & SPLITSTACK_MIGRATE_SERVE;
 	s->fd = err ? s->fd : fd;
 	/* Asking again would start and stop a thread at each attempt. */
 	if (request.outboard_error) {
 		store_relaxed(&s->outboard_error, (int)request.outboard_error);
 		p->options.flags &= ~SPLITSTACK_MIGRATE_OUTBOARD;
 	}
-	if (err && (request.flags & SPLITSTACK_MIGRATE_QUEUED) && request.queued > p->size[HALF_TX])
+	if (err && (request.flags & SPLITSTACK_MIGRATE_QUEUED) && !slot.serves &&
+	    request.queued > p->size[HALF_TX])
 		p->size[HALF_TX] = policy_larger_size(p->size[HALF_TX], request.queued);
 	if (err)
 		slot_put(process, &slot);
@@ -235,34 +253,52 @@ bool session_is_due(struct session *s, int fd)
 	return !s->policy.wait;
 }
 
+/* Returns 0 only if the session has rings now. */
 int session_migrate(struct process *process, struct session *s, int fd)
 {
-	uint32_t reason;
+	enum stage stage = policy_stage(&s->policy);
+	uint32_t reason, unused;
 	int err;
 
 	summary_enrol(fd, SPLITSTACK_REASON_NONE);
-	err = session_move(process, s, fd, &reason);
+	if (stage == STAGE_MODULE)
+		err = session_serve(s, fd, &reason);
+	else
+		err = session_move(process, s, fd, &reason);
+	if (!err && stage == STAGE_MODULE) {
+		policy_served(&s->policy);
+		return -EAGAIN;
+	}
+	if (!err)
+		return 0;
+	policy_refused(&s->policy, reason);
+	if (stage == STAGE_MODULE || !s->no_slot_reason)
+		return err;
 	/* The module has not heard of an attempt that found no slot. */
-	if (s->no_slot_reason)
-		summary_enrol(fd, s->no_slot_reason);
-	if (err)
-		policy_refused(&s->policy, reason);
+	summary_enrol(fd, s->no_slot_reason);
+	if (policy_stage(&s->policy) != STAGE_RINGS)
+		session_serve(s, fd, &unused);
 	return err;
 }
 
 /* Accepts the module's offer of a shortcut. If that fails, the module offers again. */
 void session_join(struct process *process, struct session *s)
 {
+	uint32_t pairing;
+	bool willing;
+
 	if (!s->epoch)
 		return;
 	store_relaxed(&s->slot.control->offer, 0);
 	if (s->slot.peer.control || !session_lock_halves(s))
 		return;
-	policy_joined(&s->policy, &s->slot, slot_join(process, &s->slot, s->fd, s->cookie));
+	willing = slot_join(process, &s->slot, s->fd, s->cookie, &pairing);
+	policy_joined(&s->policy, willing, pairing);
 	/* A shortcut's reader has no more use for its RX ring. */
 	if (s->slot.exposed)
 		store_relaxed(&s->rx_fixed, true);
 	session_unlock_halves(s);
+	session_inspect(process, s);
 }
 
 /* Enlarges one ring, to @size at least. */
@@ -273,6 +309,8 @@ int session_grow(struct process *process, struct session *s, int fd, enum half h
 	uint32_t reason = SPLITSTACK_REASON_RING;
 	int err = -ENOSPC;
 
+	if (s->slot.serves || policy_stage(&s->policy) != STAGE_RINGS)
+		return -EAGAIN;
 	if (now < RING_SIZE_MAX && size <= RING_SIZE_MAX) {
 		*wanted = policy_larger_size(now, size);
 		err = session_move(process, s, fd, &reason);

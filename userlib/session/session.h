@@ -15,7 +15,7 @@
 struct session {
 	struct {
 		struct lock lock;
-		uint32_t calls;		/* carried since the migration, from CALLS_AT_START */
+		uint32_t calls;		/* carried since the migration */
 	} half[HALVES];
 	uint32_t epoch;			/* names this migration in the process; 0 if none */
 	struct slot slot;
@@ -34,12 +34,6 @@ struct session {
 	TAILQ_ENTRY(session) migrated;
 };
 
-/* The program has asked for this session's rings, by a call of libsplitstack.h. */
-static inline void session_request(struct session *s)
-{
-	store_relaxed(&s->policy.requested, true);
-}
-
 /* The process is locked for all of these. Failures are -errno. */
 struct session *session_get(struct process *process, const struct splitstack_query *socket);
 void session_put(struct process *process, struct session *s);
@@ -48,6 +42,7 @@ int session_migrate(struct process *process, struct session *s, int fd);
 int session_grow(struct process *process, struct session *s, int fd, enum half half,
 		 uint32_t size);
 void session_join(struct process *process, struct session *s);
+void session_inspect(struct process *process, struct session *s);
 bool session_is_migrated(const struct session *s);
 bool session_sweep(struct process *process, const struct session *except);
 void session_note_recall(struct process *process, struct session *s);

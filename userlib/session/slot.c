@@ -100,20 +100,23 @@ int slot_create(struct process *process, int fd, struct splitstack_layout *layou
 
 /*
  * Agrees to a shortcut for the slot's session, and takes the view if the peer has too.
- * Returns how the pairing stands.
+ * True if it has agreed, or if only its small rings are in the way.
  */
-uint32_t slot_join(struct process *process, struct slot *slot, int fd, uint64_t cookie)
+bool slot_join(struct process *process, struct slot *slot, int fd, uint64_t cookie,
+	       uint32_t *pairing)
 {
 	struct splitstack_join request = { .fd = fd, .cookie = cookie };
 	char *base;
 	int err;
 
+	*pairing = SPLITSTACK_PAIRING_LIMIT;
 	if (!slot->exposed && !slot_may_map(process, 0))
-		return SPLITSTACK_PAIRING_LIMIT;
+		return false;
 	err = device_ioctl(fd, SPLITSTACK_IOC_JOIN, &request);
-	slot->exposed |= err != -EAGAIN;
+	*pairing = request.pairing;
+	slot->exposed |= err != -EAGAIN && !slot->serves;
 	if (err)
-		return request.pairing;
+		return slot->exposed || err == -ENOSPC;
 	slot_count_mapping(process, 1, request.length);
 	base = (char *)(uintptr_t)request.address;
 	slot->peer = (struct view) {
@@ -123,7 +126,7 @@ uint32_t slot_join(struct process *process, struct slot *slot, int fd, uint64_t 
 		.base = base,
 		.length = request.length,
 	};
-	return request.pairing;
+	return true;
 }
 
 static size_t slot_spare_bytes(const struct process *process)

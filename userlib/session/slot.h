@@ -19,7 +19,8 @@ bool slot_take_spare(struct process *process, const struct splitstack_layout *wa
 		     struct slot *slot);
 int slot_create(struct process *process, int fd, struct splitstack_layout *layout,
 		struct slot *slot);
-uint32_t slot_join(struct process *process, struct slot *slot, int fd, uint64_t cookie);
+bool slot_join(struct process *process, struct slot *slot, int fd, uint64_t cookie,
+	       uint32_t *pairing);
 void slot_put(struct process *process, struct slot *slot);
 
 #endif
