@@ -117,6 +117,31 @@ static long is_rung_by_a_receive_that_finds_nothing(int unused)
 	return seen;
 }
 
+static bool finds_nothing(int fd)
+{
+	char byte;
+
+	return recv(fd, &byte, 1, MSG_DONTWAIT) < 0 && errno == EAGAIN;
+}
+
+static long is_rung_by_the_receive_after_a_drain(int unused)
+{
+	bool seen;
+	char byte;
+
+	(void)unused;
+	warm_up();
+	must(write(sockets[0], "r", 1) == 1);
+	syscalls_watch();
+	must(read(sockets[1], &byte, 1) == 1 && write(sockets[1], "r", 1) == 1);
+	must(finds_nothing(sockets[1]));
+	seen = !syscalls_seen() && observe_queue(sockets[1], SIOCOUTQNSD);
+	must(finds_nothing(sockets[1]) && is_sent());
+	both_arrive();
+	must(leaves_unread(sockets[1], peers[1], "?"));
+	return seen;
+}
+
 static long is_rung_before_a_cork(int unused)
 {
 	bool seen;
@@ -161,6 +186,12 @@ TEST(epoll_batches_until_a_receive_finds_nothing)
 {
 	ASSERT_TRUE(begin(LOOP_EPOLL_WAIT));
 	EXPECT_TRUE(happens(is_rung_by_a_receive_that_finds_nothing));
+}
+
+TEST(a_batch_outlasts_the_end_of_a_drain)
+{
+	ASSERT_TRUE(begin(LOOP_EPOLL_WAIT));
+	EXPECT_TRUE(happens(is_rung_by_the_receive_after_a_drain));
 }
 
 TEST(a_cork_does_not_hold_an_earlier_send)

@@ -48,6 +48,7 @@
 #define GATHER_PER_COMMIT	64	/* datagrams in one commit; a recall repeats the copies */
 #define BORROW_RING_SHARE	4	/* a loan of 1/4 of the ring leaves the peer a window */
 #define BORROW_COPY_MAX		(64U << 10)	/* more seldom arrives at once */
+#define EMPTY_READS_PER_CALL	64	/* security modules and flow steering see only real calls */
 #define LOCK_SPINS		256	/* enough for the holder to copy and commit */
 #define LOCK_YIELDS		64	/* it was preempted; giving up costs a recall */
 

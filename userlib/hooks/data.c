@@ -5,11 +5,13 @@
 #include "io/batch.h"
 #include "io/receive.h"
 
-/* What the program waits for may be the answer to a send whose doorbell is deferred. */
-static inline ssize_t hook_received(ssize_t ret)
+/* A call that is declined may block. */
+static inline ssize_t hook_received(int fd, ssize_t ret)
 {
-	if (ret < 0)
+	if (ret == CALL_DECLINED)
 		batch_flush();
+	else
+		batch_note_receive(fd, ret >= 0);
 	return ret;
 }
 
@@ -41,8 +43,8 @@ static inline ssize_t hook_receive(struct descriptor *d, int fd, void *buf, size
 			ret = receive_quickly(d, fd, buf, len, flags);
 	}
 	if (ret != CALL_DECLINED || descriptor_is_ignored(d) || descriptor_passes(d))
-		return hook_received(ret);
-	return hook_received(hook_receive_message(fd, buf, len, flags, from, from_len));
+		return hook_received(fd, ret);
+	return hook_received(fd, hook_receive_message(fd, buf, len, flags, from, from_len));
 }
 
 static ssize_t hook_receive_vector(int fd, struct msghdr *msg, int flags)
@@ -53,7 +55,7 @@ static ssize_t hook_receive_vector(int fd, struct msghdr *msg, int flags)
 		return CALL_DECLINED;
 	if (d && load_relaxed(&d->epoch))
 		spin_note_receive(fd);
-	return hook_received(receive_message(fd, msg, flags, true));
+	return hook_received(fd, receive_message(fd, msg, flags, true));
 }
 
 static ssize_t hook_send_vector(int fd, const struct msghdr *msg, int flags)

@@ -5,7 +5,7 @@
 #include "io/batch.h"
 #include "session/device.h"
 
-__thread struct batcher batcher = { .pause = BATCH_PAUSE_FIRST };
+__thread struct batcher batcher = { .draining = -1, .pause = BATCH_PAUSE_FIRST };
 
 static COLD void batch_back_off(void)
 {
@@ -121,6 +121,8 @@ bool batch_add(int fd, uint32_t bell)
 
 	if (batcher.expected)
 		batcher.expected--;
+	if (fd != batcher.draining)
+		batcher.draining = -1;
 	if (!d || !(++d->deferrals % DEFERRALS_PER_CALL)) {
 		if (!batcher.expected)
 			batch_flush();

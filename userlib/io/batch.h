@@ -14,6 +14,7 @@
 struct batcher {
 	int expected;		/* sends still expected after the last wait */
 	bool owes;		/* a doorbell is deferred */
+	int draining;		/* the descriptor last read, until a send on another; or -1 */
 	uint32_t number;	/* which of the process's batches it uses; 0 until it needs one */
 	uint32_t pause;		/* waits to skip before it batches again */
 	uint32_t penalty;	/* what the next failure adds to that */
@@ -32,11 +33,22 @@ static inline uint32_t batch_bell(const struct session *s, size_t len, int flags
 	return load_relaxed(&s->slot.control->tx.bell);
 }
 
-/* Before a call that may block, that finds nothing to read, or that closes. */
+/* Before a call that may block, or that closes. */
 static inline void batch_flush(void)
 {
 	if (unlikely(batcher.owes))
 		batch_notify();
+}
+
+/*
+ * After a receive. One that finds nothing may be looking for the answer to a deferred send.
+ * But an edge-triggered loop reads each socket until then, so the first is let pass.
+ */
+static inline void batch_note_receive(int fd, bool found)
+{
+	if (!found && fd != batcher.draining)
+		batch_flush();
+	batcher.draining = found ? fd : -1;
 }
 
 /* Expects a send for each ready descriptor. Returns @ready. */

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <fcntl.h>
+
 #include "base/libc.h"
 #include "io/batch.h"
 #include "io/receive.h"
@@ -26,6 +28,33 @@ bool receive_must_fail(int fd, enum outcome outcome, int flags)
 		descriptor_recalled(fd);
 	/* Another process may change O_NONBLOCK, so only the flag can be trusted. */
 	return outcome == RING_BLOCKED && (flags & MSG_DONTWAIT);
+}
+
+/*
+ * Is O_NONBLOCK set? Asking costs under half of what a real receive does, but is wasted on a
+ * socket that blocks. So this says no unless a real receive has lately failed with EAGAIN.
+ */
+static NOINLINE bool receive_is_nonblocking(int fd)
+{
+	struct descriptor *d = descriptor_find(fd);
+	uint32_t left = d ? load_relaxed(&d->empty_reads) : 0;
+	long status;
+	bool is_set;
+
+	if (!left)
+		return false;
+	status = LIBC(syscall)(SYS_fcntl, fd, F_GETFL);
+	is_set = status >= 0 && (status & O_NONBLOCK);
+	store_relaxed(&d->empty_reads, is_set ? left - 1 : 0);
+	return is_set;
+}
+
+static void receive_note_eagain(int fd)
+{
+	struct descriptor *d = descriptor_find(fd);
+
+	if (d)
+		store_relaxed(&d->empty_reads, EMPTY_READS_PER_CALL);
 }
 
 size_t receive_copy_record(const struct session *s, const struct splitstack_datagram *record,
@@ -123,12 +152,15 @@ static enum outcome receive_datagram(struct call *call, struct session *s, ssize
 static bool receive_more(struct call *call, enum outcome outcome, bool is_tcp, struct session **s,
 			 ssize_t *result)
 {
-	if (receive_must_fail(call->fd, outcome, call->flags))
+	if (receive_must_fail(call->fd, outcome, call->flags) ||
+	    (outcome == RING_BLOCKED && !call->buffer.done && receive_is_nonblocking(call->fd)))
 		*result = call_fail(EAGAIN);
 	else if (unlikely(outcome == RING_RECALLED))
 		*result = call_finish_in_kernel(call);
-	else
-		return call_wait(call, is_tcp, s, result);
+	else if (call_wait(call, is_tcp, s, result))
+		return true;
+	else if (*result == -1 && errno == EAGAIN)
+		receive_note_eagain(call->fd);
 	return false;
 }
 
@@ -188,11 +220,10 @@ ssize_t receive_quickly(const struct descriptor *d, int fd, void *buf, size_t le
 	if (likely(commit != TCP_RECALLED))
 		return (ssize_t)len;
 	/* receive_message() deals with a recall. */
-	if (outcome != RING_BLOCKED && outcome != RING_ASK)
-		return CALL_DECLINED;
-	if (receive_must_fail(fd, outcome, flags))
+	if (outcome == RING_BLOCKED &&
+	    (receive_must_fail(fd, outcome, flags) || receive_is_nonblocking(fd)))
 		return call_fail(EAGAIN);
-	if (!serves)
+	if (!serves || (outcome != RING_BLOCKED && outcome != RING_ASK))
 		return CALL_DECLINED;
 	if (outcome == RING_BLOCKED)
 		batch_flush();

@@ -29,6 +29,7 @@ struct descriptor {
 	struct interest interest;
 	uint32_t epoll;		/* its serial number, if a hook saw it made as an epoll instance */
 	uint32_t deferrals;	/* of its doorbell; counted without a lock */
+	uint32_t empty_reads;	/* that may ask fcntl before the next real call; likewise */
 	struct ready_list *ready_list;	/* never freed; reused with the number */
 };
 
