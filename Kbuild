@@ -14,6 +14,7 @@ probe = $(if $(shell grep -lsF '$(2)' $(srctree)/include/$(3)),-D$(1))
 
 ccflags-y := -I$(src) -I$(src)/kmod $(SPLITSTACK_FEATURES:%=-DSS_WITH_%) \
 	$(call probe,HAVE_ACCURATE_ECN,tcp_ecn_mode_accecn,net/tcp.h) \
+	$(call probe,HAVE_COLLAPSE_CREDIT,rcv_collapse_credit,linux/tcp.h) \
 	$(call probe,HAVE_FILELOCK_H,struct file_lock,linux/filelock.h) \
 	$(call probe,HAVE_FILE_LOCK_CORE,struct file_lock_core,linux/filelock.h) \
 	$(call probe,HAVE_HRTIMER_SETUP,void hrtimer_setup,linux/hrtimer.h) \

@@ -19,6 +19,14 @@
 #define tcp_ecn_mode_accecn(tp)	((void)(tp), false)
 #endif
 
+/* Some kernels compact a full receive queue only if enough has been added since they last did. */
+static inline void ss_tcp_allow_collapse(struct sock *sk)
+{
+#ifdef HAVE_COLLAPSE_CREDIT
+	tcp_sk(sk)->rcv_collapse_credit = sk->sk_rcvbuf;
+#endif
+}
+
 #ifdef HAVE_FILE_LOCK_CORE
 #define ss_flock(fl, field)	((fl)->c.flc_##field)
 #define ss_flock_entry(node)	container_of(node, struct file_lock, c.flc_list)

@@ -11,6 +11,8 @@
 #define SS_QUOTA_SHARE		10
 /* Making a slot costs as much as dozens of calls, so the next connection may have this one. */
 #define SS_SLOT_UNUSED_MAX	HZ
+/* Without rings an idle session holds only its place in a quota, and a pool is soon back. */
+#define SS_BARE_IDLE_FACTOR	12
 /*
  * Reclaim that frees nothing ends in a kill, so it waits this long for each batch of recalls.
  * That covers a shortcut's grace period, and bounds the wait for a socket that is locked.

@@ -415,8 +415,8 @@ struct splitstack_layout {
 /*
  * TCP: serve real sends and receives without a recall. The rings are then only a cache for
  * short messages, and limit neither buffer nor window. With a slot of 0 there are none, and the
- * session is not recalled for being idle or for a close; a later MIGRATE can give it rings.
- * They do not grow, and cannot join a shortcut or have an outboard thread (EINVAL).
+ * session may be idle for longer, and a close does not recall it; a later MIGRATE can give it
+ * rings. They do not grow, and cannot join a shortcut or have an outboard thread (EINVAL).
  *
  * What arrives behind the RX ring sets SPLITSTACK_RX_QUEUED before anyone is woken. A real send
  * closes the TX ring by clearing the generation in tx.produced. It opens again, at a later
@@ -443,7 +443,7 @@ struct splitstack_layout {
 struct splitstack_migrate {
 	__s32 fd;			/* in */
 	__u32 flags;			/* in: SPLITSTACK_MIGRATE_* */
-	__aligned_u64 slot;		/* in: address of the mapping */
+	__aligned_u64 slot;		/* in: address of the mapping; 0 for none, with SERVE */
 	__aligned_u64 cookie;		/* in: SO_COOKIE of the socket meant, or 0 */
 	__u32 spin_us;			/* in: longest poll before a wait sleeps */
 	__u32 reason;			/* out */

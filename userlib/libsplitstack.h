@@ -31,7 +31,8 @@ struct splitstack_info {
 };
 
 /*
- * Migrates the session now; it is no error if it has migrated already. EAGAIN
+ * Migrates the session now, into rings that carry all its bytes; it is no error if it
+ * has such rings already. EAGAIN
  * means that it stays in the kernel for the present, and splitstack_query()
  * says why: usually, sent data has yet to be acknowledged. After a few such
  * refusals in a row that data is taken along, if it is flowing.

@@ -233,6 +233,15 @@ static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_s
 	return s->proto->refusal(s, slot, request) ?: ss_migrate_out(s, sock, slot, held);
 }
 
+static int ss_migrate_refuse(struct sock *sk, struct splitstack_migrate *request,
+			     enum splitstack_reason reason)
+{
+	request->reason = reason;
+	trace_splitstack_refuse(sk, reason);
+	ss_net_count_refusal(ss_net(sock_net(sk)), reason);
+	return -EAGAIN;
+}
+
 static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *request, int held)
 {
 	const struct ss_proto *proto = ss_native(sock->sk)->proto;
@@ -245,8 +254,11 @@ static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *req
 	if (!request->slot && !serves)
 		return -EINVAL;
 	slot = ss_slot_claim(request->slot);
-	if (IS_ERR(slot))
+	if (IS_ERR(slot) && request->slot)
 		return PTR_ERR(slot);
+	if (IS_ERR(slot))
+		return ss_migrate_refuse(sk, request, PTR_ERR(slot) == -EDQUOT ?
+					 SPLITSTACK_REASON_LIMIT : SPLITSTACK_REASON_MEMORY);
 	slot->serves = serves;
 	err = proto->prepare ? proto->prepare(sock_net(sk)) : 0;
 	if (err) {
@@ -270,10 +282,8 @@ static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *req
 	release_sock(sk);
 
 	if (request->reason) {
-		trace_splitstack_refuse(sk, request->reason);
-		ss_net_count_refusal(ss_net(sock_net(sk)), request->reason);
 		ss_slot_release(slot);
-		return -EAGAIN;
+		return ss_migrate_refuse(sk, request, request->reason);
 	}
 	if (request->flags & SPLITSTACK_MIGRATE_OUTBOARD)
 		request->outboard_error = EOPNOTSUPP;	/* unless a part serves it */

@@ -311,9 +311,12 @@ static bool ss_slot_occupy(struct ss_slot *slot)
 static struct ss_slot *ss_slot_create_bare(void)
 {
 	struct ss_slot *slot = kzalloc(sizeof(*slot) + sizeof(*slot->control), SS_GFP_SPARE);
+	int err = slot ? ss_quota_charge(&slot->quota, 0) : -ENOMEM;
 
-	if (!slot)
-		return ERR_PTR(-ENOMEM);
+	if (err) {
+		kfree(slot);
+		return ERR_PTR(err);
+	}
 	slot->control = (void *)(slot + 1);
 	INIT_LIST_HEAD(&slot->chunks.list);
 	return slot;
@@ -408,6 +411,7 @@ void ss_slot_freeze(struct ss_slot *slot, enum splitstack_reason reason)
 void ss_slot_release(struct ss_slot *slot)
 {
 	if (ss_slot_is_bare(slot)) {
+		ss_quota_uncharge(&slot->quota);
 		kfree_rcu(slot, free_work.rcu);
 		return;
 	}

@@ -14,18 +14,15 @@ MODULE_PARM_DESC(idle_ms, "Milliseconds without traffic after which a session is
 
 static unsigned long ss_watchdog_idle_at(const struct ss_session *s)
 {
-	return READ_ONCE(s->active_at) + msecs_to_jiffies(READ_ONCE(ss_idle_ms));
-}
+	u64 idle = msecs_to_jiffies(READ_ONCE(ss_idle_ms));
 
-/* An idle session is recalled for the sake of its rings. */
-static bool ss_watchdog_minds_idleness(const struct ss_session *s)
-{
-	return !ss_session_captures(s) && !ss_slot_is_bare(ss_session_slot(s));
+	idle *= ss_slot_is_bare(ss_session_slot(s)) ? SS_BARE_IDLE_FACTOR : 1;
+	return READ_ONCE(s->active_at) + min_t(u64, idle, MAX_JIFFY_OFFSET);
 }
 
 void ss_watchdog_start(struct ss_session *s)
 {
-	if (ss_watchdog_minds_idleness(s))
+	if (!ss_session_captures(s))
 		ss_watchdog_arm(s, ss_watchdog_idle_at(s));
 }
 
@@ -34,7 +31,7 @@ static void ss_watchdog_look(struct ss_session *s)
 	enum splitstack_reason reason = SPLITSTACK_REASON_NONE;
 	struct ss_part *const *part;
 
-	if (ss_watchdog_minds_idleness(s) && time_after_eq(jiffies, ss_watchdog_idle_at(s)))
+	if (!ss_session_captures(s) && time_after_eq(jiffies, ss_watchdog_idle_at(s)))
 		reason = SPLITSTACK_REASON_IDLE;
 	for (part = ss_parts; *part; part++)
 		if (!reason && (*part)->expire)

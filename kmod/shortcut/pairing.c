@@ -43,16 +43,20 @@ static void ss_pairing_hear(struct ss_session *s, const struct sk_buff *skb)
 {
 	struct ss_slot *slot = ss_session_slot(s);
 	struct ss_pairing *pairing = ss_pairing(s);
-	bool due = time_after_eq(jiffies, pairing->offer_at);
+	bool due;
 
 	if (slot->channel) {
 		ss_pairing_hear_again(s, ss_lane(slot->channel), skb);
 		return;
 	}
+	/* A peer that has migrated anew may be ready now. */
+	if (ss_packet_tag(skb) != pairing->heard && pairing->state == SPLITSTACK_PAIRING_PEER) {
+		pairing->refusals = 0;
+		pairing->offer_at = jiffies;
+	}
+	due = time_after_eq(jiffies, pairing->offer_at);
 	if (!due && ss_packet_tag(skb) == pairing->heard)
 		return;
-	/* A peer that has migrated anew may be ready now. */
-	due |= pairing->state == SPLITSTACK_PAIRING_PEER;
 	pairing->last_hop = ss_pairing_last_hop(s, skb);
 	WRITE_ONCE(pairing->heard, ss_packet_tag(skb));
 	if (!hash_hashed(&pairing->node)) {

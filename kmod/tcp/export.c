@@ -202,6 +202,7 @@ void ss_tcp_export(struct ss_session *s)
 	struct sock *sk = s->sk;
 	struct tcp_sock *tp = tcp_sk(sk);
 
+	ss_tcp_allow_collapse(sk);
 	/* From here on TCP sees an empty buffer, but must not open the window for that. */
 	tp->rcv_ssthresh = tcp_receive_window(tp);
 	if (!slot->serves) {

@@ -3,6 +3,7 @@
  * What to send, and when. The program supplies bytes and the moment; how much may
  * leave comes from the socket.
  */
+#include "core/charge.h"
 #include "core/table.h"
 #include "path/direct.h"
 #include "tcp/publish.h"
@@ -24,9 +25,12 @@ static __always_inline void ss_tcp_flight_acked(struct ss_session *s, const stru
 		ss_tcp_learn(s, slot, acked, packets);
 }
 
-static noinline void ss_tcp_reclaim_chunks(struct ss_slot *slot)
+static noinline void ss_tcp_reclaim_chunks(struct ss_session *s, struct ss_slot *slot)
 {
 	ss_chunks_release(&slot->chunks, slot->tx.tail);
+	/* As promptly as TCP gives memory back, and with as little to spare. */
+	if (s->charged > ss_tcp_charge_needed(slot) + 2 * PAGE_SIZE)
+		ss_charge_set(s, ss_tcp_charge_needed(slot) + 1);
 	if (!slot->chunks.count && !ss_slot_is_bare(slot))
 		ss_slot_reopen_tx(slot);
 }
@@ -51,7 +55,7 @@ static __always_inline void ss_tcp_reclaim_tx(struct ss_session *s, struct ss_sl
 	if (acked || !ss_ring_used(&slot->tx))
 		ss_tcp(s)->progress_at = jiffies;
 	if (slot->tx_closed)
-		ss_tcp_reclaim_chunks(slot);
+		ss_tcp_reclaim_chunks(s, slot);
 	if (!slot->tx_closed && unlikely(!ss_slot_read_produced(slot)))
 		ss_session_freeze(s, SPLITSTACK_REASON_CORRUPT);
 }

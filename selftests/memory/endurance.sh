@@ -14,4 +14,6 @@
 #   a kill in a cgroup              7 8 57
 #   a buffer that grew too little   274
 #   packets that took too much room 775
-run_cases "seeds 1-20 24 53 56 57 60 274 775"
+#   a queue that was not compacted  48
+#   a charge that was kept too long 76
+run_cases "seeds 1-20 24 48 53 56 57 60 76 274 775"

@@ -38,25 +38,31 @@ FIXTURE_TEARDOWN_PARENT(rings)
 /* As an unmodified program would, for long enough to migrate and to pair. */
 static void talk(struct local *l)
 {
-	for (int turn = 0; turn < 64; turn++) {
+	for (int turn = 0; turn < 192; turn++) {
 		local_say(l, turn % 2, 10);
 		local_hear(l, !(turn % 2), 10);
 	}
 }
 
-/* Returns how many ends are migrated. */
-static int connect_and_talk(struct local *pairs)
+/* Returns the bytes of the slots that the ends then have. */
+static long connect_and_talk(struct local *pairs)
 {
-	int migrated = 0;
+	long bytes = 0;
 
 	for (struct local *l = pairs; l < pairs + PAIRS; l++) {
 		*l = (struct local) { .net = pairs->net };
 		pair_create(&l->net, AF_INET, SOCK_STREAM, l->fd);
 		talk(l);
 	}
-	for (int i = 0; i < 2 * PAIRS; i++)
-		migrated += socket_info(pairs[i / 2].fd[i % 2]).migrated;
-	return migrated;
+	for (int i = 0; i < 2 * PAIRS; i++) {
+		int fd = pairs[i / 2].fd[i % 2];
+		struct splitstack_session session = { 0 };
+
+		if (socket_info(fd).migrated)
+			session = listing_find(fd);
+		bytes += session.rx_size ? getpagesize() + session.tx_size + session.rx_size : 0;
+	}
+	return bytes;
 }
 
 struct mappings {
@@ -92,19 +98,19 @@ static struct mappings mappings_now(void)
 
 TEST_F_TIMEOUT(rings, take_a_tenth_of_a_cgroup, SECONDS)
 {
-	int migrated;
+	long bytes;
 
 	test_cgroup_set(&self->cgroup, "memory.max", LIMIT);
-	migrated = connect_and_talk(self->pairs);
-	EXPECT_LT(LIMIT / 20 / SLOT_BYTES, migrated);
-	EXPECT_GE(LIMIT / 10 / SLOT_BYTES, migrated);
+	bytes = connect_and_talk(self->pairs);
+	EXPECT_LT(LIMIT / 20, bytes);
+	EXPECT_GE(LIMIT / 10, bytes);
 	EXPECT_LT(0, observe_stats(&self->pairs->net, 0).refused[SPLITSTACK_REASON_MEMORY]);
 }
 
 TEST_F_TIMEOUT(rings, keep_below_the_level_at_which_a_cgroup_is_throttled, SECONDS)
 {
 	test_cgroup_set(&self->cgroup, "memory.high", LIMIT);
-	EXPECT_GE(LIMIT / 10 / SLOT_BYTES, connect_and_talk(self->pairs));
+	EXPECT_GE(LIMIT / 10, connect_and_talk(self->pairs));
 	EXPECT_LT(0, observe_stats(&self->pairs->net, 0).rx_bytes);
 }
 
@@ -152,7 +158,7 @@ static int count_mappings(void)
 	static struct local pairs[PAIRS];
 
 	local_build(pairs, BY_LOOPBACK);
-	if (connect_and_talk(pairs) < 4)
+	if (connect_and_talk(pairs) < 4 * SLOT_BYTES)
 		errx(1, "hardly a session has migrated");
 	/* The second end of a shortcut maps its view in any case. */
 	if (mappings_now().count > MAP_COUNT / 10 + 1)
@@ -193,7 +199,7 @@ TEST_F_TIMEOUT(rings, go_back_before_the_program_is_killed, SECONDS)
 
 	test_cgroup_set(&self->cgroup, "memory.max", 4 * LIMIT);
 	test_cgroup_set(&self->cgroup, "memory.swap.max", 0);
-	rings = connect_and_talk(self->pairs) * SLOT_BYTES;
+	rings = connect_and_talk(self->pairs);
 	ASSERT_LT(PAIRS * SLOT_BYTES, rings);
 	for (int i = 0; i < PAIRS; i++)
 		local_say(&self->pairs[i], 0, MESSAGE);

@@ -41,7 +41,6 @@ FIXTURE_VARIANT(served) {
 };
 
 FIXTURE_VARIANT_ADD(served, bare_veth) { BY_VETH, AF_INET, false };
-FIXTURE_VARIANT_ADD(served, bare_loopback) { BY_LOOPBACK, AF_INET6, false };
 FIXTURE_VARIANT_ADD(served, rings_veth) { BY_VETH, AF_INET6, true };
 FIXTURE_VARIANT_ADD(served, rings_loopback) { BY_LOOPBACK, AF_INET, true };
 
@@ -274,6 +273,27 @@ TEST_F(served, a_wild_pointer_loses_nothing)
 	EXPECT_TRUE(all_was_carried(self));
 }
 
+/* The word says that a byte is unread, though none has come. */
+TEST_F(served, a_false_commit_word_ends_the_receive)
+{
+	struct splitstack_layout layout = { .tx_size = getpagesize(), .rx_size = getpagesize() };
+	struct splitstack_migrate request = {
+		.fd = self->l.fd[1],
+		.flags = SPLITSTACK_MIGRATE_SERVE | SPLITSTACK_MIGRATE_QUEUED,
+	};
+	int device = open(SPLITSTACK_DEVICE, O_RDWR);
+	struct splitstack_control *control;
+
+	ASSERT_EQ(0, ioctl(device, SPLITSTACK_IOC_LAYOUT, &layout));
+	control = mmap(NULL, layout.length, PROT_READ | PROT_WRITE, MAP_SHARED, device,
+		       layout.mmap_offset);
+	ASSERT_NE(MAP_FAILED, control);
+	request.slot = (uintptr_t)control;
+	ASSERT_TRUE(EVENTUALLY(!ioctl(device, SPLITSTACK_IOC_MIGRATE, &request)));
+	control->rx.consumed |= UINT32_MAX;
+	EXPECT_EQ(-EAGAIN, outcome(syscall(SYS_recvfrom, request.fd, data, 1, MSG_DONTWAIT, 0, 0)));
+}
+
 static ssize_t receive_with_inq(struct local *l, size_t len, int *inq)
 {
 	char control[CMSG_SPACE(sizeof(int))];
@@ -421,18 +441,6 @@ TEST_F(served, takes_two_packets_for_a_round_trip)
 	EXPECT_GT((variant->topology == BY_LOOPBACK ? 2 : 1) * count * 3 / 2, packets);
 }
 
-TEST_F(served, only_rings_are_recalled_for_being_idle)
-{
-	struct local *l = &self->l, ringed = *l;
-
-	knob_set(KNOB_PARAMETER("idle_ms"), "200");
-	round_trips(l, 1);
-	connect_plainly(&ringed, variant->family);
-	ASSERT_TRUE(reaches(&ringed, true));
-	ASSERT_TRUE(EVENTUALLY(!socket_info(ringed.fd[0]).migrated));
-	EXPECT_EQ(!variant->has_rings, socket_info(l->fd[0]).migrated);
-}
-
 FIXTURE(policy) {
 	struct local l;
 };
@@ -442,8 +450,9 @@ FIXTURE_SETUP(policy)
 	local_build(&self->l, BY_LOOPBACK);
 }
 
-FIXTURE_TEARDOWN(policy)
+FIXTURE_TEARDOWN_PARENT(policy)
 {
+	knobs_restore();
 }
 
 TEST_F_TIMEOUT(policy, connections_that_end_too_soon_stop_migrating, SECONDS)
@@ -461,6 +470,19 @@ TEST_F_TIMEOUT(policy, connections_that_end_too_soon_stop_migrating, SECONDS)
 	EXPECT_GT(count / 4, observe_stats(&l.net, 0).migrations);
 	connect_plainly(&l, AF_INET);
 	EXPECT_TRUE(reaches(&l, true));
+}
+
+TEST_F_TIMEOUT(policy, a_session_without_rings_may_be_idle_for_longer, SECONDS)
+{
+	struct local bare = self->l, ringed = self->l;
+
+	knob_set(KNOB_PARAMETER("idle_ms"), "1500");
+	connect_plainly(&bare, AF_INET);
+	ASSERT_TRUE(reaches(&bare, false));
+	connect_plainly(&ringed, AF_INET);
+	ASSERT_TRUE(reaches(&ringed, true));
+	ASSERT_TRUE(EVENTUALLY(!socket_info(ringed.fd[0]).migrated));
+	EXPECT_TRUE(socket_info(bare.fd[0]).migrated);
 }
 
 TEST_HARNESS_MAIN

@@ -67,4 +67,61 @@ TEST(backoff_recalled_weighs_the_gain_against_the_cause)
 	}
 }
 
+/* A TCP connection of @calls calls, on which each attempt succeeds. Returns its last stage. */
+static int stage_after(uint32_t calls, uint32_t *migrations)
+{
+	int reached = -1;
+	struct policy p;
+
+	policy_init(&p, true, true);
+	while (calls-- && reached != STAGE_SHORT) {
+		if (!policy_count_call(&p) || !policy_allows(&p, -1))
+			continue;
+		reached = policy_stage(&p);
+		if (reached == STAGE_MODULE) {
+			policy_served(&p);
+			++*migrations;
+		}
+	}
+	return reached;
+}
+
+/* In served calls' worth, of which a kernel's call costs two. */
+TEST(policy_loses_under_a_hundredth_at_any_lifetime)
+{
+	for (uint32_t calls = 1; calls < 300; calls++) {
+		const long connections = 2000;
+		uint32_t migrations = 0;
+		long served, cost;
+
+		credit = CREDIT_FIRST;
+		for (int i = 0; i < connections; i++)
+			stage_after(calls, &migrations);
+		served = (long)migrations * (calls - size_min(calls, BACKOFF_FIRST));
+		cost = ((long)migrations * CREDIT_MIGRATION - CREDIT_FIRST) / CREDIT_SERVED_CALL;
+		ASSERT_GT(connections * calls * 2 / 100, cost - served)
+			TH_LOG("with %u calls", calls);
+		if (calls >= 4 * BACKOFF_FIRST)
+			ASSERT_EQ(connections, migrations);
+	}
+}
+
+TEST(policy_gives_rings_only_to_a_busy_session)
+{
+	uint32_t migrations = 0;
+
+	EXPECT_EQ(-1, stage_after(BACKOFF_FIRST - 1, &migrations));
+	EXPECT_EQ(STAGE_MODULE, stage_after(CALLS_BEFORE_RINGS, &migrations));
+	EXPECT_EQ(STAGE_SHORT, stage_after(2 * CALLS_BEFORE_RINGS, &migrations));
+}
+
+TEST(policy_earns_a_migration_for_a_long_connection)
+{
+	uint32_t migrations = 0;
+
+	credit = 0;
+	EXPECT_EQ(-1, stage_after(CREDIT_MIGRATION / 2, &migrations));
+	EXPECT_EQ(STAGE_SHORT, stage_after(CREDIT_MIGRATION, &migrations));
+}
+
 TEST_HARNESS_MAIN

@@ -195,6 +195,18 @@ static ssize_t receive_udp(struct call *call, struct session *s)
 	return result;
 }
 
+static NOINLINE ssize_t receive_served(int fd, void *buf, size_t len, int flags, bool may_block)
+{
+	ssize_t ret;
+
+	if (may_block)
+		batch_flush();
+	ret = LIBC(recv)(fd, buf, len, flags);
+	if (ret < 0 && errno == EAGAIN)
+		receive_note_eagain(fd);
+	return ret;
+}
+
 ssize_t receive_quickly(const struct descriptor *d, int fd, void *buf, size_t len, int flags)
 {
 	enum tcp_commit commit = TCP_RECALLED;
@@ -225,9 +237,7 @@ ssize_t receive_quickly(const struct descriptor *d, int fd, void *buf, size_t le
 		return call_fail(EAGAIN);
 	if (!serves || (outcome != RING_BLOCKED && outcome != RING_ASK))
 		return CALL_DECLINED;
-	if (outcome == RING_BLOCKED)
-		batch_flush();
-	return LIBC(recv)(fd, buf, len, flags);
+	return receive_served(fd, buf, len, flags, outcome == RING_BLOCKED);
 }
 
 ssize_t receive_message(int fd, struct msghdr *msg, int flags, bool is_message)

@@ -183,13 +183,15 @@ bool policy_should_return(const struct policy *p, const struct slot *slot, uint3
 }
 
 /* Should it accept the shortcut that the module offers? */
-COLD bool policy_should_join(const struct slot *slot, enum half half, uint32_t calls)
+COLD bool policy_should_join(const struct policy *p, const struct slot *slot, enum half half,
+			     uint32_t calls)
 {
 	uint32_t bytes = half == HALF_TX ? load_relaxed(&slot->control->tx.produced) :
 					   load_relaxed(&slot->control->rx.consumed);
 
-	return settings.eager || slot->serves || bytes >= BYTES_BEFORE_JOIN ||
-	       calls >= CALLS_BEFORE_JOIN;
+	/* Small rings only ask, and those that it got for the answer have been paid for. */
+	return settings.eager || slot->serves || load_relaxed(&p->grace) == GRACE_RECALLS ||
+	       bytes >= BYTES_BEFORE_JOIN || calls >= CALLS_BEFORE_JOIN;
 }
 
 void policy_served(struct policy *p)
@@ -216,14 +218,17 @@ static void policy_plan_attempt(struct policy *p, uint32_t reason, uint32_t wait
 
 void policy_refused(struct policy *p, uint32_t reason)
 {
-	if (!backoff_is_temporary(reason))
+	if (!backoff_is_temporary(reason)) {
+		credit -= size_min(credit, policy_stage(p) == STAGE_MODULE ? CREDIT_MIGRATION : 0);
 		p->grace = 0;
+	}
 	policy_plan_attempt(p, reason, backoff_refused(&p->backoff, reason));
 }
 
 void policy_recalled(struct policy *p, const struct slot *slot, uint32_t calls)
 {
 	uint32_t reason = load_relaxed(&slot->control->reason);
+	uint32_t work = policy_work_done(slot, calls);
 
 	credit = size_min(credit + (size_t)calls * CREDIT_SERVED_CALL, CREDIT_MAX);
 	p->stage = policy_first_stage();
@@ -235,12 +240,12 @@ void policy_recalled(struct policy *p, const struct slot *slot, uint32_t calls)
 	if (reason == SPLITSTACK_REASON_LOSS && !slot->serves &&
 	    (p->grace || load_relaxed(&slot->control->offer)))
 		reason = SPLITSTACK_REASON_SHORTCUT;
-	if (reason == SPLITSTACK_REASON_IDLE || reason == SPLITSTACK_REASON_RETURNED)
+	if (reason == SPLITSTACK_REASON_RETURNED ||
+	    (reason == SPLITSTACK_REASON_IDLE && work < BACKOFF_REPAID))
 		p->grace = 0;
 	else if (p->grace)
 		p->grace--;
-	policy_plan_attempt(p, reason,
-			    backoff_recalled(&p->backoff, reason, policy_work_done(slot, calls)));
+	policy_plan_attempt(p, reason, backoff_recalled(&p->backoff, reason, work));
 }
 
 void policy_joined(struct policy *p, bool willing, uint32_t pairing)

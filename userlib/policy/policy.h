@@ -61,7 +61,8 @@ uint32_t policy_ring_size(const struct policy *p, enum half half);
 uint32_t policy_migrate_flags(const struct policy *p, enum stage stage);
 /* @calls are those that the slot has carried. */
 bool policy_should_return(const struct policy *p, const struct slot *slot, uint32_t calls);
-bool policy_should_join(const struct slot *slot, enum half half, uint32_t calls);
+bool policy_should_join(const struct policy *p, const struct slot *slot, enum half half,
+			uint32_t calls);
 
 void policy_served(struct policy *p);
 void policy_refused(struct policy *p, uint32_t reason);

@@ -151,7 +151,7 @@ static inline void descriptor_leave(struct session *s, enum half half)
 {
 	uint32_t calls = ++s->half[half].calls;
 	bool join = unlikely(load_relaxed(&s->slot.control->offer)) &&
-		    policy_should_join(&s->slot, half, calls);
+		    policy_should_join(&s->policy, &s->slot, half, calls);
 
 	lock_drop(&s->half[half].lock);
 	if (unlikely(join))

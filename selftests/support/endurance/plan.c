@@ -13,6 +13,9 @@
 /* These bound the calls and packets of one message, and so its cost. */
 #define CALLS_MAX	96
 #define BUFFERFULS_MAX	24
+/* Enough round trips for rings, and then for a shortcut; and the most connections to make them. */
+#define PRELUDE_TRIPS	84
+#define PRELUDES_MAX	60
 
 #define PICK(dice, ...) ({							\
 	static const uint32_t choices_[] = { __VA_ARGS__ };			\
@@ -83,7 +86,7 @@ static struct step *plan_step(struct planner *p, uint32_t from, uint32_t size)
 	return step;
 }
 
-/* Short requests and replies, which make a session migrate and find its shortcut. */
+/* Short requests and replies, which make a session migrate, or find its shortcut again. */
 static void plan_exchanges(struct planner *p)
 {
 	uint32_t count = between(&p->dice, p->exchanges / 2, p->exchanges);
@@ -116,11 +119,14 @@ static void plan_message(struct planner *p, const struct connection *c, uint32_t
 
 static void plan_connection(struct planner *p, struct connection *c)
 {
-	uint32_t from = 0;
+	uint32_t index = c - p->plan->connections, from = 0;
 
 	plan_manner(p, &c->ends[0]);
 	plan_manner(p, &c->ends[1]);
 	c->first_step = p->plan->step_count;
+	if (index < PRELUDES_MAX && (p->plan->shortcut || (index + p->plan->seed) % 2))
+		for (uint32_t i = 0; i < 2 * PRELUDE_TRIPS; i++)
+			plan_step(p, i % 2, 1);
 	for (uint32_t round = 0; round < p->rounds; round++) {
 		plan_exchanges(p);
 		from = chance(&p->dice, 50);
