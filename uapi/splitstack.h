@@ -39,6 +39,7 @@
 #define SPLITSTACK_FEATURE_OPTIONAL	(1ULL << 15)	/* SPLITSTACK_LAYOUT_OPTIONAL */
 #define SPLITSTACK_FEATURE_CALL		(1ULL << 16)	/* handles, SPLITSTACK_SO_CALL and MAP */
 #define SPLITSTACK_FEATURE_SERVE	(1ULL << 17)	/* SPLITSTACK_MIGRATE_SERVE */
+#define SPLITSTACK_FEATURE_HEADERS	(1ULL << 19)	/* SPLITSTACK_MIGRATE_HEADERS */
 
 /* Why a session was refused or left the library. See splitstack_reasons.h. */
 enum splitstack_reason {
@@ -201,6 +202,11 @@ struct splitstack_tx {
 #define SPLITSTACK_CMSG_IPV6_PKTINFO	(1U << 5)
 #define SPLITSTACK_CMSG_IP_PKTINFO	(1U << 6)
 #define SPLITSTACK_CMSG_TIME64		(1U << 7)	/* times in their _NEW forms */
+/* Only with SPLITSTACK_MIGRATE_HEADERS. Each is for the datagrams of its own version of IP. */
+#define SPLITSTACK_CMSG_IP_TTL		(1U << 8)
+#define SPLITSTACK_CMSG_IP_TOS		(1U << 9)
+#define SPLITSTACK_CMSG_IPV6_HOPLIMIT	(1U << 10)
+#define SPLITSTACK_CMSG_IPV6_TCLASS	(1U << 11)
 
 /*
  * rx.loans lets a program go on using bytes that it has consumed. While its count
@@ -334,8 +340,9 @@ struct splitstack_datagram {
 /* TCP send: also acknowledge, if that would tell the peer anything new. */
 #define MSG_SPLITSTACK_ACK		0x800000
 /*
- * UDP send: each element of the vector is a datagram. Returns how many went by
- * the short path, which stops at an empty one and may take none.
+ * UDP send: each element of the vector is a datagram, to which the control messages
+ * apply. Returns how many went by the short path, which stops at an empty one and
+ * may take none.
  */
 #define MSG_SPLITSTACK_DATAGRAMS	0x1000000
 
@@ -425,6 +432,11 @@ struct splitstack_layout {
  * some length with MSG_SPLITSTACK is served too, rather than fail with SPLITSTACK_ERING.
  */
 #define SPLITSTACK_MIGRATE_SERVE	(1U << 11)
+/*
+ * UDP: the program writes the control messages for a datagram's hop limit and traffic class.
+ * Without this, a socket that asks for one is refused or recalled, with SPLITSTACK_REASON_OPTION.
+ */
+#define SPLITSTACK_MIGRATE_HEADERS	(1U << 12)
 
 #define SPLITSTACK_OUTBOARD_SESSIONS	64
 

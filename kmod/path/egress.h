@@ -11,6 +11,13 @@
 
 #include "path/direct.h"
 
+/* What each datagram may choose for itself. A stream has none, and goes by its socket. */
+struct ss_marks {
+	u32 priority;
+	u8 class;		/* or TOS */
+	bool dont_fragment;	/* IPv4 */
+};
+
 static __always_inline struct neighbour *ss_egress_neighbour(struct sk_buff *skb, bool ipv4,
 							     const void *daddr)
 {
@@ -37,13 +44,14 @@ static __always_inline bool ss_egress_is_allowed(struct sk_buff *skb, bool ipv4,
 
 /* The packet has its IP header, and @len is its largest segment's. NULL if it has to take IP. */
 static __always_inline struct neighbour *ss_egress_choose(struct ss_session *s, struct sk_buff *skb,
-							  bool ipv4, const void *daddr, u32 len)
+							  bool ipv4, const void *daddr, u32 len,
+							  const struct ss_marks *marks)
 {
 	const struct nf_hook_entries *security;
 	enum splitstack_detour detour = ss_direct_tx_detour(s, skb_dst(skb), ipv4, &security);
 	struct neighbour *neighbour = NULL;
 
-	skb->priority = READ_ONCE(s->sk->sk_priority);
+	skb->priority = marks ? marks->priority : READ_ONCE(s->sk->sk_priority);
 	skb->mark = READ_ONCE(s->sk->sk_mark);
 	if (likely(!detour)) {
 		skb->dev = skb_dst(skb)->dev;
@@ -63,9 +71,12 @@ static __always_inline struct neighbour *ss_egress_choose(struct ss_session *s, 
 	return NULL;
 }
 
-static __always_inline u32 ss_egress_segment_len(const struct sk_buff *skb, int segments)
+static __always_inline u32 ss_egress_segment_len(const struct sk_buff *skb, int segments, bool udp)
 {
-	return segments > 1 ? skb_tcp_all_headers(skb) + skb_shinfo(skb)->gso_size : skb->len;
+	if (segments <= 1)
+		return skb->len;
+	return skb_transport_offset(skb) + (udp ? sizeof(struct udphdr) : tcp_hdrlen(skb)) +
+	       skb_shinfo(skb)->gso_size;
 }
 
 /* Would dev_queue_xmit() do no more for this packet than give it to the driver? */
@@ -123,8 +134,9 @@ static __always_inline int ss_egress_transmit(struct ss_session *s, struct sk_bu
 	return NET_XMIT_DROP;
 }
 
-static __always_inline int ss_egress_ipv4(struct ss_session *s, struct sk_buff *skb,
-					  const struct flowi4 *fl4, int segments)
+static __always_inline int __ss_egress_ipv4(struct ss_session *s, struct sk_buff *skb,
+					    const struct flowi4 *fl4, int segments,
+					    const struct ss_marks *marks)
 {
 	struct iphdr *ip = __skb_push(skb, sizeof(*ip));
 	const struct inet_sock *inet = inet_sk(s->sk);
@@ -134,9 +146,11 @@ static __always_inline int ss_egress_ipv4(struct ss_session *s, struct sk_buff *
 	struct sock *sk = s->sk;
 
 	skb_reset_network_header(skb);
-	*(__be16 *)ip = htons(IPVERSION << 12 | sizeof(*ip) / 4 << 8 | READ_ONCE(inet->tos));
+	*(__be16 *)ip = htons(IPVERSION << 12 | sizeof(*ip) / 4 << 8 |
+			      (marks ? marks->class : READ_ONCE(inet->tos)));
 	ip->tot_len = htons(skb->len);
-	ip->frag_off = ip_dont_fragment(sk, skb_dst(skb)) ? htons(IP_DF) : 0;
+	ip->frag_off = (marks ? marks->dont_fragment : ip_dont_fragment(sk, skb_dst(skb))) ?
+		       htons(IP_DF) : 0;
 	ip->ttl = ttl < 0 ? ip4_dst_hoplimit(skb_dst(skb)) : ttl;
 	ip->protocol = sk->sk_protocol;
 	ip->check = 0;
@@ -146,7 +160,7 @@ static __always_inline int ss_egress_ipv4(struct ss_session *s, struct sk_buff *
 	skb->protocol = htons(ETH_P_IP);
 
 	neighbour = ss_egress_choose(s, skb, true, &fl4->daddr,
-				     ss_egress_segment_len(skb, segments));
+				     ss_egress_segment_len(skb, segments, marks), marks);
 	if (unlikely(!neighbour))
 		return ip_local_out(net, sk, skb);
 	ip->check = ip_fast_csum(ip, sizeof(*ip) / 4);
@@ -155,7 +169,14 @@ static __always_inline int ss_egress_ipv4(struct ss_session *s, struct sk_buff *
 	return ss_egress_transmit(s, skb, neighbour, segments);
 }
 
-static inline void ss_egress_push_ipv6(struct sock *sk, struct sk_buff *skb, struct flowi6 *fl6)
+static __always_inline int ss_egress_ipv4(struct ss_session *s, struct sk_buff *skb,
+					  const struct flowi4 *fl4, int segments)
+{
+	return __ss_egress_ipv4(s, skb, fl4, segments, NULL);
+}
+
+static inline void ss_egress_push_ipv6(struct sock *sk, struct sk_buff *skb, struct flowi6 *fl6,
+				       u8 class)
 {
 	bool label = ss_inet6_label_is_set(sk) ? ss_inet6_label(sk) :
 						 ip6_default_np_autolabel(sock_net(sk));
@@ -164,8 +185,7 @@ static inline void ss_egress_push_ipv6(struct sock *sk, struct sk_buff *skb, str
 	int hops = np->hop_limit;
 
 	skb_reset_network_header(skb);
-	ip6_flow_hdr(ip, np->tclass,
-		     ip6_make_flowlabel(sock_net(sk), skb, fl6->flowlabel, label, fl6));
+	ip6_flow_hdr(ip, class, ip6_make_flowlabel(sock_net(sk), skb, fl6->flowlabel, label, fl6));
 	ip->payload_len = htons(skb->len - sizeof(*ip));
 	ip->nexthdr = sk->sk_protocol;
 	ip->hop_limit = hops < 0 ? ip6_dst_hoplimit(skb_dst(skb)) : hops;
@@ -174,24 +194,31 @@ static inline void ss_egress_push_ipv6(struct sock *sk, struct sk_buff *skb, str
 	skb->protocol = htons(ETH_P_IPV6);
 }
 
-static inline int ss_egress_ipv6(struct ss_session *s, struct sk_buff *skb, struct flowi6 *fl6,
-				 int segments)
+static __always_inline int __ss_egress_ipv6(struct ss_session *s, struct sk_buff *skb,
+					    struct flowi6 *fl6, int segments,
+					    const struct ss_marks *marks)
 {
+	u8 class = marks ? marks->class : inet6_sk(s->sk)->tclass;
 	struct inet6_dev *idev = ip6_dst_idev(skb_dst(skb));
 	struct net *net = sock_net(s->sk);
 	struct neighbour *neighbour;
 
-	ss_egress_push_ipv6(s->sk, skb, fl6);
+	ss_egress_push_ipv6(s->sk, skb, fl6, class);
 	neighbour = ss_egress_choose(s, skb, false, &fl6->daddr,
-				     ss_egress_segment_len(skb, segments));
+				     ss_egress_segment_len(skb, segments, marks), marks);
 	if (unlikely(!neighbour)) {
 		__skb_pull(skb, sizeof(struct ipv6hdr));
-		return ip6_xmit(s->sk, skb, fl6, skb->mark, NULL, inet6_sk(s->sk)->tclass,
-				skb->priority);
+		return ip6_xmit(s->sk, skb, fl6, skb->mark, NULL, class, skb->priority);
 	}
 	ss_ip6_count_request(net, idev);
 	__IP6_UPD_PO_STATS(net, idev, IPSTATS_MIB_OUT, skb->len);
 	return ss_egress_transmit(s, skb, neighbour, segments);
+}
+
+static inline int ss_egress_ipv6(struct ss_session *s, struct sk_buff *skb, struct flowi6 *fl6,
+				 int segments)
+{
+	return __ss_egress_ipv6(s, skb, fl6, segments, NULL);
 }
 
 #endif

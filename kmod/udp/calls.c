@@ -10,11 +10,10 @@
 static bool ss_udp_has_ipv6_option(const struct sock *sk)
 {
 	const struct ipv6_pinfo *np = inet6_sk(sk);
-	const typeof(np->rxopt) followed = { .bits.rxinfo = 1 };
+	const typeof(np->rxopt) followed = { .bits = { .rxinfo = 1, .rxhlim = 1, .rxtclass = 1 } };
 
 	return (np->rxopt.all & ~followed.all) || rcu_access_pointer(np->opt) || np->flow_label ||
-	       np->ucast_oif || np->sticky_pktinfo.ipi6_ifindex || np->frag_size ||
-	       np->pmtudisc > IPV6_PMTUDISC_DO || udp_get_no_check6_tx(sk);
+	       np->ucast_oif || np->sticky_pktinfo.ipi6_ifindex || udp_get_no_check6_tx(sk);
 }
 
 /* Options that change only through a trap, which recalls. */
@@ -22,32 +21,10 @@ static bool ss_udp_has_kernel_option(const struct sock *sk)
 {
 	const struct inet_sock *inet = inet_sk(sk);
 
-	return (inet_cmsg_flags(inet) & ~IP_CMSG_PKTINFO) || rcu_access_pointer(inet->inet_opt) ||
-	       inet->uc_index || inet->pmtudisc > IP_PMTUDISC_DO || udp_sk(sk)->encap_type ||
+	return (inet_cmsg_flags(inet) & ~(IP_CMSG_PKTINFO | IP_CMSG_TTL | IP_CMSG_TOS)) ||
+	       rcu_access_pointer(inet->inet_opt) || inet->uc_index || udp_sk(sk)->encap_type ||
 	       udp_test_bit(CORK, sk) ||
 	       (sk->sk_family == AF_INET6 && ss_udp_has_ipv6_option(sk));
-}
-
-u32 ss_udp_controls(const struct sock *sk)
-{
-	u32 controls = 0;
-
-	if (sock_flag(sk, SOCK_RCVTSTAMP))
-		controls = sock_flag(sk, SOCK_RCVTSTAMPNS) ? SPLITSTACK_CMSG_TIMESTAMPNS :
-							     SPLITSTACK_CMSG_TIMESTAMP;
-	if (READ_ONCE(sk->sk_tsflags) & SOF_TIMESTAMPING_SOFTWARE)
-		controls |= SPLITSTACK_CMSG_TIMESTAMPING;
-	if (controls && sock_flag(sk, SOCK_TSTAMP_NEW))
-		controls |= SPLITSTACK_CMSG_TIME64;
-	if (sock_flag(sk, SOCK_RXQ_OVFL))
-		controls |= SPLITSTACK_CMSG_RXQ_OVFL;
-	if (udp_test_bit(GRO_ENABLED, sk))
-		controls |= SPLITSTACK_CMSG_GRO;
-	if (ipv6_sk_rxinfo(sk))
-		controls |= SPLITSTACK_CMSG_IPV6_PKTINFO;
-	if (inet_cmsg_flags(inet_sk(sk)) & IP_CMSG_PKTINFO)
-		controls |= SPLITSTACK_CMSG_IP_PKTINFO;
-	return controls;
 }
 
 /* Groups are the business of the kernel's input, which all multicast takes. */
@@ -55,11 +32,14 @@ static bool ss_udp_follows_option(const struct ss_session *s, int level, int nam
 {
 	switch (level) {
 	case SOL_IP:
-		return name == IP_PKTINFO || name == IP_TTL ||
+		return name == IP_PKTINFO || name == IP_TTL || name == IP_RECVTTL ||
+		       name == IP_RECVTOS || name == IP_MTU_DISCOVER ||
 		       (name >= IP_ADD_MEMBERSHIP && name <= IP_MULTICAST_ALL);
 	case SOL_IPV6:
 		return name == IPV6_RECVPKTINFO || name == IPV6_ADD_MEMBERSHIP ||
 		       name == IPV6_DROP_MEMBERSHIP || name == IPV6_UNICAST_HOPS ||
+		       name == IPV6_RECVHOPLIMIT || name == IPV6_RECVTCLASS ||
+		       name == IPV6_MTU_DISCOVER || name == IPV6_MTU ||
 		       (name >= MCAST_JOIN_GROUP && name <= MCAST_MSFILTER);
 	case SOL_UDP:
 		return name == UDP_GRO || name == UDP_SEGMENT;
@@ -74,7 +54,7 @@ static enum splitstack_reason ss_udp_refusal(struct ss_session *s, const struct 
 
 	if (sk->sk_shutdown)
 		return SPLITSTACK_REASON_STATE;
-	if (ss_udp_has_kernel_option(sk))
+	if (ss_udp_has_kernel_option(sk) || !ss_udp_knows_controls(s, ss_udp_controls(sk)))
 		return SPLITSTACK_REASON_OPTION;
 	if (ss_udp(s)->rest && slot->rx.size < ss_udp(s)->rest->rx.size)
 		return SPLITSTACK_REASON_RING;
@@ -177,7 +157,8 @@ static void ss_udp_export(struct ss_session *s)
 
 const struct ss_proto ss_udp_proto = {
 	.protocol = IPPROTO_UDP,
-	.flags = SPLITSTACK_MIGRATE_INDIRECT | SPLITSTACK_MIGRATE_CAPTURE,
+	.flags = SPLITSTACK_MIGRATE_INDIRECT | SPLITSTACK_MIGRATE_CAPTURE |
+		 SPLITSTACK_MIGRATE_HEADERS,
 	.is_open = ss_udp_is_open,
 	.refusal = ss_udp_refusal,
 	.export = ss_udp_export,

@@ -21,7 +21,7 @@ static void ss_udp_count_read(struct ss_session *s, u32 bytes, u32 ipv4, u32 ipv
 		ss_udp_count(sk, false, UDP_MIB_INDATAGRAMS, ipv6);
 	/* SIOCGSTAMP fails until something has been read whose time no control message gave. */
 	if (unlikely(sock_read_timestamp(sk) == SK_DEFAULT_STAMP) && (ipv4 || ipv6) &&
-	    !sock_flag(sk, SOCK_RCVTSTAMP) && !READ_ONCE(sk->sk_tsflags))
+	    !sock_flag(sk, SOCK_RCVTSTAMP) && !(READ_ONCE(sk->sk_tsflags) & SS_UDP_SOFTWARE_STAMPS))
 		sock_write_timestamp(sk, 0);
 }
 
@@ -102,11 +102,26 @@ void ss_udp_reclaim(struct ss_session *s)
 		cond_resched();
 }
 
-static void ss_udp_publish_controls(struct ss_session *s, struct ss_slot *slot)
+/* False if the program would not know them. Setting such an option comes by ss_udp_fill(). */
+static bool ss_udp_publish_controls(struct ss_session *s, struct ss_slot *slot)
 {
+	u32 controls;
+
 	ss_udp(s)->flags = READ_ONCE(s->sk->sk_flags);
 	ss_udp(s)->tsflags = READ_ONCE(s->sk->sk_tsflags);
-	WRITE_ONCE(slot->control->rx.controls, ss_udp_controls(s->sk));
+	controls = ss_udp_controls(s->sk);
+	if (!ss_udp_knows_controls(s, controls))
+		return false;
+	WRITE_ONCE(slot->control->rx.controls, controls);
+	return true;
+}
+
+/* A record has no room for the device's timestamp, so such a datagram is the kernel's to read. */
+static __always_inline bool ss_udp_owes_hardware_stamp(const struct sock *sk, struct sk_buff *skb)
+{
+	return unlikely(READ_ONCE(sk->sk_tsflags) & SOF_TIMESTAMPING_RAW_HARDWARE) &&
+	       (skb_hwtstamps(skb)->hwtstamp ||
+		(skb_shinfo(skb)->tx_flags & SKBTX_HW_TSTAMP_NETDEV));
 }
 
 static __always_inline void ss_udp_describe(struct splitstack_datagram *record,
@@ -214,7 +229,8 @@ static __always_inline void ss_udp_note_arrival(struct sock *sk, struct sk_buff 
 	}
 	skb_clear_delivery_time(skb);
 	if (skb->protocol == htons(ETH_P_IP)) {
-		bool wanted = inet_cmsg_flags(inet_sk(sk)) || ipv6_sk_rxinfo(sk);
+		bool wanted = (inet_cmsg_flags(inet_sk(sk)) & IP_CMSG_PKTINFO) ||
+			      ipv6_sk_rxinfo(sk);
 
 		PKTINFO_SKB_CB(skb)->ipi_ifindex = wanted ? inet_iif(skb) : 0;
 		PKTINFO_SKB_CB(skb)->ipi_spec_dst.s_addr = wanted ? ip_hdr(skb)->daddr : 0;
@@ -305,7 +321,7 @@ static __always_inline unsigned int ss_udp_take_packet(struct ss_arrival *a)
 
 	if (READ_ONCE(ss_udp(s)->declined) || !ss_udp_suits_ingress(s->sk, a->by_port) ||
 	    skb_is_gso(skb) || ntohs(udp->len) != skb->len - offset ||
-	    !ss_udp_sum_is_right(a, udp))
+	    ss_udp_owes_hardware_stamp(s->sk, skb) || !ss_udp_sum_is_right(a, udp))
 		return NF_ACCEPT;
 	spin_lock(&s->lock);
 	if (likely(ss_udp_can_take(s, skb->len - offset - sizeof(*udp))) &&
@@ -449,16 +465,18 @@ static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_
 	u32 flags = sk_can_busy_loop(s->sk) ? SPLITSTACK_RX_ASK : 0;
 	u32 budget = SS_UDP_BUDGET;
 	struct sk_buff *skb;
-	bool left, cramped;
+	bool left, cramped, stamped;
 
 	spin_lock(&queue->lock);
-	while ((skb = ss_udp_queue_head(s->sk)) && budget && ss_udp_has_room(s, slot, skb->len)) {
+	while ((skb = ss_udp_queue_head(s->sk)) && budget &&
+	       !ss_udp_owes_hardware_stamp(s->sk, skb) && ss_udp_has_room(s, slot, skb->len)) {
 		budget--;
 		ss_udp_move(s, slot, skb);
 	}
 	left = skb;
 	*more = left && !budget;
 	cramped = left && !ss_udp_fits(slot, skb->len);
+	stamped = left && ss_udp_owes_hardware_stamp(s->sk, skb);
 	spin_unlock(&queue->lock);
 
 	if (cramped && slot->rx.size < READ_ONCE(s->sk->sk_rcvbuf) / 2)
@@ -466,9 +484,11 @@ static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_
 	/* A program that sees no ASK then sees all that was moved. */
 	smp_store_release(&slot->control->rx.flags,
 			  flags | slot->rx_flags | (left ? SPLITSTACK_RX_ASK : 0));
-	if (left && budget && !ss_ring_used(&slot->rx))
-		return cramped ? SPLITSTACK_REASON_RING : SPLITSTACK_REASON_MEMORY;
-	return SPLITSTACK_REASON_NONE;
+	if (!left || !budget || ss_ring_used(&slot->rx))
+		return SPLITSTACK_REASON_NONE;
+	if (stamped)
+		return SPLITSTACK_REASON_OPTION;
+	return cramped ? SPLITSTACK_REASON_RING : SPLITSTACK_REASON_MEMORY;
 }
 
 /* Needs no lock. True if it stopped for its budget. */
@@ -482,8 +502,9 @@ static bool ss_udp_fill_some(struct ss_session *s)
 	if (likely(!reason && s->state == SS_MIGRATED)) {
 		struct ss_slot *slot = ss_session_slot(s);
 
-		ss_udp_publish_controls(s, slot);
-		if (ss_udp_release_read(s, slot, SS_UDP_BUDGET))
+		if (unlikely(!ss_udp_publish_controls(s, slot)))
+			reason = SPLITSTACK_REASON_OPTION;
+		else if (ss_udp_release_read(s, slot, SS_UDP_BUDGET))
 			reason = ss_udp_move_queue(s, slot, &more);
 		else
 			reason = SPLITSTACK_REASON_CORRUPT;

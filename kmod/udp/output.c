@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The short path for a unicast datagram that needs no fragments, corking,
- * options or transformation. Each test that fails leaves the call to the kernel.
+ * IP options or transformation. Each test that fails leaves the call to the kernel.
  */
 #include <net/ip6_checksum.h>
 
@@ -11,11 +11,15 @@
 
 /* One linear buffer: enough for a jumbo frame. */
 #define SS_UDP_LEN_MAX		SKB_MAX_ORDER(SS_PACKET_HEADROOM, 2)
+/* A send that is to be segmented is one packet until then, whose length has to fit either IP. */
+#define SS_UDP_SEGMENTED_MAX	(U16_MAX - sizeof(struct ipv6hdr) - sizeof(struct udphdr))
 
 struct ss_udp_route {
 	struct dst_entry *dst;
 	bool connected;		/* then the route is the socket's, and otherwise held */
 	bool ipv4;
+	struct ss_udp_cmsgs cmsgs;
+	struct ss_marks marks;
 	union {
 		struct flowi4 fl4;
 		struct flowi6 fl6;
@@ -31,6 +35,16 @@ static __always_inline struct dst_entry *ss_udp_own_route(struct sock *sk, bool 
 	       ss_dst_holds(dst, ipv4, cookie) ? dst : NULL;
 }
 
+static __always_inline void ss_udp_mark_ipv4(const struct sock *sk, struct ss_udp_route *route)
+{
+	if (unlikely(route->cmsgs.tos >= 0)) {
+		route->marks.class = route->cmsgs.tos;
+		route->marks.priority = rt_tos2priority(route->cmsgs.tos);
+	} else {
+		route->marks.class = READ_ONCE(inet_sk(sk)->tos);
+	}
+}
+
 static __always_inline bool ss_udp_route_ipv4(struct sock *sk, struct ss_udp_route *route,
 					      __be32 daddr, __be16 dport)
 {
@@ -38,17 +52,19 @@ static __always_inline bool ss_udp_route_ipv4(struct sock *sk, struct ss_udp_rou
 	struct rtable *rt = NULL;
 
 	if (!dport || !daddr || ipv4_is_multicast(daddr) || ipv4_is_lbcast(daddr) ||
+	    route->cmsgs.ipv6_source ||
 	    (!route->connected && cgroup_bpf_enabled(CGROUP_UDP4_SENDMSG)))
 		return false;
+	ss_udp_mark_ipv4(sk, route);
 	if (route->connected) {
 		rt = (struct rtable *)ss_udp_own_route(sk, true, 0);
 		route->fl4.saddr = inet->cork.fl.u.ip4.saddr;
 		route->fl4.daddr = daddr;
 		route->fl4.fl4_dport = dport;
 	} else {
-		rt = ip_route_output_ports(sock_net(sk), &route->fl4, sk, daddr, inet->inet_saddr,
+		rt = ip_route_output_ports(sock_net(sk), &route->fl4, sk, daddr, route->cmsgs.saddr,
 					   dport, inet->inet_sport, IPPROTO_UDP,
-					   ip_sock_rt_tos(sk), READ_ONCE(sk->sk_bound_dev_if));
+					   route->marks.class & INET_DSCP_MASK, route->cmsgs.oif);
 	}
 	if (IS_ERR_OR_NULL(rt))
 		return false;
@@ -57,7 +73,7 @@ static __always_inline bool ss_udp_route_ipv4(struct sock *sk, struct ss_udp_rou
 	return rt->rt_type == RTN_UNICAST || rt->rt_type == RTN_LOCAL;
 }
 
-static bool ss_udp_route_ipv6(struct sock *sk, struct ss_udp_route *route,
+static bool ss_udp_route_ipv6(struct sock *sk, struct msghdr *msg, struct ss_udp_route *route,
 			      const struct in6_addr *daddr, __be16 dport)
 {
 	const struct ipv6_pinfo *np = inet6_sk(sk);
@@ -78,8 +94,11 @@ static bool ss_udp_route_ipv6(struct sock *sk, struct ss_udp_route *route,
 	fl6->flowi6_mark = READ_ONCE(sk->sk_mark);
 	fl6->flowi6_uid = sk->sk_uid;
 	fl6->flowi6_proto = IPPROTO_UDP;
-	fl6->flowlabel = ip6_make_flowinfo(np->tclass, 0);
 	fl6->saddr = np->saddr;
+	route->marks.class = np->tclass;
+	if (route->cmsgs.for_ip && !ss_udp_apply_ipv6_cmsgs(sk, msg, fl6, &route->marks.class))
+		return false;
+	fl6->flowlabel = ip6_make_flowinfo(route->marks.class, 0);
 	fl6->daddr = *daddr;
 	fl6->fl6_sport = inet_sk(sk)->inet_sport;
 	fl6->fl6_dport = dport;
@@ -95,7 +114,7 @@ static bool ss_udp_route_ipv6(struct sock *sk, struct ss_udp_route *route,
 }
 
 /* May leave a route that is held even if it fails. */
-static bool ss_udp_route(struct sock *sk, const struct msghdr *msg, struct ss_udp_route *route)
+static bool ss_udp_route(struct sock *sk, struct msghdr *msg, struct ss_udp_route *route)
 {
 	const struct sockaddr_in6 *sin6 = msg->msg_name;
 	const struct sockaddr_in *sin = msg->msg_name;
@@ -104,6 +123,18 @@ static bool ss_udp_route(struct sock *sk, const struct msghdr *msg, struct ss_ud
 	route->dst = NULL;
 	route->ipv4 = false;
 	route->connected = !sin;
+	route->marks.priority = READ_ONCE(sk->sk_priority);
+	route->cmsgs = (struct ss_udp_cmsgs) {
+		.saddr = inet->inet_saddr,
+		.oif = READ_ONCE(sk->sk_bound_dev_if),
+		.tos = -1,
+		.segment = READ_ONCE(udp_sk(sk)->gso_size),
+	};
+	if (msg->msg_controllen) {
+		if (!ss_udp_read_cmsgs(sk, msg, &route->cmsgs))
+			return false;
+		route->connected &= !route->cmsgs.for_ip;
+	}
 	if (!sin && READ_ONCE(sk->sk_state) != TCP_ESTABLISHED)
 		return false;
 	if (sk->sk_family == AF_INET) {
@@ -115,35 +146,92 @@ static bool ss_udp_route(struct sock *sk, const struct msghdr *msg, struct ss_ud
 
 	memset(&route->fl6, 0, sizeof(route->fl6));
 	if (!sin6)
-		return ss_udp_route_ipv6(sk, route, &sk->sk_v6_daddr, inet->inet_dport);
+		return ss_udp_route_ipv6(sk, msg, route, &sk->sk_v6_daddr, inet->inet_dport);
 	if (msg->msg_namelen < sizeof(*sin6) || sin6->sin6_family != AF_INET6 ||
 	    sin6->sin6_flowinfo)
 		return false;
 	if (__ipv6_addr_needs_scope_id(__ipv6_addr_type(&sin6->sin6_addr)))
 		route->fl6.flowi6_oif = sin6->sin6_scope_id;
-	return ss_udp_route_ipv6(sk, route, &sin6->sin6_addr, sin6->sin6_port);
+	return ss_udp_route_ipv6(sk, msg, route, &sin6->sin6_addr, sin6->sin6_port);
 }
 
-static int ss_udp_send_ipv4(struct ss_session *s, struct sk_buff *skb, const struct flowi4 *fl4)
+/* Unless the program insists, UDP sets the bit only if the whole send would fit the MTU. */
+static bool ss_udp_dont_fragment(const struct sock *sk, const struct sk_buff *skb, u32 segments)
 {
+	u8 mode = READ_ONCE(inet_sk(sk)->pmtudisc);
+
+	if (mode != IP_PMTUDISC_WANT)
+		return mode == IP_PMTUDISC_DO || mode == IP_PMTUDISC_PROBE;
+	return !ip_mtu_locked(skb_dst(skb)) &&
+	       (segments == 1 || sizeof(struct iphdr) + skb->len <= dst_mtu(skb_dst(skb)));
+}
+
+static int ss_udp_send_ipv4(struct ss_session *s, struct sk_buff *skb, struct ss_udp_route *route,
+			    u32 segments)
+{
+	const struct flowi4 *fl4 = &route->fl4;
 	struct sock *sk = s->sk;
 	int err;
 
 	udp_hdr(skb)->dest = fl4->fl4_dport;
 	udp_hdr(skb)->check = ~udp_v4_check(skb->len, fl4->saddr, fl4->daddr, 0);
 	skb->ignore_df = ip_sk_ignore_df(sk);
-	err = ss_egress_ipv4(s, skb, fl4, 1);
+	route->marks.dont_fragment = ss_udp_dont_fragment(sk, skb, segments);
+	err = __ss_egress_ipv4(s, skb, fl4, segments, &route->marks);
 	if (unlikely(err > 0 ? net_xmit_errno(err) : err))
 		IP_INC_STATS(sock_net(sk), IPSTATS_MIB_OUTDISCARDS);
 	return err;
 }
 
-static int ss_udp_send_ipv6(struct ss_session *s, struct sk_buff *skb, struct flowi6 *fl6)
+static int ss_udp_send_ipv6(struct ss_session *s, struct sk_buff *skb, struct ss_udp_route *route,
+			    u32 segments)
 {
+	struct flowi6 *fl6 = &route->fl6;
+
 	udp_hdr(skb)->dest = fl6->fl6_dport;
 	udp_hdr(skb)->check = ~udp_v6_check(skb->len, &fl6->saddr, &fl6->daddr, 0);
 	skb->ignore_df = ip6_sk_ignore_df(s->sk);
-	return ss_egress_ipv6(s, skb, fl6, 1);
+	return __ss_egress_ipv6(s, skb, fl6, segments, &route->marks);
+}
+
+/* The payload is in pages, which its segments can share. Page faults are off. */
+static noinline struct sk_buff *ss_udp_copy_segments(struct msghdr *msg, size_t len, u16 segment)
+{
+	size_t left = msg_data_left(msg);
+	struct sk_buff *skb;
+	int err;
+
+	skb = alloc_skb_with_frags(SS_PACKET_HEADROOM, len, PAGE_ALLOC_COSTLY_ORDER, &err,
+				   GFP_NOWAIT | __GFP_NOWARN);
+	if (!skb)
+		return NULL;
+	skb_reserve(skb, SS_PACKET_HEADROOM);
+	skb->len = len;
+	skb->data_len = len;
+	if (skb_copy_datagram_from_iter(skb, 0, &msg->msg_iter, len)) {
+		iov_iter_revert(&msg->msg_iter, left - msg_data_left(msg));
+		kfree_skb(skb);
+		return NULL;
+	}
+	skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
+	skb_shinfo(skb)->gso_size = segment;
+	skb_shinfo(skb)->gso_segs = DIV_ROUND_UP(len, segment);
+	return skb;
+}
+
+/* Page faults are off. */
+static __always_inline struct sk_buff *ss_udp_copy_datagram(struct msghdr *msg, size_t len)
+{
+	struct sk_buff *skb = __alloc_skb(SS_PACKET_HEADROOM + len, GFP_ATOMIC | __GFP_NOWARN,
+					  SKB_ALLOC_NAPI, NUMA_NO_NODE);
+
+	if (unlikely(!skb))
+		return NULL;
+	skb_reserve(skb, SS_PACKET_HEADROOM);
+	if (likely(copy_from_iter_full(__skb_put(skb, len), len, &msg->msg_iter)))
+		return skb;
+	kfree_skb(skb);
+	return NULL;
 }
 
 /*
@@ -151,30 +239,24 @@ static int ss_udp_send_ipv6(struct ss_session *s, struct sk_buff *skb, struct fl
  * fetch. A datagram may lie in a local socket for good, so it gets memory of its own: a piece
  * of a shared page would pin all of that.
  */
-static struct sk_buff *ss_udp_payload(struct sock *sk, struct msghdr *msg, size_t len)
+static struct sk_buff *ss_udp_payload(struct sock *sk, struct msghdr *msg, size_t len, u16 segment)
 {
 	struct sk_buff *skb;
-	bool copied;
 
 	if (sk_wmem_alloc_get(sk) >= READ_ONCE(sk->sk_sndbuf))
 		return NULL;
-	skb = __alloc_skb(SS_PACKET_HEADROOM + len, GFP_ATOMIC | __GFP_NOWARN, SKB_ALLOC_NAPI,
-			  NUMA_NO_NODE);
-	if (unlikely(!skb))
-		return NULL;
-	skb_reserve(skb, SS_PACKET_HEADROOM);
-	skb_set_owner_w(skb, sk);
 	pagefault_disable();
-	copied = copy_from_iter_full(__skb_put(skb, len), len, &msg->msg_iter);
+	skb = segment && len > segment ? ss_udp_copy_segments(msg, len, segment) :
+					 ss_udp_copy_datagram(msg, len);
 	pagefault_enable();
-	if (likely(copied))
-		return skb;
-	kfree_skb(skb);
-	return NULL;
+	if (likely(skb))
+		skb_set_owner_w(skb, sk);
+	return skb;
 }
 
 /* The device completes the checksum, or the stack does on its behalf. */
-static int ss_udp_send(struct ss_session *s, struct sk_buff *skb, struct ss_udp_route *route)
+static int ss_udp_send(struct ss_session *s, struct sk_buff *skb, struct ss_udp_route *route,
+		       u32 segments)
 {
 	struct udphdr *udp = __skb_push(skb, sizeof(*udp));
 	int err;
@@ -186,19 +268,39 @@ static int ss_udp_send(struct ss_session *s, struct sk_buff *skb, struct ss_udp_
 	skb->ip_summed = CHECKSUM_PARTIAL;
 	skb->csum_start = skb->transport_header;
 	skb->csum_offset = offsetof(struct udphdr, check);
-	err = route->ipv4 ? ss_udp_send_ipv4(s, skb, &route->fl4) :
-			    ss_udp_send_ipv6(s, skb, &route->fl6);
+	err = route->ipv4 ? ss_udp_send_ipv4(s, skb, route, segments) :
+			    ss_udp_send_ipv6(s, skb, route, segments);
 	return err > 0 ? net_xmit_errno(err) : err;
 }
 
-/* The longest datagram that the short path takes on this route; negative if none. */
-static int ss_udp_len_max(const struct ss_udp_route *route)
+/* What fits both the path and the device is sent whole in every mode of MTU discovery. */
+static u32 ss_udp_mtu(const struct sock *sk, const struct ss_udp_route *route)
 {
-	int headers = route->ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+	u32 mtu = min(dst_mtu(route->dst), READ_ONCE(route->dst->dev->mtu));
+
+	return route->ipv4 ? mtu : min_not_zero(mtu, READ_ONCE(inet6_sk(sk)->frag_size));
+}
+
+/* Older kernels refuse to segment for a device that does not complete checksums. */
+static int ss_udp_segmented_max(const struct ss_udp_route *route, int segment_max)
+{
+	netdev_features_t sums = route->ipv4 ? NETIF_F_IP_CSUM : NETIF_F_IPV6_CSUM;
+
+	if (route->cmsgs.segment > segment_max ||
+	    !(route->dst->dev->features & (NETIF_F_HW_CSUM | sums)))
+		return -1;
+	return min_t(int, route->cmsgs.segment * UDP_MAX_SEGMENTS, SS_UDP_SEGMENTED_MAX);
+}
+
+/* The longest send that the short path takes on this route; negative if none. */
+static int ss_udp_len_max(const struct sock *sk, const struct ss_udp_route *route)
+{
+	int headers = route->ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr), len;
 
 	if (dst_xfrm(route->dst) || route->dst->lwtstate)
 		return -1;
-	return min_t(int, dst_mtu(route->dst) - headers - sizeof(struct udphdr), SS_UDP_LEN_MAX);
+	len = min_t(int, ss_udp_mtu(sk, route) - headers - sizeof(struct udphdr), SS_UDP_LEN_MAX);
+	return route->cmsgs.segment ? ss_udp_segmented_max(route, len) : len;
 }
 
 /* A full device queue is a silent drop, unless the program asked to hear of errors. */
@@ -212,9 +314,9 @@ static int ss_udp_judge_error(struct sock *sk, bool ipv4, int err)
 
 static __always_inline bool ss_udp_may_output(const struct sock *sk, const struct msghdr *msg)
 {
-	return !msg->msg_controllen && !READ_ONCE(udp_sk(sk)->pending) &&
+	return !READ_ONCE(udp_sk(sk)->pending) &&
 	       !(msg->msg_flags & ~(SS_MSG_FLAGS | MSG_DONTWAIT | MSG_NOSIGNAL | MSG_BATCH)) &&
-	       !sk->sk_no_check_tx && !READ_ONCE(udp_sk(sk)->gso_size) && !ss_udp_obstacle(sk);
+	       !sk->sk_no_check_tx && !ss_udp_obstacle(sk);
 }
 
 /*
@@ -224,7 +326,7 @@ static __always_inline bool ss_udp_may_output(const struct sock *sk, const struc
 static int ss_udp_output_run(struct ss_session *s, struct msghdr *msg, size_t len, int most)
 {
 	int len_max, done = 0, err = 0;
-	u32 packets = 0, bytes = 0;
+	u32 datagrams = 0, packets = 0, bytes = 0;
 	struct ss_udp_route route;
 	struct sock *sk = s->sk;
 	struct sk_buff *skb;
@@ -233,11 +335,15 @@ static int ss_udp_output_run(struct ss_session *s, struct msghdr *msg, size_t le
 		return 0;
 	local_bh_disable();
 	rcu_read_lock();
-	len_max = ss_udp_route(sk, msg, &route) ? ss_udp_len_max(&route) : -1;
-	while ((ssize_t)len <= len_max && (skb = ss_udp_payload(sk, msg, len))) {
-		err = ss_udp_send(s, skb, &route);
+	len_max = ss_udp_route(sk, msg, &route) ? ss_udp_len_max(sk, &route) : -1;
+	while ((ssize_t)len <= len_max &&
+	       (skb = ss_udp_payload(sk, msg, len, route.cmsgs.segment))) {
+		u32 segments = skb_shinfo(skb)->gso_segs ?: 1;
+
+		err = ss_udp_send(s, skb, &route, segments);
 		if (likely(!err)) {
-			packets++;
+			datagrams++;
+			packets += segments;
 			bytes += len;
 		} else {
 			err = ss_udp_judge_error(sk, route.ipv4, err);
@@ -249,7 +355,7 @@ static int ss_udp_output_run(struct ss_session *s, struct msghdr *msg, size_t le
 			break;
 	}
 	WRITE_ONCE(s->active_at, jiffies);
-	ss_udp_count(sk, route.ipv4, UDP_MIB_OUTDATAGRAMS, packets);
+	ss_udp_count(sk, route.ipv4, UDP_MIB_OUTDATAGRAMS, datagrams);
 	ss_session_count_tx(s, bytes, packets);
 	if (!route.connected)
 		dst_release(route.dst);

@@ -59,6 +59,16 @@ static inline struct ss_udp *ss_udp(const struct ss_session *s)
 	return (struct ss_udp *)s->cb;
 }
 
+/* What a send's control messages can change. It starts as the socket's options have it. */
+struct ss_udp_cmsgs {
+	__be32 saddr;		/* these three are for IPv4 */
+	int oif;
+	int tos;		/* negative unless a message gives it */
+	u16 segment;
+	bool for_ip;		/* there is one for IP, so the socket's route does not apply */
+	bool ipv6_source;	/* one names a source that IPv4 cannot have */
+};
+
 extern const struct ss_proto ss_udp_proto;
 
 static inline u32 ss_udp_record_size(u32 len)
@@ -101,13 +111,16 @@ static inline bool ss_udp_queue_is_empty(const struct sock *sk)
 	       skb_queue_empty_lockless(&udp_sk(sk)->reader_queue);
 }
 
+#define SS_UDP_SOFTWARE_STAMPS	(SOF_TIMESTAMPING_RX_SOFTWARE | SOF_TIMESTAMPING_SOFTWARE)
+#define SS_UDP_HARDWARE_STAMPS	(SOF_TIMESTAMPING_RX_HARDWARE | SOF_TIMESTAMPING_RAW_HARDWARE | \
+				 SOF_TIMESTAMPING_SYS_HARDWARE)
+
 /* As ss_sock_wants_kernel(). SOCK_TIMESTAMP alone is for SIOCGSTAMP. */
 static __always_inline bool ss_udp_wants_kernel(const struct sock *sk)
 {
 	unsigned long flags = READ_ONCE(sk->sk_flags);
 
-	return (READ_ONCE(sk->sk_tsflags) &
-		~(SOF_TIMESTAMPING_RX_SOFTWARE | SOF_TIMESTAMPING_SOFTWARE)) ||
+	return (READ_ONCE(sk->sk_tsflags) & ~(SS_UDP_SOFTWARE_STAMPS | SS_UDP_HARDWARE_STAMPS)) ||
 	       READ_ONCE(sk->sk_peek_off) >= 0 || (flags & SS_SOCK_KERNEL_FLAGS) ||
 	       (flags & (BIT(SOCK_TIMESTAMP) | BIT(SOCK_RCVTSTAMP))) == BIT(SOCK_TIMESTAMP);
 }
@@ -123,6 +136,14 @@ static __always_inline enum splitstack_reason ss_udp_obstacle(const struct sock 
 	if (cgroup_bpf_enabled(CGROUP_UDP4_RECVMSG) || cgroup_bpf_enabled(CGROUP_UDP6_RECVMSG))
 		return SPLITSTACK_REASON_POLICY;
 	return unlikely(ss_sock_is_taken(sk)) ? SPLITSTACK_REASON_POLICY : SPLITSTACK_REASON_NONE;
+}
+
+/* Can the program write these control messages? An older library knows fewer. */
+static inline bool ss_udp_knows_controls(const struct ss_session *s, u32 controls)
+{
+	return (READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_HEADERS) ||
+	       !(controls & (SPLITSTACK_CMSG_IP_TTL | SPLITSTACK_CMSG_IP_TOS |
+			     SPLITSTACK_CMSG_IPV6_HOPLIMIT | SPLITSTACK_CMSG_IPV6_TCLASS));
 }
 
 static inline void ss_udp_count(struct sock *sk, bool ipv4, int item, u32 count)
@@ -164,7 +185,9 @@ void ss_udp_data_ready(struct sock *sk);
 /* output.c */
 int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len);
 
-/* calls.c */
+/* cmsg.c */
 u32 ss_udp_controls(const struct sock *sk);
+bool ss_udp_read_cmsgs(const struct sock *sk, struct msghdr *msg, struct ss_udp_cmsgs *cmsgs);
+bool ss_udp_apply_ipv6_cmsgs(struct sock *sk, struct msghdr *msg, struct flowi6 *fl6, u8 *class);
 
 #endif

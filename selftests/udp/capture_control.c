@@ -1,18 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Control messages from the ring, and after a recall, beside those of a kernel socket. */
+#include <fcntl.h>
 #include <linux/net_tstamp.h>
 #include <netinet/udp.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <time.h>
 
 #include "kselftest_harness.h"
 #include "selftests/support/capture.h"
 
 #define SECONDS		120
-#define CONTROL_MAX	208
+#define CONTROL_MAX	256
 #define SEGMENT		100
 #define PAYLOAD		250
 #define SOFTWARE	(SOF_TIMESTAMPING_RX_SOFTWARE | SOF_TIMESTAMPING_SOFTWARE)
+#define HARDWARE	(SOF_TIMESTAMPING_RX_HARDWARE | SOF_TIMESTAMPING_RAW_HARDWARE)
 
 struct option_value {
 	int level;
@@ -49,6 +52,9 @@ FIXTURE_SETUP(twins)
 	for (int i = 0; i < 2; i++) {
 		self->receivers[i] = capture_socket(1, variant->bound, 0, 0);
 		self->senders[i] = capture_sender(variant->to, self->receivers[i]);
+		ASSERT_EQ(0, option_set(self->senders[i], SOL_IP, IP_TOS, 0xb9));
+		if (strchr(variant->to, ':'))
+			ASSERT_EQ(0, option_set(self->senders[i], SOL_IPV6, IPV6_TCLASS, 0x8e));
 	}
 	ASSERT_TRUE(capture_keeps(self->receivers[0], 1 << 16));
 	ASSERT_EQ(0, splitstack_return(self->receivers[1]));
@@ -151,18 +157,24 @@ static bool times_are_taken(const char *bound, const char *to)
 TEST_F_TIMEOUT(twins, agree_for_every_option_and_room, SECONDS)
 {
 	static const struct option_value options[] = {
+		{ SOL_IP, IP_RECVTOS, 1 },
 		{ SOL_IP, IP_PKTINFO, 1 },
+		{ SOL_IP, IP_RECVTTL, 1 },
+		{ SOL_SOCKET, SO_TIMESTAMPING_OLD, HARDWARE },
 		{ SOL_SOCKET, SO_TIMESTAMP_OLD, 1 },
 		{ SOL_SOCKET, SO_TIMESTAMP_NEW, 1 },
 		{ SOL_SOCKET, SO_TIMESTAMPNS_OLD, 1 },
 		{ SOL_SOCKET, SO_TIMESTAMPING_OLD, SOFTWARE },
 		{ SOL_SOCKET, SO_TIMESTAMPING_NEW, SOFTWARE },
+		{ SOL_SOCKET, SO_TIMESTAMPING_NEW, SOFTWARE | HARDWARE },
 		{ SOL_SOCKET, SO_TIMESTAMPNS_NEW, 1 },
 		{ SOL_SOCKET, SO_RXQ_OVFL, 1 },
 		{ SOL_UDP, UDP_GRO, 1 },
+		{ SOL_IPV6, IPV6_RECVTCLASS, 1 },
 		{ SOL_IPV6, IPV6_RECVPKTINFO, 1 },
+		{ SOL_IPV6, IPV6_RECVHOPLIMIT, 1 },
 	};
-	size_t count = ARRAY_SIZE(options) - !strchr(variant->bound, ':'), read = 0;
+	size_t count = ARRAY_SIZE(options) - (strchr(variant->bound, ':') ? 0 : 3), read = 0;
 
 	ASSERT_TRUE(times_are_taken(variant->bound, variant->to));
 	for (size_t i = 0; i < count; i++, read += 2) {
@@ -223,6 +235,48 @@ TEST_F_TIMEOUT(twins, segments_come_apart_or_together, SECONDS)
 	take(&r, self->receivers[0], CONTROL_MAX, false);
 	ASSERT_EQ(PAYLOAD, r.len);
 	EXPECT_EQ(SEGMENT, *(int *)CMSG_DATA((struct cmsghdr *)r.control));
+}
+
+/* Migrates as a library does that has not heard of SPLITSTACK_MIGRATE_HEADERS. */
+static struct splitstack_control *migrate_as_of_old(int fd, uint32_t *reason)
+{
+	struct splitstack_layout layout = { .tx_size = 1 << 16, .rx_size = 1 << 16 };
+	struct splitstack_migrate request = { .fd = fd };
+	int device = open(SPLITSTACK_DEVICE, O_RDWR), err;
+	char *slot;
+
+	if (ioctl(device, SPLITSTACK_IOC_LAYOUT, &layout) ||
+	    !(layout.features & SPLITSTACK_FEATURE_HEADERS))
+		return NULL;
+	slot = mmap(NULL, layout.length, PROT_READ | PROT_WRITE, MAP_SHARED, device,
+		    layout.mmap_offset);
+	request.slot = (uintptr_t)slot;
+	err = ioctl(device, SPLITSTACK_IOC_MIGRATE, &request);
+	*reason = request.reason;
+	return err ? NULL : (struct splitstack_control *)(slot + layout.control_offset);
+}
+
+TEST(an_older_library_meets_no_new_control_message)
+{
+	static const struct option_value options[] = {
+		{ SOL_IP, IP_RECVTOS, 1 },
+		{ SOL_IP, IP_RECVTTL, 1 },
+		{ SOL_IPV6, IPV6_RECVTCLASS, 1 },
+		{ SOL_IPV6, IPV6_RECVHOPLIMIT, 1 },
+	};
+
+	for (const struct option_value *o = options; o < options + ARRAY_SIZE(options); o++) {
+		int fd = capture_socket(1, "::", 0, 0);
+		uint32_t reason = SPLITSTACK_REASON_NONE;
+		const struct splitstack_control *control = migrate_as_of_old(fd, &reason);
+
+		ASSERT_NE(NULL, control);
+		ASSERT_EQ(0, option_set(fd, o->level, o->name, o->value));
+		EXPECT_TRUE(!!(control->rx.consumed & SPLITSTACK_GONE));
+		EXPECT_EQ(0U, control->rx.controls);
+		EXPECT_EQ(NULL, migrate_as_of_old(fd, &reason));
+		EXPECT_EQ((uint32_t)SPLITSTACK_REASON_OPTION, reason);
+	}
 }
 
 int main(int argc, char **argv)

@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "io/cmsg.h"
 
+#define FLOW_LABEL_BITS	20
+
 struct writer {
 	char *buffer;
 	size_t size;
@@ -90,6 +92,25 @@ static void cmsg_put_info(struct writer *w, uint32_t wanted,
 	}
 }
 
+static void cmsg_put_header(struct writer *w, uint32_t wanted,
+			    const struct splitstack_datagram *record)
+{
+	uint8_t tos = ntohl(record->flowinfo) >> FLOW_LABEL_BITS;
+	int hops = record->hops, class = tos;
+
+	if (record->version == 4) {
+		if (wanted & SPLITSTACK_CMSG_IP_TTL)
+			cmsg_put(w, SOL_IP, IP_TTL, &hops, sizeof(hops));
+		if (wanted & SPLITSTACK_CMSG_IP_TOS)
+			cmsg_put(w, SOL_IP, IP_TOS, &tos, sizeof(tos));
+	} else {
+		if (wanted & SPLITSTACK_CMSG_IPV6_HOPLIMIT)
+			cmsg_put(w, SOL_IPV6, IPV6_HOPLIMIT, &hops, sizeof(hops));
+		if (wanted & SPLITSTACK_CMSG_IPV6_TCLASS)
+			cmsg_put(w, SOL_IPV6, IPV6_TCLASS, &class, sizeof(class));
+	}
+}
+
 struct cmsg_result cmsg_write_some(uint32_t wanted, const struct splitstack_datagram *record,
 				   const struct msghdr *msg)
 {
@@ -102,5 +123,6 @@ struct cmsg_result cmsg_write_some(uint32_t wanted, const struct splitstack_data
 	if ((wanted & SPLITSTACK_CMSG_GRO) && segment)
 		cmsg_put(&w, SOL_UDP, UDP_GRO, &segment, sizeof(segment));
 	cmsg_put_info(&w, wanted, record);
+	cmsg_put_header(&w, wanted, record);
 	return w.done;
 }

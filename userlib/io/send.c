@@ -138,13 +138,12 @@ ssize_t call_send(int fd, const struct msghdr *msg, int flags, bool is_message)
 	};
 	struct session *s;
 
-	if (unlikely((flags & ~SEND_FLAGS) || msg->msg_controllen ||
-		     msg->msg_namelen > sizeof(struct sockaddr_storage)))
+	if (unlikely((flags & ~SEND_FLAGS) || msg->msg_namelen > sizeof(struct sockaddr_storage)))
 		return CALL_DECLINED;
 	s = call_begin(&call);
 	if (!s)
 		return CALL_DECLINED;
-	if (unlikely(!call.buffer.left)) {
+	if (unlikely(!call.buffer.left || (msg->msg_controllen && s->is_tcp))) {
 		descriptor_leave(s, HALF_TX);
 		return CALL_DECLINED;
 	}

@@ -47,10 +47,12 @@ struct options options_default(bool is_tcp)
 	};
 
 	options_set_shortcut(&options, is_tcp && settings.shortcut);
-	if (is_tcp)
+	if (is_tcp) {
 		options_set_outboard(&options, settings.outboard_cpu);
-	else
+	} else {
+		options.flags |= SPLITSTACK_MIGRATE_HEADERS;
 		options_set_rx_ring(&options, settings.ring);
+	}
 	return options;
 }
 
