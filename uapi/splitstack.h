@@ -70,6 +70,7 @@ enum splitstack_reason {
 	SPLITSTACK_REASON_ADMIN,
 	SPLITSTACK_REASON_BULK,
 	SPLITSTACK_REASON_SHORTCUT,
+	SPLITSTACK_REASON_PROTOCOL,
 	SPLITSTACK_REASON_COUNT		/* grows, up to SPLITSTACK_REASON_SLOTS */
 };
 
@@ -451,6 +452,9 @@ struct splitstack_layout {
  * EINVAL	no slot starts at that address, or a field is out of range
  * ENOLCK	a POSIX lock on the socket hides its closes; it is back in the kernel
  * ESTALE	the socket's cookie is not the one given
+ *
+ * EPROTONOSUPPORT for another of IP's transports, such as MPTCP, counts as a refusal
+ * with SPLITSTACK_REASON_PROTOCOL.
  */
 struct splitstack_migrate {
 	__s32 fd;			/* in */

@@ -34,3 +34,4 @@ SPLITSTACK_REASON(BULK, "bulk",
 SPLITSTACK_REASON(SHORTCUT, "shortcut",
 		  "the same-host shortcut ended: the other end was recalled, the route or firewall changed, or a ring had to grow"
 )
+SPLITSTACK_REASON(PROTOCOL, "protocol", "the socket is neither plain TCP nor UDP, as with MPTCP")

@@ -294,6 +294,25 @@ static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *req
 	return err;
 }
 
+/* Counts a socket of another of IP's transports, whose program may wonder why it gains nothing. */
+static void ss_migrate_refuse_protocol(int fd)
+{
+	struct socket *sock;
+	struct sock *sk;
+	int err;
+
+	sock = sockfd_lookup(fd, &err);
+	if (!sock)
+		return;
+	sk = sock->sk;
+	if (sk && (sk->sk_family == AF_INET || sk->sk_family == AF_INET6) &&
+	    sk->sk_type != SOCK_RAW) {
+		trace_splitstack_refuse(sk, SPLITSTACK_REASON_PROTOCOL);
+		ss_net_count_refusal(ss_net(sock_net(sk)), SPLITSTACK_REASON_PROTOCOL);
+	}
+	sockfd_put(sock);
+}
+
 static int ss_migrate(void *arg, const struct ss_caller *caller)
 {
 	struct splitstack_migrate *request = arg;
@@ -304,6 +323,8 @@ static int ss_migrate(void *arg, const struct ss_caller *caller)
 	    (request->flags & SS_MIGRATE_RIVALS) == SS_MIGRATE_RIVALS)
 		return -EINVAL;
 	sock = ss_command_socket(request->fd, request->cookie);
+	if (sock == ERR_PTR(-EPROTONOSUPPORT))
+		ss_migrate_refuse_protocol(request->fd);
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
 	return ss_migrate_socket(sock, request, ss_migrate_held(caller, sock));

@@ -337,7 +337,7 @@ static const char *const reason_names[] = {
 	"none", "returned", "closed", "call", "option", "state", "queued", "caller", "shared",
 	"ring", "segment", "loss", "congestion", "overdue", "window", "mtu", "transmit",
 	"error", "bypass", "idle", "memory", "limit", "corrupt", "policy", "admin", "bulk",
-	"shortcut",
+	"shortcut", "protocol",
 };
 
 static const char *const detour_names[] = {

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The slow paths of a descriptor. The hooks call them, so they leave errno alone. */
 #include <errno.h>
+#include <netinet/in.h>
 
+#include "base/libc.h"
 #include "policy/settings.h"
 #include "session/descriptor.h"
 #include "session/device.h"
@@ -62,6 +64,24 @@ static bool descriptor_is_confirmed(const struct descriptor *d)
 	return d->session && d->epoch && d->epoch == d->session->epoch;
 }
 
+/*
+ * Has the module count a socket of another of IP's transports. MPTCP passes no unknown
+ * option on, so the request goes by a socket that is made for it.
+ */
+static COLD void descriptor_report_protocol(int fd)
+{
+	int family, via;
+
+	if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t) { sizeof(family) }) ||
+	    (family != AF_INET && family != AF_INET6) || !settings_choose(fd))
+		return;
+	via = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (via < 0)
+		return;
+	device_ioctl(via, SPLITSTACK_IOC_MIGRATE, &(struct splitstack_migrate) { .fd = fd });
+	LIBC(syscall)(SYS_close, via);
+}
+
 /* Confirms the descriptor in its session's migration, or starts one if @now or if it is time. */
 static int descriptor_attach(struct process *process, struct descriptor *d, int fd, bool now)
 {
@@ -77,6 +97,8 @@ static int descriptor_attach(struct process *process, struct descriptor *d, int 
 	/* Migrating checks the cookie, so a session in the kernel needs no query. */
 	if (!s || now || (s->epoch && !descriptor_is_confirmed(d)))
 		err = descriptor_identify(process, d, fd);
+	if (err == -EPROTONOSUPPORT)
+		descriptor_report_protocol(fd);
 	if (err)
 		return err;
 
