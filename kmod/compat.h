@@ -165,7 +165,7 @@ static inline int ss_shrinker_register(struct shrinker *shrinker, struct list_lr
 #define ss_splice_eof(ops, sock)		((ops)->splice_eof(sock))
 #define ss_set_splice_eof(ops, function)	((ops)->splice_eof = (function))
 #else
-#define ss_splice_eof(ops, sock)		((void)(ops))
+#define ss_splice_eof(ops, sock)		((void)(ops), (void)(sock))
 #define ss_set_splice_eof(ops, function)	((void)(ops), (void)(function))
 #endif
 

@@ -39,7 +39,7 @@
 #define SPLITSTACK_FEATURE_OPTIONAL	(1ULL << 15)	/* SPLITSTACK_LAYOUT_OPTIONAL */
 #define SPLITSTACK_FEATURE_CALL		(1ULL << 16)	/* handles, SPLITSTACK_SO_CALL and MAP */
 #define SPLITSTACK_FEATURE_SERVE	(1ULL << 17)	/* SPLITSTACK_MIGRATE_SERVE */
-#define SPLITSTACK_FEATURE_HEADERS	(1ULL << 19)	/* SPLITSTACK_MIGRATE_HEADERS */
+#define SPLITSTACK_FEATURE_HEADERS	(1ULL << 18)	/* SPLITSTACK_MIGRATE_HEADERS */
 
 /* Why a session was refused or left the library. See splitstack_reasons.h. */
 enum splitstack_reason {

@@ -246,8 +246,7 @@ static int ss_trap_sendmsg_stream(struct socket *sock, struct msghdr *msg, size_
 		if (!len)
 			return 0;
 	}
-	return ss_trap_send(sock, msg, len,
-			    (msg->msg_flags & MSG_SPLICE_PAGES) && iov_iter_is_bvec(&msg->msg_iter));
+	return ss_trap_send(sock, msg, len, msg->msg_flags & MSG_SPLICE_PAGES);
 }
 
 static void ss_trap_build(struct ss_native *native)

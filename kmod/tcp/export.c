@@ -136,10 +136,11 @@ static bool ss_tcp_share_queue(struct sock *sk, struct ss_chunks *chunks)
 bool ss_tcp_afford(struct ss_session *s, struct ss_slot *slot)
 {
 	const struct ss_slot *old = ss_session_slot(s);
-	u32 rings = ss_slot_is_bare(slot) ? 0 : slot->tx.size - (old ? old->tx.size : 0) + PAGE_SIZE;
+	u32 rings = slot->tx.size - (old ? old->tx.size : 0);
+	u32 spare = ss_slot_is_bare(slot) ? 0 : PAGE_SIZE;
 
 	if ((old || !slot->serves || ss_tcp_share_queue(s->sk, &slot->chunks)) &&
-	    ss_tcp_charge_to(s, s->charged + rings + slot->chunks.bytes))
+	    ss_tcp_charge_to(s, s->charged + rings + spare + slot->chunks.bytes))
 		return true;
 	ss_chunks_clear(&slot->chunks);
 	return false;

@@ -286,6 +286,8 @@ static noinline bool ss_tcp_copy_and_check(struct ss_session *s, const struct sk
 static __always_inline void ss_tcp_input(struct ss_session *s, struct sk_buff *skb,
 					 const struct ss_segment *seg)
 {
+	int flags = 0;
+
 	s->active_at = jiffies;
 	this_cpu_inc(s->net->stats->rx_packets);
 	if (unlikely(ss_packet_tag(skb)) && s->hear_tag)
@@ -294,7 +296,9 @@ static __always_inline void ss_tcp_input(struct ss_session *s, struct sk_buff *s
 		ss_tcp_take_overtaken(s, seg);
 	} else {
 		ss_tcp_take_ack(s->sk, seg);
-		ss_tcp_output(s, seg->len && ss_tcp_take_data(s, skb, seg) ? MSG_SPLITSTACK_ACK : 0);
+		if (seg->len && ss_tcp_take_data(s, skb, seg))
+			flags = MSG_SPLITSTACK_ACK;
+		ss_tcp_output(s, flags);
 	}
 	if (!seg->to_queue)
 		napi_consume_skb(skb, 1);

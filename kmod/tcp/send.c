@@ -28,8 +28,8 @@ static int ss_tcp_copy_in(struct sock *sk, struct ss_chunks *chunks, u32 pos,
 static int ss_tcp_splice_in(struct sock *sk, struct ss_chunks *chunks, u32 pos,
 			    struct iov_iter *from, u32 len)
 {
-	const struct bio_vec *piece = from->bvec;
-	u32 part = min_t(u32, len, piece->bv_len - from->iov_offset);
+	const struct bio_vec *piece = iov_iter_is_bvec(from) ? from->bvec : NULL;
+	u32 part = piece ? min_t(u32, len, piece->bv_len - from->iov_offset) : 0;
 
 	if (!part || !sendpage_ok(piece->bv_page) || !(sk->sk_route_caps & NETIF_F_SG))
 		return ss_tcp_copy_in(sk, chunks, pos, from, len);
@@ -87,9 +87,12 @@ static int ss_tcp_take(struct ss_session *s, struct ss_slot *slot, struct iov_it
 		ss_tcp(s)->progress_at = jiffies;
 	for (end = slot->tx.head + room; slot->tx.head != end;) {
 		u32 pos = slot->tx.head;
-		int len = by_reference ? ss_tcp_splice_in(s->sk, &slot->chunks, pos, from, end - pos) :
-					 ss_tcp_copy_in(s->sk, &slot->chunks, pos, from, end - pos);
+		int len;
 
+		if (by_reference)
+			len = ss_tcp_splice_in(s->sk, &slot->chunks, pos, from, end - pos);
+		else
+			len = ss_tcp_copy_in(s->sk, &slot->chunks, pos, from, end - pos);
 		if (len <= 0)
 			return len ?: -EOPNOTSUPP;
 		WRITE_ONCE(slot->tx.head, pos + len);

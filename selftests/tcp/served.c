@@ -207,7 +207,9 @@ TEST_F(served, carries_io_uring)
 	struct local *l = &self->l;
 
 	for (size_t len = SHORT; len <= LONG; len += LONG - SHORT) {
-		ASSERT_EQ(len, uring_move(IORING_OP_SEND, l->fd[0], checked_bytes(l->sent[0]), len));
+		const char *bytes = checked_bytes(l->sent[0]);
+
+		ASSERT_EQ(len, uring_move(IORING_OP_SEND, l->fd[0], bytes, len));
 		l->sent[0] += len;
 		ASSERT_TRUE(arrives(l));
 		EXPECT_EQ(len, heard(l, uring_move(IORING_OP_RECV, l->fd[1], data, sizeof(data))));

@@ -5,7 +5,7 @@
 
 /* When a session migrates. Waits are counted in its data calls. */
 #define BACKOFF_FIRST		8	/* more calls than a connection with one request makes */
-#define CREDIT_SERVED_CALL	64	/* what one saves; a kernel's call earns 1, under 1% of it */
+#define CREDIT_SERVED_CALL	64	/* what one saves; a call in the kernel earns 1 */
 #define CREDIT_MIGRATION	640	/* what leaving the kernel and coming back costs */
 #define CREDIT_FIRST		(16 * CREDIT_MIGRATION)	/* less than a program's start costs */
 #define CREDIT_MAX		(256 * CREDIT_MIGRATION)	/* old gains excuse few losses */

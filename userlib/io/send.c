@@ -15,13 +15,13 @@ static void send_notify(int fd, int flags, uint32_t bell)
 }
 
 /* Commits what tcp_reserve() has found room for, and unlocks the session. */
-static enum outcome send_to_ring(struct call *call, struct session *s, enum outcome outcome,
+static enum outcome send_to_ring(struct call *call, struct session *s, enum outcome reserved,
 				 const struct span *span)
 {
 	uint32_t bell = batch_bell(s, call->buffer.left, call->flags);
 	enum tcp_commit commit = TCP_QUIET;
 
-	if (likely(outcome == RING_READY)) {
+	if (likely(reserved == RING_READY)) {
 		buffer_copy(&call->buffer, span->data, span->len, true);
 		commit = tcp_commit_sent(&s->slot, span, span->len, call->flags & MSG_MORE);
 	}
@@ -30,9 +30,9 @@ static enum outcome send_to_ring(struct call *call, struct session *s, enum outc
 		return RING_RECALLED;
 	if (commit == TCP_NOTIFY)
 		send_notify(call->fd, call->flags, bell);
-	if (likely(outcome == RING_READY))
+	if (likely(reserved == RING_READY))
 		buffer_advance(&call->buffer, span->len);
-	return outcome;
+	return reserved;
 }
 
 /* Unlocks the session. What its ring cannot take whole is for a real call. */
@@ -121,7 +121,8 @@ static ssize_t send_quickly(const struct descriptor *d, int fd, const void *buf,
 	}
 	descriptor_leave(s, HALF_TX);
 	if (datagram || served)
-		return LIBC(sendto)(fd, buf, len, flags | (served ? 0 : MSG_SPLITSTACK), to, to_len);
+		return LIBC(sendto)(fd, buf, len, flags | (served ? 0 : MSG_SPLITSTACK), to,
+				    to_len);
 	if (commit == TCP_NOTIFY)
 		send_notify(fd, flags, bell);
 	return commit == TCP_RECALLED ? CALL_DECLINED : (ssize_t)len;
