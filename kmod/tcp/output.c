@@ -28,8 +28,8 @@ static __always_inline void ss_tcp_flight_acked(struct ss_session *s, const stru
 static noinline void ss_tcp_reclaim_chunks(struct ss_session *s, struct ss_slot *slot)
 {
 	ss_chunks_release(&slot->chunks, slot->tx.tail);
-	/* As promptly as TCP gives memory back, and with as little to spare. */
-	if (s->charged > ss_tcp_charge_needed(slot) + 2 * PAGE_SIZE)
+	/* As promptly as TCP gives memory back, unless the next slot has been charged for. */
+	if (s->charged > ss_tcp_charge_needed(slot) + 2 * PAGE_SIZE && ss_session_is_live(s))
 		ss_charge_set(s, ss_tcp_charge_needed(slot) + 1);
 	if (!slot->chunks.count && !ss_slot_is_bare(slot))
 		ss_slot_reopen_tx(slot);
