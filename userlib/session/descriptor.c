@@ -2,6 +2,7 @@
 /* The slow paths of a descriptor. The hooks call them, so they leave errno alone. */
 #include <errno.h>
 #include <netinet/in.h>
+#include <sys/single_threaded.h>
 
 #include "base/libc.h"
 #include "policy/settings.h"
@@ -66,19 +67,27 @@ static bool descriptor_is_confirmed(const struct descriptor *d)
 
 /*
  * Has the module count a socket of another of IP's transports. MPTCP passes no unknown
- * option on, so the request goes by a socket that is made for it.
+ * option on, so the request goes by a migrated socket, or by one that is made for it if no
+ * other thread could meet that descriptor.
  */
-static COLD void descriptor_report_protocol(int fd)
+static COLD void descriptor_report_protocol(const struct process *process, int fd)
 {
+	const struct session *other = TAILQ_FIRST(&process->migrated);
+	struct splitstack_migrate request = { .fd = fd };
 	int family, via;
 
 	if (getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t) { sizeof(family) }) ||
 	    (family != AF_INET && family != AF_INET6) || !settings_choose(fd))
 		return;
+	if (!__libc_single_threaded) {
+		if (other)
+			device_ioctl(other->fd, SPLITSTACK_IOC_MIGRATE, &request);
+		return;
+	}
 	via = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (via < 0)
 		return;
-	device_ioctl(via, SPLITSTACK_IOC_MIGRATE, &(struct splitstack_migrate) { .fd = fd });
+	device_ioctl(via, SPLITSTACK_IOC_MIGRATE, &request);
 	LIBC(syscall)(SYS_close, via);
 }
 
@@ -98,7 +107,7 @@ static int descriptor_attach(struct process *process, struct descriptor *d, int 
 	if (!s || now || (s->epoch && !descriptor_is_confirmed(d)))
 		err = descriptor_identify(process, d, fd);
 	if (err == -EPROTONOSUPPORT)
-		descriptor_report_protocol(fd);
+		descriptor_report_protocol(process, fd);
 	if (err)
 		return err;
 
