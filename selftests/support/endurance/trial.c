@@ -17,8 +17,8 @@
 #define LOOK_EVERY	SECOND
 /* Several of TCP's longest timeouts, after the longest pause. */
 #define HANG_AFTER	(600 * SECOND)
-/* Many times what the largest plan needs. Busy time, unlike idle time, is slow to emulate. */
-#define SPIN_AFTER	(5 * SECOND)
+/* Well over what the largest plan needs. Busy time, unlike idle time, is slow to emulate. */
+#define SPIN_AFTER	(2 * SECOND)
 
 static const char *program;
 static struct network networks[2];
