@@ -360,6 +360,10 @@ TEST_F(served, carries_splice_both_ways)
 	ASSERT_EQ(LONG, write(ends[1], checked_bytes(l->sent[0]), LONG));
 	ASSERT_EQ(LONG, splice(ends[0], NULL, l->fd[0], NULL, LONG, 0));
 	l->sent[0] += LONG;
+	local_hear(l, 1, LONG);
+	/* Its first packet is too long for the ring, whose bytes a splice would have to recall. */
+	round_trips(l, 1);
+	local_say(l, 0, LONG);
 	ASSERT_TRUE(arrives(l));
 	ASSERT_EQ(LONG, splice(l->fd[1], NULL, ends[1], NULL, LONG, 0));
 	EXPECT_EQ(LONG, heard(l, read(ends[0], data, LONG)));
