@@ -115,6 +115,7 @@ TEST_F_TIMEOUT(stream, goes_to_the_kernel_when_tcp_memory_fills, SECONDS)
 {
 	struct local *l = &self->l;
 
+	network_ballast(4 << 20);
 	stream_open(l, variant, 0);
 	knob_set(KNOB_TCP_MEMORY, "1 100000 100000");
 	local_say(l, 0, 20 * PIECE);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -164,6 +165,22 @@ void socket_keep_to_packets(int fd)
 {
 	if (splitstack_set(fd, SPLITSTACK_OPTION_SHORTCUT, 0))
 		err(1, "forbid a shortcut");
+}
+
+void network_ballast(int bytes)
+{
+	static const char zeroes[1 << 16];
+	int fd[2], size = 2 * bytes;
+	struct network net;
+
+	network_create(&net, LINK_LOOPBACK);
+	pair_create(&net, AF_INET, SOCK_STREAM, fd);
+	if (setsockopt(fd[0], SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof(size)))
+		err(1, "SO_SNDBUFFORCE");
+	/* Past the library's hooks, so that the socket stays the kernel's. */
+	for (; bytes > 0; bytes -= sizeof(zeroes))
+		if (syscall(SYS_write, fd[0], zeroes, sizeof(zeroes)) != sizeof(zeroes))
+			err(1, "write the ballast");
 }
 
 bool socket_migrate(int fd)

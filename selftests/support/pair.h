@@ -51,6 +51,12 @@ int network_socket(const struct network *net, int end, int family, int type);
 /* fd[0] connects and fd[1] accepts; for UDP, each is connected to the other. */
 void pair_create(const struct network *net, int family, int type, int fd[2]);
 
+/*
+ * Each CPU keeps up to 1 MiB of TCP's memory out of the total, which can leave that below
+ * any limit. This holds it up with @bytes that are never read.
+ */
+void network_ballast(int bytes);
+
 /* Migrates, waiting out a passing refusal. False, with a comment, if it will not. */
 bool socket_migrate(int fd);
 

@@ -5,11 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "ledger.h"
 #include "scarcity.h"
-#include "selftests/support/checked.h"
 #include "selftests/support/observe.h"
 #include "selftests/support/policy_cgroup.h"
 
@@ -50,32 +48,13 @@ static void tcp_mem_leave(long kib)
 	tcp_mem_write(text);
 }
 
-/*
- * Each CPU keeps up to 1 MiB of TCP's memory out of the total. Bytes that are never
- * read hold the total above that, so that a squeeze always bites.
- */
-static void ballast_make(void)
-{
-	int fd[2], size = 2 * BALLAST_KIB * KIB;
-	struct network net;
-
-	network_create(&net, LINK_LOOPBACK);
-	pair_create(&net, AF_INET, SOCK_STREAM, fd);
-	if (setsockopt(fd[0], SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof(size)))
-		err(1, "SO_SNDBUFFORCE");
-	/* Past the library's hooks, so that the socket stays the kernel's. */
-	for (long left = BALLAST_KIB * KIB; left; left -= CHECKED_RUN_MAX)
-		if (syscall(SYS_write, fd[0], checked_bytes(0), CHECKED_RUN_MAX) != CHECKED_RUN_MAX)
-			err(1, "write the ballast");
-}
-
 void scarcity_init(void)
 {
 	tcp_mem = open("/proc/sys/net/ipv4/tcp_mem", O_RDWR | O_CLOEXEC);
 	if (tcp_mem < 0 || read(tcp_mem, tcp_mem_usual, sizeof(tcp_mem_usual) - 1) <= 0)
 		err(1, "tcp_mem");
 	atexit(tcp_mem_restore);
-	ballast_make();
+	network_ballast(BALLAST_KIB * KIB);
 	/* This turns the memory controller on, and names the cgroup that each run makes anew. */
 	test_cgroup_enter(&cgroup);
 	test_cgroup_leave(&cgroup);
