@@ -23,15 +23,14 @@ iperf3_stream()
 	expect_carried 50 "$bytes"
 }
 
-# iperf3_long_calls MEGABYTES: its default calls, of 128 KiB, are faster in the kernel.
-# Where a shortcut may come, the other end first gets 256 calls to migrate.
+# iperf3_long_calls MEGABYTES: its default calls, of 128 KiB, are served with one copy.
 iperf3_long_calls()
 {
 	ends_create client veth4
 	share_one_cpu
 	iperf3_run 5201 $(($1 << 20))
-	expect_equal "the number of recalls for long calls" "$(counter "$client" bulk)" 1
-	expect_at_most "the number of bytes carried" "$(carried "$client")" $((bytes / 2))
+	expect_equal "the number of recalls for a call" "$(counter "$client" call)" 0
+	expect_carried 50 "$bytes"
 }
 
 # iperf3_datagrams ENDS LINK: too few to overflow a queue, however late the reader.
