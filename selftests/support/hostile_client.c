@@ -185,7 +185,7 @@ static int ask(const struct target *t, unsigned long cmd, void *argument)
 		       SPLITSTACK_SO_CALL, &call, &len);
 }
 
-static void migrate(const struct target *t)
+static void migrate_as(const struct target *t, bool serve)
 {
 	static const int flags[] = {
 		SPLITSTACK_MIGRATE_INDIRECT, SPLITSTACK_MIGRATE_ACK_NOW,
@@ -202,12 +202,22 @@ static void migrate(const struct target *t)
 		.spin_us = any_size(1000),
 	};
 
-	if (!below(3)) {
+	if (serve) {
 		request.flags |= SPLITSTACK_MIGRATE_SERVE;
 		request.slot = below(3) ? request.slot : 0;
 	}
 	if (!ask(t, SPLITSTACK_IOC_MIGRATE, &request) && request.slot)
 		slot_of[t->index] = slot;
+}
+
+static void migrate(const struct target *t)
+{
+	migrate_as(t, false);
+}
+
+static void migrate_served(const struct target *t)
+{
+	migrate_as(t, true);
 }
 
 static void random_ioctl(const struct target *t)
@@ -664,7 +674,7 @@ static const struct {
 	{ spin, 15 }, { map_journal, 6 }, { use_epoll, 20 }, { send_vector, 20 }, { borrow, 25 },
 	{ ring_bells, 20 }, { arm_batch, 20 }, { fork_and_act, 2 }, { join, 150 },
 	{ use_shortcut, 100 }, { watch, 10 }, { any_call, 100 }, { meet_limit, 30 },
-	{ map_by_call, 8 },
+	{ map_by_call, 8 }, { migrate_served, 60 },
 };
 
 static size_t choose_action(void)
