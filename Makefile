@@ -40,14 +40,17 @@ LIB_OBJS := $(call objects,userlib/*)
 TOOL_OBJS := $(call objects,tools)
 BENCH_OBJS := $(call objects,tools/bench)
 LOAD_OBJS := $(call objects,tools/bench/load)
+LISTENERS_OBJS := $(call objects,tools/bench/host)
 COMMON_OBJS := $(addprefix $(O)/obj/tools/,address.o device.o preload.o settings.o text.o util.o) \
 	$(addprefix $(O)/obj/userlib/,base/names.o policy/selection.o policy/settings.o)
 TOOLS := $(O)/splitstack $(O)/splitstack-bench
+BENCH_HELPERS := $(O)/bench-requests $(O)/bench-listeners
 SUBJECTS := $(filter-out $(addprefix selftests/,fixtures fuzz support unit vm),$(wildcard selftests/*))
 SUPPORT_OBJS := $(call objects,selftests/support)
 TEST_OBJS := $(call objects,selftests/unit) $(SUPPORT_OBJS) \
 	$(foreach subject,$(SUBJECTS),$(call objects,$(subject)))
-OBJS := $(LIB_OBJS) $(TOOL_OBJS) $(BENCH_OBJS) $(LOAD_OBJS) $(call objects,examples) $(TEST_OBJS)
+OBJS := $(LIB_OBJS) $(TOOL_OBJS) $(BENCH_OBJS) $(LOAD_OBJS) $(LISTENERS_OBJS) \
+	$(call objects,examples) $(TEST_OBJS)
 EXAMPLES := $(call programs,examples)
 GUEST_TESTS := $(foreach subject,$(SUBJECTS),$(call programs,$(subject)))
 UNIT_TESTS := $(call programs,selftests/unit)
@@ -70,7 +73,7 @@ endif
 
 all: user module
 
-user: $(LIB) $(TOOLS) $(EXAMPLES) $(O)/bench-requests
+user: $(LIB) $(TOOLS) $(EXAMPLES) $(BENCH_HELPERS)
 
 # A script among TESTS may run any of the programs.
 TEST_PROGRAMS := $(GUEST_TESTS) $(UNIT_TESTS)
@@ -141,6 +144,9 @@ $(TOOLS): $(COMMON_OBJS) tools tools/bench
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) -Wl,--as-needed $(TOOL_LIBS) $(LDLIBS)
 
 $(O)/bench-requests: $(LOAD_OBJS) $(COMMON_OBJS)
+$(O)/bench-listeners: $(LISTENERS_OBJS)
+
+$(BENCH_HELPERS):
 	$(call step,LD)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
@@ -211,7 +217,7 @@ html:
 
 clean:
 	$(Q)rm -rf $(addprefix $(O)/,obj examples selftests releases lint logs html deb bench splitstack.ko) \
-		$(TOOLS) $(O)/bench-requests $(LIB) $(O)/$(SONAME) $(dir $(wildcard $(O)/*/.lock))
+		$(TOOLS) $(BENCH_HELPERS) $(LIB) $(O)/$(SONAME) $(dir $(wildcard $(O)/*/.lock))
 
 help:
 	@echo 'all         the module, the library, the command and the examples, in $(O)/'

@@ -46,6 +46,25 @@ netns_create()
 	wait_for 10 netns_ready "$server"
 }
 
+# netns_furnish NAMESPACE HOST PORT[-PORT]: give a namespace what a kind of host has.
+#   bare       nothing
+#   listeners  a DHCP client's and an LLDP daemon's packet sockets on veth0, and fq_codel
+#   ordinary   those, and a stateful firewall that opens only these ports
+netns_furnish()
+{
+	[ "$2" != bare ] || return 0
+	inside "$1" "$build/bench-listeners" veth0
+	tc -n "$1" qdisc add dev veth0 root fq_codel
+	[ "$2" = listeners ] ||
+		inside "$1" nft --define "ports=$3" --file "$checkout/scripts/ordinary.nft"
+}
+
+# trust_established 0|1: set the module's parameter, for the whole guest.
+trust_established()
+{
+	echo "$1" >/sys/module/splitstack/parameters/trust_established
+}
+
 # Remove the namespaces, and whatever still runs in them.
 netns_destroy()
 {

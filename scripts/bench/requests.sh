@@ -4,6 +4,12 @@
 
 # How a client reaches its server: "packets" over veth, "loopback" as packets, or "shortcut".
 path=packets
+# What the namespaces have: one of netns_furnish's hosts, or "trusting", which is an ordinary
+# one with trust_established. Choose before requests_prepare.
+host=bare
+# If 1, the library's turn runs on kernel sockets too, beside a connection that has migrated.
+is_bystander=0
+port=7000
 # What starts the load, for a profile.
 sampler=()
 
@@ -22,6 +28,21 @@ bytes_carried()
 	echo $total
 }
 
+neighbour_has_migrated()
+{
+	(($(counter "${servers[library]}" sessions) > 0))
+}
+
+# neighbour_start OPTION...: a connection on the same path, which migrates and falls silent.
+neighbour_start()
+{
+	SPLITSTACK_SHORTCUT=0 spawn "${servers[library]}" "$splitstack" run -- \
+		"$build/bench-requests" "$@" --port $((port + 1)) --linger 10000 >/dev/null
+	wait_for 10 neighbour_has_migrated
+	# Its rounds must not be counted, and they take far less than this.
+	sleep 1
+}
+
 # requests_run STACK OPTION...
 requests_run()
 {
@@ -33,14 +54,32 @@ requests_run()
 		options+=(--address "$server_ip4" --client "/run/netns/${clients[$1]}")
 	# All the guest's work is counted, so let the last run's end, and its TIME-WAIT, pass.
 	sleep 70
+	if ((is_bystander)) && [ "$1" = library ]; then
+		neighbour_start "${options[@]}"
+		launcher=()
+	fi
+	[ "$host" = bare ] || options+=(--port "$port")
 	SPLITSTACK_SHORTCUT=$shortcut inside "${servers[$1]}" "${sampler[@]}" "${launcher[@]}" \
 		"$build/bench-requests" "${options[@]}"
+	if ((is_bystander)) && [ "$1" = library ]; then
+		neighbour_has_migrated || fail "the neighbour was recalled during the run"
+		wait $!
+	fi
 }
 
 requests_prepare()
 {
+	local namespace
+
 	ulimit -n 65536
 	stacks_create
+	for namespace in "${clients[@]}" "${servers[@]}"; do
+		netns_furnish "$namespace" "${host/trusting/ordinary}" $port-$((port + 1))
+	done
+	if [ "$host" = trusting ]; then
+		trap 'trust_established 0; stacks_destroy' EXIT
+		trust_established 1
+	fi
 	carried_before=0
 }
 
@@ -56,8 +95,10 @@ requests()
 		figures+=", \"${stack}_memory\": $memory"
 	done
 	carried=$(bytes_carried)
-	record "\"title\": \"$1\", \"path\": \"$path\", \"size\": ${size-null}, \
-\"options\": \"${*:2}\", \"moved\": $((2 * bytes)), \
+	# What was carried beside a bystander is the neighbour's.
+	((!is_bystander)) || carried_before=$carried
+	record "\"title\": \"$1\", \"host\": \"$host\", \"path\": \"$path\", \
+\"size\": ${size-null}, \"options\": \"${*:2}\", \"moved\": $((2 * bytes)), \
 \"carried_bytes\": $((carried - carried_before))$figures"
 	carried_before=$carried
 }
@@ -119,6 +160,45 @@ requests_lifetime()
 
 	requests "connections of $1 round trip$( (($1 == 1)) || echo s)" --lifetime "$1" \
 		--rounds $(($1 * connections)) --warm-up $(($1 * (connections / 8 + 1)))
+}
+
+# requests_on HOST PATH COMMAND...: in namespaces of its own.
+requests_on()
+(
+	host=$1
+	path=$2
+	requests_prepare
+	"${@:3}"
+)
+
+# requests_udp TITLE
+requests_udp()
+{
+	requests_sized "$1" 1 --udp --request 1 --reply 1
+}
+
+row_ordinary()
+{
+	requests_on ordinary packets requests_sized "a request" 100
+	requests_on ordinary shortcut requests_sized "a request" 100
+	requests_on ordinary packets requests_reply 16384
+	requests_on ordinary packets requests_udp "1 byte each way by UDP"
+	is_bystander=1 requests_on ordinary packets requests_sized "not ours, beside a session" 100
+}
+
+row_trusting()
+{
+	requests_on trusting packets requests_sized "a request" 100
+	requests_on trusting shortcut requests_sized "a request" 100
+	requests_on trusting packets requests_reply 16384
+	requests_on trusting packets requests_udp "1 byte each way by UDP"
+}
+
+row_listeners()
+{
+	requests_on listeners packets requests_sized "a request" 100
+	requests_on listeners shortcut requests_sized "a request" 100
+	is_bystander=1 requests_on bare packets requests_sized "not ours, beside a session" 100
 }
 
 row_replies()

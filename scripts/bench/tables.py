@@ -135,6 +135,16 @@ def requests(records: list[Record], row: str, title: str) -> Table:
                   for record in select(records, "instructions", row)], labels=2)
 
 
+def hosts(records: list[Record]) -> Table:
+    paths = {"packets": "veth", "shortcut": "loopback"}
+    return Table("Instructions on an ordinary host",
+                 ["host", "work", "path", "kernel", "library", "ratio", "carried"],
+                 [[record["host"], record["title"], paths[record["path"]],
+                   *comparison(record["kernel"], record["library"], share_carried(record))]
+                  for row in ("ordinary", "trusting", "listeners")
+                  for record in select(records, "instructions", row)], labels=3)
+
+
 def memory(records: list[Record]) -> Table:
     rows = []
     for record in select(records, "instructions", "memory"):
@@ -227,6 +237,7 @@ def shortcuts(records: list[Record], kind: str, title: str, unit: int) -> Table:
 
 def make(records: list[Record]) -> list[Table]:
     return [
+        hosts(records),
         round_trips(records),
         peers(records, "instructions", "peers", "Instructions for that round trip, with peers"),
         breakdown(records),

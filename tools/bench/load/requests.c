@@ -46,13 +46,16 @@ static const char usage[] =
 	"  --burst N          pause after every N rounds\n"
 	"  --pause MSEC       for this long (default 6000)\n"
 	"  --edge             use EPOLLET, and read until EAGAIN\n"
+	"  --udp              use one pair of connected UDP sockets\n"
+	"  --linger MSEC      keep the connections open for this long after the last round\n"
+	"  --port N           the server's (default: any)\n"
 	"  --address IPV4     the server's (default 127.0.0.1)\n"
 	"  --client FILE      the clients' network namespace (default: the server's)\n";
 
 static struct {
 	unsigned int request, reply, file_size;
-	unsigned int connections, rounds, warm_up, lifetime, burst, pause_ms;
-	bool edge;
+	unsigned int connections, rounds, warm_up, lifetime, burst, pause_ms, linger_ms, port;
+	bool edge, udp;
 	const char *address, *client;
 } options = {
 	.request = 100, .reply = 100, .connections = 1, .rounds = 1000, .pause_ms = 6000,
@@ -193,7 +196,8 @@ static void end_open(struct end *end, int fd, bool is_server)
 
 	*end = (struct end){ .fd = fd, .is_server = is_server };
 	end->unread = end_incoming_size(end);
-	check(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)), "setsockopt");
+	if (!options.udp)
+		check(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)), "setsockopt");
 	end_watch(end, EPOLL_CTL_ADD);
 }
 
@@ -283,6 +287,20 @@ static void events_serve(void)
 	}
 }
 
+/* The socket that would have listened is the server's end. */
+static void datagrams_open(void)
+{
+	int fd = (int)check(socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK, 0), "socket");
+	struct sockaddr_in address;
+	socklen_t length = sizeof(address);
+
+	check(connect(fd, (struct sockaddr *)&server_address, length), "connect");
+	check(getsockname(fd, (struct sockaddr *)&address, &length), "getsockname");
+	check(connect(listener, (struct sockaddr *)&address, length), "connect");
+	end_open(servers, listener, true);
+	end_open(clients, fd, false);
+}
+
 static void connections_open(void)
 {
 	for (unsigned int i = 0; i < options.connections; i++) {
@@ -330,13 +348,16 @@ static void listener_open(void)
 {
 	struct sockaddr *address = (struct sockaddr *)&server_address;
 	socklen_t length = sizeof(server_address);
+	int type = options.udp ? SOCK_DGRAM | SOCK_NONBLOCK : SOCK_STREAM;
 	int namespace;
 
 	if (inet_pton(AF_INET, options.address, &server_address.sin_addr) != 1)
 		die_usage("'%s' is not an IPv4 address", options.address);
-	listener = (int)check(socket(AF_INET, SOCK_STREAM, 0), "socket");
+	server_address.sin_port = htons(options.port);
+	listener = (int)check(socket(AF_INET, type, 0), "socket");
 	check(bind(listener, address, length), "bind");
-	check(listen(listener, SOMAXCONN), "listen");
+	if (!options.udp)
+		check(listen(listener, SOMAXCONN), "listen");
 	check(getsockname(listener, address, &length), "getsockname");
 	if (!options.client)
 		return;
@@ -371,9 +392,12 @@ static void options_parse(int argc, char **argv)
 		{ "lifetime", &options.lifetime, 0, INT_MAX },
 		{ "burst", &options.burst, 0, INT_MAX },
 		{ "pause", &options.pause_ms, 0, INT_MAX },
+		{ "linger", &options.linger_ms, 0, INT_MAX },
+		{ "port", &options.port, 0, USHRT_MAX },
 	};
-	struct option known[ARRAY_SIZE(numbers) + 5] = {
+	struct option known[ARRAY_SIZE(numbers) + 6] = {
 		[ARRAY_SIZE(numbers)] = { "edge", no_argument, NULL, 'e' },
+		{ "udp", no_argument, NULL, 'u' },
 		{ "address", required_argument, NULL, 'a' },
 		{ "client", required_argument, NULL, 'c' },
 		{ "help", no_argument, NULL, 'h' },
@@ -391,6 +415,9 @@ static void options_parse(int argc, char **argv)
 			break;
 		case 'e':
 			options.edge = true;
+			break;
+		case 'u':
+			options.udp = true;
 			break;
 		case 'a':
 			options.address = optarg;
@@ -410,6 +437,8 @@ static void options_parse(int argc, char **argv)
 	if (options.lifetime &&
 	    (options.rounds % options.lifetime || options.warm_up % options.lifetime))
 		die_usage("--rounds and --warm-up must be multiples of --lifetime");
+	if (options.udp && (options.connections > 1 || options.lifetime || options.file_size))
+		die_usage("--udp cannot be used with --connections, --lifetime or --sendfile");
 }
 
 int main(int argc, char **argv)
@@ -426,14 +455,17 @@ int main(int argc, char **argv)
 	clients = xcalloc(options.connections, sizeof(*clients));
 	servers = xcalloc(options.connections, sizeof(*servers));
 	memory = free_bytes();
-	if (!options.lifetime)
+	if (options.udp)
+		datagrams_open();
+	else if (!options.lifetime)
 		connections_open();
 	rounds_run(options.warm_up);
 	cost = clocks_start();
 	rounds_run(options.rounds);
 	cost = clocks_since(cost);
 	memory -= free_bytes();
-	if (!options.lifetime)
+	sleep_ms(options.linger_ms);
+	if (!options.lifetime && !options.udp)
 		connections_close();
 	requests = (double)options.rounds * options.connections;
 	bytes = ((double)options.rounds + options.warm_up) * options.connections *
