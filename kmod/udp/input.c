@@ -209,12 +209,15 @@ static __always_inline void ss_udp_deliver(struct ss_session *s, struct ss_slot 
 }
 
 /* May a datagram of @len bytes go from the device into the ring? The session is locked. */
-static bool ss_udp_can_take(struct ss_session *s, u32 len)
+static __always_inline bool ss_udp_can_take(struct ss_session *s, u32 len)
 {
 	struct ss_slot *slot = ss_session_slot(s);
 
-	return s->state == SS_MIGRATED && !ss_udp_obstacle(s->sk) && ss_udp_queue_is_empty(s->sk) &&
-	       ss_udp_release_read(s, slot, SS_UDP_BUDGET) && ss_udp_has_room(s, slot, len);
+	if (s->state != SS_MIGRATED || ss_udp_obstacle(s->sk) || !ss_udp_queue_is_empty(s->sk))
+		return false;
+	/* Records are released only when their room or their charge is wanted. */
+	return (ss_udp_fits(slot, len) && ss_udp(s)->cost + ss_udp_cost(1, len) <= s->charged) ||
+	       (ss_udp_release_read(s, slot, SS_UDP_BUDGET) && ss_udp_has_room(s, slot, len));
 }
 
 /* What the kernel's input leaves on a socket, and on a packet that it has routed to this host. */
@@ -238,7 +241,7 @@ static __always_inline void ss_udp_note_arrival(struct sock *sk, struct sk_buff 
 }
 
 /* Takes it; @skb starts at its header. False if the socket's policy drops it. */
-static bool ss_udp_arrive(struct ss_session *s, struct sk_buff *skb)
+static __always_inline bool ss_udp_arrive(struct ss_session *s, struct sk_buff *skb)
 {
 	struct sock *sk = s->sk;
 
@@ -320,7 +323,7 @@ static __always_inline unsigned int ss_udp_take_packet(struct ss_arrival *a)
 	struct ss_session *s = a->s;
 
 	if (READ_ONCE(ss_udp(s)->declined) || !ss_udp_suits_ingress(s->sk, a->by_port) ||
-	    skb_is_gso(skb) || ntohs(udp->len) != skb->len - offset ||
+	    udp_unexpected_gso(s->sk, skb) || ntohs(udp->len) != skb->len - offset ||
 	    ss_udp_owes_hardware_stamp(s->sk, skb) || !ss_udp_sum_is_right(a, udp))
 		return NF_ACCEPT;
 	spin_lock(&s->lock);

@@ -194,24 +194,47 @@ static int ss_udp_send_ipv6(struct ss_session *s, struct sk_buff *skb, struct ss
 	return __ss_egress_ipv6(s, skb, fl6, segments, &route->marks);
 }
 
-/* The payload is in pages, which its segments can share. Page faults are off. */
+/* From the caller's own run of pages, as UDP's are. Page faults are off. */
+static bool ss_udp_copy_to_page(struct sk_buff *skb, struct iov_iter *from, u32 len)
+{
+	struct page_frag *frag = &current->task_frag;
+
+	if (skb_shinfo(skb)->nr_frags == MAX_SKB_FRAGS ||
+	    !skb_page_frag_refill(SMP_CACHE_BYTES, frag, GFP_NOWAIT | __GFP_NOWARN))
+		return false;
+	len = min_t(u32, len, frag->size - frag->offset);
+	if (!copy_from_iter_full(page_address(frag->page) + frag->offset, len, from))
+		return false;
+	get_page(frag->page);
+	skb_add_rx_frag(skb, skb_shinfo(skb)->nr_frags, frag->page, frag->offset, len, len);
+	frag->offset += len;
+	return true;
+}
+
+/* An empty buffer with room for its headers, and for @len bytes after them. */
+static __always_inline struct sk_buff *ss_udp_alloc(size_t len)
+{
+	struct sk_buff *skb = __alloc_skb(SS_PACKET_HEADROOM + len, GFP_ATOMIC | __GFP_NOWARN,
+					  SKB_ALLOC_NAPI, NUMA_NO_NODE);
+
+	if (likely(skb))
+		skb_reserve(skb, SS_PACKET_HEADROOM);
+	return skb;
+}
+
+/* The payload is in pages, which its segments can share. */
 static noinline struct sk_buff *ss_udp_copy_segments(struct msghdr *msg, size_t len, u16 segment)
 {
-	size_t left = msg_data_left(msg);
-	struct sk_buff *skb;
-	int err;
+	struct sk_buff *skb = ss_udp_alloc(0);
 
-	skb = alloc_skb_with_frags(SS_PACKET_HEADROOM, len, PAGE_ALLOC_COSTLY_ORDER, &err,
-				   GFP_NOWAIT | __GFP_NOWARN);
 	if (!skb)
 		return NULL;
-	skb_reserve(skb, SS_PACKET_HEADROOM);
-	skb->len = len;
-	skb->data_len = len;
-	if (skb_copy_datagram_from_iter(skb, 0, &msg->msg_iter, len)) {
-		iov_iter_revert(&msg->msg_iter, left - msg_data_left(msg));
-		kfree_skb(skb);
-		return NULL;
+	while (skb->len < len) {
+		if (!ss_udp_copy_to_page(skb, &msg->msg_iter, len - skb->len)) {
+			iov_iter_revert(&msg->msg_iter, skb->len);
+			kfree_skb(skb);
+			return NULL;
+		}
 	}
 	skb_shinfo(skb)->gso_type = SKB_GSO_UDP_L4;
 	skb_shinfo(skb)->gso_size = segment;
@@ -219,17 +242,18 @@ static noinline struct sk_buff *ss_udp_copy_segments(struct msghdr *msg, size_t 
 	return skb;
 }
 
-/* Page faults are off. */
+/* The buffer is made for this length, so the copy need not ask the allocator for its bounds. */
 static __always_inline struct sk_buff *ss_udp_copy_datagram(struct msghdr *msg, size_t len)
 {
-	struct sk_buff *skb = __alloc_skb(SS_PACKET_HEADROOM + len, GFP_ATOMIC | __GFP_NOWARN,
-					  SKB_ALLOC_NAPI, NUMA_NO_NODE);
+	struct sk_buff *skb = ss_udp_alloc(len);
+	size_t copied;
 
 	if (unlikely(!skb))
 		return NULL;
-	skb_reserve(skb, SS_PACKET_HEADROOM);
-	if (likely(copy_from_iter_full(__skb_put(skb, len), len, &msg->msg_iter)))
+	copied = _copy_from_iter(__skb_put(skb, len), len, &msg->msg_iter);
+	if (likely(copied == len))
 		return skb;
+	iov_iter_revert(&msg->msg_iter, copied);
 	kfree_skb(skb);
 	return NULL;
 }

@@ -9,6 +9,7 @@
 
 #include "kselftest_harness.h"
 #include "selftests/support/capture.h"
+#include "selftests/support/listing.h"
 
 #define SECONDS		120
 #define CONTROL_MAX	256
@@ -228,6 +229,7 @@ TEST_F_TIMEOUT(twins, segments_come_apart_or_together, SECONDS)
 
 	ASSERT_TRUE(both_set(self, &gro) && both_get_one(self));
 	EXPECT_TRUE(both_agree(self, CONTROL_MAX, true));
+	EXPECT_EQ(variant->direct, !listing_find(self->receivers[0]).rx_detour);
 	EXPECT_TRUE(capture_carried(self->receivers[0], 2 * PAYLOAD));
 	EXPECT_TRUE(capture_carried(self->senders[0], 0));
 
