@@ -82,8 +82,7 @@ enum splitstack_reason ss_tcp_judge(struct ss_session *s, struct sk_buff *skb,
 		return SPLITSTACK_REASON_SHORTCUT;
 	if (ss_tcp_passes_ring(s, slot, seg->len))
 		return ss_tcp_make_queue_room(s->sk, skb, seg);
-	if (unlikely(seg->len > ss_slot_rx_room(slot) ||
-		     ss_tcp_charge_needed(slot) + seg->len > s->charged))
+	if (unlikely(seg->len > ss_slot_rx_room(slot) || !ss_tcp_charge_covers(s, slot, seg->len)))
 		return ss_tcp_make_room(s, skb, seg);
 	return SPLITSTACK_REASON_NONE;
 }

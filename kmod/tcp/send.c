@@ -41,7 +41,7 @@ static int ss_tcp_splice_in(struct sock *sk, struct ss_chunks *chunks, u32 pos,
 
 static bool ss_tcp_reserve(struct ss_session *s, const struct ss_slot *slot, u32 len)
 {
-	return ss_tcp_charge_needed(slot) + len <= s->charged || ss_tcp_charge(s, len);
+	return ss_tcp_charge_covers(s, slot, len) || ss_tcp_charge(s, len);
 }
 
 /* What the ring has yet to send moves into chunks, so that one packet can have it and more. */

@@ -215,6 +215,12 @@ static inline u32 ss_tcp_charge_needed(const struct ss_slot *slot)
 	return slot->tx.size + slot->chunks.bytes + ss_ring_used(&slot->rx);
 }
 
+static inline bool ss_tcp_charge_covers(const struct ss_session *s, const struct ss_slot *slot,
+					u32 more)
+{
+	return ss_tcp_charge_needed(slot) + more <= s->charged;
+}
+
 /* memory.c */
 bool ss_tcp_charge_to(struct ss_session *s, u32 needed);
 bool ss_tcp_charge(struct ss_session *s, u32 arriving);

@@ -42,7 +42,7 @@ static ssize_t send_served(struct call *call, struct session *s)
 	struct span span;
 	bool migrated;
 
-	if (tcp_reserve(&s->slot, len, &span) == RING_READY && span.len == len)
+	if (tcp_reserve_whole(&s->slot, len, &span))
 		return send_to_ring(call, s, RING_READY, &span) == RING_READY ? (ssize_t)len :
 										CALL_DECLINED;
 	migrated = session_is_migrated(s);
@@ -98,11 +98,10 @@ static ssize_t send_udp(struct call *call, struct session *s)
 static ssize_t send_quickly(const struct descriptor *d, int fd, const void *buf, size_t len,
 			    int flags, const struct sockaddr *to, socklen_t to_len)
 {
-	enum tcp_commit commit = TCP_RECALLED;
+	enum tcp_commit commit;
 	struct session *s;
 	struct span span;
-	uint32_t bell = 0;
-	bool datagram, served = false;
+	uint32_t bell;
 
 	if (unlikely((flags & ~SEND_FLAGS) || !buf || !len ||
 		     to_len > sizeof(struct sockaddr_storage)))
@@ -111,18 +110,18 @@ static ssize_t send_quickly(const struct descriptor *d, int fd, const void *buf,
 	s = descriptor_lock(d, HALF_TX);
 	if (unlikely(!s))
 		return CALL_DECLINED;
-	datagram = !s->is_tcp && session_is_migrated(s);
-	if (s->is_tcp && tcp_reserve(&s->slot, len, &span) == RING_READY && span.len == len) {
-		memcpy(span.data, buf, len);
-		commit = tcp_commit_sent(&s->slot, &span, len, flags & MSG_MORE);
-		bell = batch_bell(s, len, flags);
-	} else {
-		served = s->slot.serves && session_is_migrated(s);
+	if (!s->is_tcp && likely(session_is_migrated(s))) {
+		descriptor_leave(s, HALF_TX);
+		return LIBC_FOUND(sendto)(fd, buf, len, flags | MSG_SPLITSTACK, to, to_len);
 	}
+	if (unlikely(!s->is_tcp || !tcp_reserve_whole(&s->slot, len, &span))) {
+		lock_drop(&s->half[HALF_TX].lock);
+		return CALL_DECLINED;
+	}
+	memcpy(span.data, buf, len);
+	commit = tcp_commit_sent(&s->slot, &span, len, flags & MSG_MORE);
+	bell = batch_bell(s, len, flags);
 	descriptor_leave(s, HALF_TX);
-	if (datagram || served)
-		return LIBC(sendto)(fd, buf, len, flags | (served ? 0 : MSG_SPLITSTACK), to,
-				    to_len);
 	if (commit == TCP_NOTIFY)
 		send_notify(fd, flags, bell);
 	return commit == TCP_RECALLED ? CALL_DECLINED : (ssize_t)len;
@@ -190,7 +189,7 @@ static ssize_t send_file_at(int fd, int file, off64_t offset, size_t len)
 
 	if (!s)
 		return CALL_DECLINED;
-	if (s->is_tcp && tcp_reserve(&s->slot, len, &span) == RING_READY && span.len == len)
+	if (s->is_tcp && tcp_reserve_whole(&s->slot, len, &span))
 		got = LIBC(syscall)(SYS_pread64, file, span.data, len, offset);
 	if (got > 0)
 		commit = tcp_commit_sent(&s->slot, &span, got, false);

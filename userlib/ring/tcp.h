@@ -17,6 +17,11 @@ enum tcp_commit {
 
 /* Finds room for up to @len bytes. With RING_TOO_SMALL, span->len is the size needed. */
 enum outcome tcp_reserve(const struct slot *slot, size_t len, struct span *span);
+
+static inline bool tcp_reserve_whole(const struct slot *slot, size_t len, struct span *span)
+{
+	return tcp_reserve(slot, len, span) == RING_READY && span->len == len;
+}
 enum tcp_commit tcp_commit_sent(const struct slot *slot, const struct span *span, uint32_t len,
 				bool more);
 
