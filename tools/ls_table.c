@@ -69,6 +69,14 @@ static const char *format_protocol(const struct splitstack_session *s)
 	return s->protocol == IPPROTO_TCP ? "tcp" : "udp";
 }
 
+/* Without rings, the module serves all of a session's calls. */
+static const char *format_place(const struct splitstack_session *s)
+{
+	if (!s->migrated)
+		return "kernel";
+	return s->rx_size ? "library" : "module";
+}
+
 static char *format_path(const struct splitstack_session *s, uint32_t detour)
 {
 	if (!s->migrated || s->peer || detour == SPLITSTACK_DETOUR_UNTRIED)
@@ -105,7 +113,7 @@ static void row_describe(struct row *row, const struct splitstack_session *s,
 	row_add_text(row, "PROTO", format_protocol(s));
 	row_add(row, "LOCAL", SCOLS_JSON_STRING, format_endpoint(session_local(s)));
 	row_add(row, "PEER", SCOLS_JSON_STRING, format_endpoint(session_peer(s)));
-	row_add_text(row, "IN", s->migrated ? "library" : "kernel");
+	row_add_text(row, "IN", format_place(s));
 	row_add(row, "TX-PATH", SCOLS_JSON_STRING, format_path(s, s->tx_detour));
 	row_add(row, "RX-PATH", SCOLS_JSON_STRING, format_path(s, s->rx_detour));
 	row_add(row, "SHORTCUT", SCOLS_JSON_STRING, format_shortcut(s));
@@ -138,6 +146,7 @@ static void row_describe_json(struct row *row, const struct splitstack_session *
 	row_add(row, "peer_address", SCOLS_JSON_STRING, peer.port ? format_address(peer) : NULL);
 	row_add(row, "peer_port", SCOLS_JSON_NUMBER, peer.port ? xasprintf("%u", peer.port) : NULL);
 	row_add(row, "migrated", SCOLS_JSON_BOOLEAN, xasprintf("%u", s->migrated));
+	row_add_text(row, "in", format_place(s));
 	row_add_text(row, "reason", reason_name(s->reason)->key);
 	row_add_text(row, "reason_text", reason_name(s->reason)->meaning);
 	row_add_text(row, "tx_detour", s->migrated ? detour_name(s->tx_detour)->key : NULL);

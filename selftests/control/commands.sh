@@ -64,10 +64,10 @@ ls_describes_sessions()
 		"library ip:setting ip:setting - +100% -" "7002 kernel +- +- +- +0% a socket option" \
 		"ip:setting: the program's settings"
 	expect_equal "the JSON" "$("$splitstack" ls --json --port 7001-7002 | jq -r '.sessions |
-		.[0].process, (.[] | [.pid, .protocol, .local_port, .peer_address, .migrated,
+		.[0].process, (.[] | [.pid, .protocol, .local_port, .peer_address, .migrated, .in,
 		.reason, .tx_detour, .tx_bytes, .rx_total] | join(" "))')" "$(printf '%s\n' \
-		'a\x1b"\x0aé\xc3' "$holder udp 7001 127.0.0.1 true none setting 480 480" \
-		"$holder udp 7002 127.0.0.1 false option  0 480")"
+		'a\x1b"\x0aé\xc3' "$holder udp 7001 127.0.0.1 true library none setting 480 480" \
+		"$holder udp 7002 127.0.0.1 false kernel option  0 480")"
 	expect_equal "the lines for one port" "$("$splitstack" ls --port 7002 | wc -l)" 2
 	expect_equal "none" "$("$splitstack" ls --json --port 7003)" '{"sessions": []}'
 	expect_run 0 unshare --net "$splitstack" ls
