@@ -371,6 +371,46 @@ TEST_F(served, carries_splice_both_ways)
 	EXPECT_TRUE(all_was_carried(self));
 }
 
+/* Passes the pipe's bytes through the connection and back, until both ends have @migrations. */
+static bool splices_until(const struct local *l, const int *ends, uint64_t migrations, int least)
+{
+	for (int turn = 0; turn < 10000; turn++) {
+		if (turn >= 2 * least && socket_info(l->fd[0]).migrations >= migrations &&
+		    socket_info(l->fd[1]).migrations >= migrations)
+			return true;
+		if (splice(ends[0], NULL, l->fd[turn % 2], NULL, SHORT, 0) != SHORT ||
+		    splice(l->fd[!(turn % 2)], NULL, ends[1], NULL, SHORT, 0) != SHORT)
+			break;
+	}
+	return false;
+}
+
+TEST_F_TIMEOUT(served, splice_alone_makes_it_migrate, SECONDS)
+{
+	struct local *l = &self->l;
+	int ends[2];
+
+	connect_plainly(l, variant->family);
+	ASSERT_EQ(0, pipe(ends));
+	ASSERT_EQ(SHORT, write(ends[1], checked_bytes(0), SHORT));
+	for (int migrations = 1; migrations <= 2; migrations++) {
+		ASSERT_TRUE(splices_until(l, ends, migrations, 0));
+		for (int end = 0; end < 2; end++)
+			self->before[end] = listing_find(l->fd[end]);
+		/* Other calls would have brought it rings by then. */
+		ASSERT_TRUE(splices_until(l, ends, migrations, 300));
+		EXPECT_TRUE(all_was_carried(self));
+		for (int end = 0; end < 2; end++) {
+			struct splitstack_recall recall = { .choice = listing_choose(l->fd[end]) };
+
+			EXPECT_TRUE(is_served(l->fd[end], false));
+			ASSERT_EQ(0, listing_ioctl(SPLITSTACK_IOC_RECALL, &recall));
+		}
+	}
+	ASSERT_EQ(SHORT, read(ends[0], data, sizeof(data)));
+	EXPECT_TRUE(checked_match(data, SHORT, 0));
+}
+
 TEST_F_TIMEOUT(served, a_recall_keeps_full_buffers, SECONDS)
 {
 	struct local *l = &self->l;

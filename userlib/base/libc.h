@@ -3,6 +3,7 @@
 #ifndef USERLIB_BASE_LIBC_H
 #define USERLIB_BASE_LIBC_H
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
 #include <stdbool.h>

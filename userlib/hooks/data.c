@@ -72,12 +72,12 @@ static NOINLINE FLATTEN ssize_t hook_read(int fd, void *buf, size_t len, struct 
 	return ret == CALL_DECLINED ? LIBC(read)(fd, buf, len) : ret;
 }
 
-/* A file's read and write pass through without a stack frame. */
+/* A read or write that is only to be counted passes through without a stack frame. */
 PUBLIC ssize_t read(int fd, void *buf, size_t len)
 {
 	struct descriptor *d = descriptor_find(fd);
 
-	if (d && descriptor_is_ignored(d))
+	if (d && (descriptor_is_ignored(d) || (!batcher.owes && descriptor_passes(d))))
 		return LIBC_FOUND(read)(fd, buf, len);
 	return hook_read(fd, buf, len, d);
 }
@@ -125,7 +125,7 @@ PUBLIC ssize_t write(int fd, const void *buf, size_t len)
 {
 	struct descriptor *d = descriptor_find(fd);
 
-	if (d && descriptor_is_ignored(d))
+	if (d && (descriptor_is_ignored(d) || (len <= BACKOFF_CALL_BYTES && descriptor_passes(d))))
 		return LIBC_FOUND(write)(fd, buf, len);
 	return hook_write(fd, buf, len, d);
 }
@@ -173,6 +173,23 @@ PUBLIC ssize_t sendfile(int fd, int file, off_t *offset, size_t len)
 	if (sizeof(off_t) == sizeof(off64_t))
 		return sendfile64(fd, file, (off64_t *)offset, len);
 	return LIBC(sendfile)(fd, file, offset, len);
+}
+
+static void hook_count_splice(int fd)
+{
+	struct descriptor *d = descriptor_get(fd);
+
+	if (d && !descriptor_is_ignored(d) && !load_relaxed(&d->epoch) && descriptor_is_due(d))
+		descriptor_serve(fd);
+}
+
+PUBLIC ssize_t splice(int from, off64_t *from_offset, int to, off64_t *to_offset, size_t len,
+		      unsigned int flags)
+{
+	batch_flush();
+	hook_count_splice(from);
+	hook_count_splice(to);
+	return LIBC(splice)(from, from_offset, to, to_offset, len, flags);
 }
 
 /* What _FORTIFY_SOURCE makes of the calls above when it knows the buffer's @size. */

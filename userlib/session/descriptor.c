@@ -99,10 +99,6 @@ static int descriptor_attach(struct process *process, struct descriptor *d, int 
 
 	if (s)
 		session_note_recall(process, s);
-	if (!s && !now && !summary_key && !policy_has_credit()) {
-		store_relaxed(&d->calls, 1);
-		return -EAGAIN;
-	}
 	/* Migrating checks the cookie, so a session in the kernel needs no query. */
 	if (!s || now || (s->epoch && !descriptor_is_confirmed(d)))
 		err = descriptor_identify(process, d, fd);
@@ -127,6 +123,19 @@ static int descriptor_attach(struct process *process, struct descriptor *d, int 
 	return err;
 }
 
+/* Most attempts end here. This changes only counts, so a vfork child may do it too. */
+static bool descriptor_is_put_off(struct descriptor *d, int fd)
+{
+	struct session *s = d->session;
+
+	if (s)
+		return !s->epoch && !policy_allows(&s->policy, fd);
+	if (summary_key || policy_has_credit())
+		return false;
+	store_relaxed(&d->calls, 1);
+	return true;
+}
+
 NOINLINE struct session *descriptor_enter_slowly(int fd, enum half half)
 {
 	struct descriptor *d = descriptor_find(fd);
@@ -135,14 +144,32 @@ NOINLINE struct session *descriptor_enter_slowly(int fd, enum half half)
 
 	if (d ? !due : (unsigned int)fd >= DESCRIPTOR_CHUNKS * DESCRIPTORS_PER_CHUNK)
 		return NULL;
-	process = process_lock();
-	if (process) {
+	process = process_lock_to_look();
+	if (!process)
+		return NULL;
+	if (!(d && descriptor_is_put_off(d, fd)) && process_is_self(process)) {
 		d = descriptor_create(process, fd);
 		attached = d && (due || descriptor_is_due(d)) &&
 			   !descriptor_attach(process, d, fd, false);
-		process_unlock(process);
 	}
+	process_unlock(process);
 	return attached ? descriptor_lock(d, half) : NULL;
+}
+
+/*
+ * For a call that no ring can carry. Where another would bring the session rings, this has
+ * it served afresh, since nothing tells the library of a recall while there are none.
+ */
+COLD void descriptor_serve(int fd)
+{
+	struct process *process = process_lock_to_look();
+	struct descriptor *d = process ? descriptor_create(process, fd) : NULL;
+
+	if (d && !descriptor_is_put_off(d, fd) && process_is_self(process) &&
+	    (d->session || !descriptor_identify(process, d, fd)))
+		session_keep_served(process, d->session, fd);
+	if (process)
+		process_unlock(process);
 }
 
 /* A call has found the session recalled. */

@@ -35,6 +35,7 @@ struct descriptor {
 
 struct descriptor *descriptor_get(int fd);
 struct session *descriptor_enter_slowly(int fd, enum half half);
+void descriptor_serve(int fd);
 void descriptor_recalled(int fd);
 bool descriptor_grow(int fd, enum half half, uint32_t size);
 void descriptor_forget(int fd);

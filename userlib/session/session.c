@@ -281,6 +281,14 @@ int session_migrate(struct process *process, struct session *s, int fd)
 	return err;
 }
 
+void session_keep_served(struct process *process, struct session *s, int fd)
+{
+	if (s->epoch || policy_stage(&s->policy) == STAGE_RINGS || !session_is_due(s, fd))
+		return;
+	s->policy.stage = STAGE_MODULE;
+	session_migrate(process, s, fd);
+}
+
 /* Accepts the module's offer of a shortcut. If that fails, the module offers again. */
 void session_join(struct process *process, struct session *s)
 {

@@ -39,6 +39,7 @@ struct session *session_get(struct process *process, const struct splitstack_que
 void session_put(struct process *process, struct session *s);
 bool session_is_due(struct session *s, int fd);
 int session_migrate(struct process *process, struct session *s, int fd);
+void session_keep_served(struct process *process, struct session *s, int fd);
 int session_grow(struct process *process, struct session *s, int fd, enum half half,
 		 uint32_t size);
 void session_join(struct process *process, struct session *s);
