@@ -9,7 +9,8 @@ set -euo pipefail
 
 rounds=3
 message_size=64
-port=11111
+first_port=11111
+port=$first_port
 
 bytes_carried()
 {
@@ -79,25 +80,38 @@ compare()
 		}' "$tmp/splitstack"
 }
 
+# table HOST TITLE
+table()
+{
+	local namespace protocol
+
+	netns_create
+	for namespace in "$client" "$server"; do
+		netns_furnish "$namespace" "$1" $first_port-$((first_port + 99))
+	done
+	printf '\n%s\n\n' "$2"
+	printf '%-14s %12s %12s %8s %9s\n' "" kernel splitstack ratio carried
+	for protocol in TCP UDP; do
+		compare $protocol sleeping
+		compare $protocol spinning
+	done
+	netns_destroy
+}
+
 if [ ! -c /dev/splitstack ]; then
 	echo "demo: the module is not loaded; 'make demo' runs this in a guest" >&2
 	exit 1
 fi
 tmp=$(mktemp -d)
 trap 'netns_destroy; rm -rf "$tmp"' EXIT
-netns_create
 
 cat <<EOF
 
 Unmodified sockperf, $message_size-byte ping-pong across a veth pair, Linux $(uname -r).
 Median round trip, from $rounds runs each way, taken in turns.
-
 EOF
-printf '%-14s %12s %12s %8s %9s\n' "" kernel splitstack ratio carried
-for protocol in TCP UDP; do
-	compare $protocol sleeping
-	compare $protocol spinning
-done
+table ordinary "An ordinary host: a stateful firewall, DHCP and LLDP sockets, and fq_codel."
+table bare "A host with none of those."
 cat <<EOF
 
 ratio:   the kernel's time over splitstack's; above 1, splitstack is faster
