@@ -165,6 +165,12 @@ $(UNIT_TESTS): $(O)/%: $(O)/obj/%.o
 
 $(O)/selftests/compat/processes: | $(STATIC_FIXTURES) $(GO_FIXTURES)
 
+$(O)/selftests/safety/selinux: | $(O)/selftests/fixtures/selinux.policy
+
+$(O)/%.policy: %.cil Makefile
+	$(call step,SECILC)
+	$(Q)secilc --output $@ --filecontext /dev/null $<
+
 $(STATIC_FIXTURES): $(O)/%: %.c Makefile
 	$(call step,CC)
 	$(Q)$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -static -o $@ $<
@@ -198,7 +204,7 @@ demo:
 	$(Q)scripts/install-packages build guest demo
 	$(Q)scripts/fetch-kernel 6.12
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user module-6.12
-	$(Q)selftests/vm/run --kernel 6.12 --timeout 240 -- scripts/demo.sh
+	$(Q)selftests/vm/run --kernel 6.12 --timeout 480 -- scripts/demo.sh
 
 bench:
 	$(Q)scripts/install-packages build guest bench

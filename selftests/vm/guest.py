@@ -34,6 +34,7 @@ class Machine:
     icount: bool
     share: Path | None
     link: Path | None
+    append: list[str]
 
     def arguments(self, channels: dict[str, int]) -> list[str]:
         """Return QEMU's command line, given a socket for each channel."""
@@ -41,7 +42,7 @@ class Machine:
         words = ["qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot",
                  "-display", "none", "-m", self.memory, "-smp", str(self.cpus),
                  "-kernel", str(self.kernel), "-initrd", str(self.initramfs),
-                 "-append", " ".join(KERNEL_ARGUMENTS)]
+                 "-append", " ".join(KERNEL_ARGUMENTS + self.append)]
         if self.kernel.parent.name.endswith("-debug"):
             # The default board routes interrupts by an ACPI loop that takes this kernel a minute.
             words += ["-machine", "q35"]
