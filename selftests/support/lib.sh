@@ -90,6 +90,30 @@ as_packets()
 	"$@"
 }
 
+# on_host ordinary|trusting COMMAND...: for a case whose C programs are to make ordinary hosts,
+# as pair.h describes them, without or with trust_established.
+on_host()
+{
+	export SPLITSTACK_TEST_FIREWALL=$checkout/scripts/ordinary.nft
+	[ "$1" = ordinary ] || trusting
+	"${@:2}"
+}
+
+# trusting [COMMAND...]: turn trust_established on until the case ends.
+trusting()
+{
+	trust_established 1
+	is_trusting=1
+	"$@"
+}
+
+# passes PROGRAM [OPTION...]: a C test, below selftests/, as one case.
+passes()
+{
+	"$build/selftests/$1" "${@:2}" >"$tmp/output" 2>&1 || fail "$(<"$tmp/output")"
+	grep '^# Totals' "$tmp/output"
+}
+
 # Keep the rest of the case on one CPU. A busy host stalls a guest's CPUs one at a
 # time, and to a session on the other one that looks like a lossy network, from
 # which it backs off. On one CPU, a stall holds up both ends alike, and veth does
@@ -165,6 +189,19 @@ expect_carried()
 	fi
 }
 
+# expect_direct NAMESPACE: nine packets in ten took the direct path there, each way.
+expect_direct()
+{
+	local way packets direct
+
+	for way in tx rx; do
+		packets=$(counter "$1" ${way}_packets)
+		direct=$(counter "$1" ${way}_direct)
+		echo "${1%-*}: $way: $direct of $packets packets took the direct path"
+		((10 * direct > 9 * packets)) || fail "that is not over 90%"
+	done
+}
+
 # shortcut_bytes: print what has been read from shortcuts, at both ends.
 shortcut_bytes()
 {
@@ -224,11 +261,14 @@ case_cleanup()
 	trap - ERR
 	set +e
 	[ $status -eq 0 ] || case_explain
+	# A case may name a function that undoes what would outlive its jobs and namespaces.
+	${case_undo-}
 	# Disowned, the jobs die without a notice from the shell.
 	running=$(jobs -pr)
 	disown -a
 	xargs -r kill -KILL <<<"$running" 2>/dev/null
 	netns_destroy
+	[ -z "${is_trusting-}" ] || trust_established 0
 }
 
 # case_run FUNCTION ARGUMENT...: any command that fails ends the case.

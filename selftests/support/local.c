@@ -47,7 +47,7 @@ static void local_build_hub(struct local *l, enum topology layout)
 	ends[1] = l->hub;
 	if (layout != BY_OWN_BRIDGE)
 		local_create_namespace(&ends[1]);
-	l->net = (struct network) { LINK_VETH, { ends[0].ns[0], ends[1].ns[0] } };
+	l->net = (struct network) { .link = LINK_VETH, .ns = { ends[0].ns[0], ends[1].ns[0] } };
 	if (layout != BY_ROUTER)
 		network_run(&l->hub, 0, "ip link add br0 up type bridge mcast_snooping 0");
 	for (int end = 0; end < (layout == BY_OWN_BRIDGE ? 1 : 2); end++)

@@ -11,8 +11,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "knob.h"
 #include "pair.h"
+#include "tools/bench/host/listeners.h"
 
+#define FIREWALL_VARIABLE	"SPLITSTACK_TEST_FIREWALL"
 #define MIGRATE_ATTEMPTS	5000
 #define MIGRATE_PAUSE_US	1000
 
@@ -84,6 +87,57 @@ static void network_add_veth(const struct network *net)
 	network_run(net, 1, "ip link show veth1 >/dev/null");
 }
 
+bool network_is_ordinary(void)
+{
+	return getenv(FIREWALL_VARIABLE);
+}
+
+bool network_allows_shortcuts(void)
+{
+	const char *path = KNOB_PARAMETER("trust_established");
+	char value;
+	int fd;
+
+	if (!network_is_ordinary())
+		return true;
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || read(fd, &value, 1) != 1)
+		err(1, "%s", path);
+	close(fd);
+	return value == 'Y';
+}
+
+/* Conntrack may not adopt a connection in mid-stream, so one whose entry is lost stalls. */
+static void network_furnish(struct network *net, int end)
+{
+	const char *device = end ? "veth1" : "veth0";
+	char command[512];
+
+	snprintf(command, sizeof(command),
+		 "tc qdisc add dev %s root fq_codel\n"
+		 "nft --define ports=1-65535 --file \"$" FIREWALL_VARIABLE "\"\n"
+		 "echo 0 >/proc/sys/net/netfilter/nf_conntrack_tcp_loose", device);
+	network_run(net, end, command);
+	network_enter(net, end);
+	net->listeners[end][0] = listener_open_dhcp(device);
+	net->listeners[end][1] = listener_open_lldp(device);
+}
+
+/* A host that talks over loopback has a network card all the same. */
+static void network_add_spare_device(const struct network *net)
+{
+	network_run(net, 0,
+		    "ip -batch - <<EOF\n"
+		    "link add veth0 type veth peer name veth1\n"
+		    "link set veth0 addrgenmode none up\n"
+		    "EOF");
+}
+
+static int network_namespaces(const struct network *net)
+{
+	return net->link == LINK_VETH ? 2 : 1;
+}
+
 void network_create(struct network *net, enum link link)
 {
 	net->link = link;
@@ -93,13 +147,23 @@ void network_create(struct network *net, enum link link)
 		network_add_veth(net);
 	else
 		network_run(net, 0, "ip link set lo up");
+	if (!network_is_ordinary())
+		return;
+	if (link == LINK_LOOPBACK)
+		network_add_spare_device(net);
+	for (int end = 0; end < network_namespaces(net); end++)
+		network_furnish(net, end);
 }
 
 void network_destroy(struct network *net)
 {
-	close(net->ns[0]);
-	if (net->link == LINK_VETH)
-		close(net->ns[1]);
+	for (int end = 0; end < network_namespaces(net); end++) {
+		close(net->ns[end]);
+		if (network_is_ordinary()) {
+			close(net->listeners[end][0]);
+			close(net->listeners[end][1]);
+		}
+	}
 }
 
 int network_socket(const struct network *net, int end, int family, int type)

@@ -34,7 +34,16 @@ enum link {
 struct network {
 	enum link link;
 	int ns[2];
+	int listeners[2][2];	/* the packet sockets of an ordinary host, by end */
 };
+
+/*
+ * If $SPLITSTACK_TEST_FIREWALL names a ruleset, every network is of ordinary hosts: each
+ * namespace has those rules, and a device with fq_codel and two daemons' packet sockets.
+ */
+bool network_is_ordinary(void);
+/* No firewall forbids one, or trust_established is on. */
+bool network_allows_shortcuts(void);
 
 void network_create(struct network *net, enum link link);
 void network_destroy(struct network *net);

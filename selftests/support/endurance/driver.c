@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "report.h"
+#include "selftests/support/pair.h"
 
 /* Before a run is blamed, the kernel gets this many to do as badly. */
 #define KERNEL_RUNS	12
@@ -102,10 +103,15 @@ static bool failure_repeats(void)
 static void share_count(const struct outcome *outcome)
 {
 	const struct splitstack_stats *stats = &outcome->stats;
+	/* An ordinary host's veth has a queue and a tap, which rule a shortcut out. */
+	bool shortcut = plan.shortcut && network_allows_shortcuts() &&
+			!(plan.veth && network_is_ordinary());
 
-	shares[plan.shortcut].carried += plan.shortcut ? stats->tx_shortcut :
-							 stats->tx_bytes - stats->tx_shortcut;
-	shares[plan.shortcut].bytes += plan.bytes;
+	shares[shortcut].carried += shortcut ? stats->tx_shortcut :
+					       stats->tx_bytes - stats->tx_shortcut;
+	shares[shortcut].bytes += plan.bytes;
+	if (!shortcut && stats->tx_shortcut)
+		errx(1, "seed %llu took a forbidden shortcut", (unsigned long long)plan.seed);
 }
 
 static bool seed_passes(uint64_t seed)
@@ -199,6 +205,7 @@ int main(int argc, char **argv)
 	printf("%u of %u seeds failed; the kernel did not finish %u\n", failures, seeds,
 	       unfinished);
 	good = share_is_real(&shares[0], "as packets");
-	good &= share_is_real(&shares[1], "by shortcut");
+	if (network_allows_shortcuts())
+		good &= share_is_real(&shares[1], "by shortcut");
 	return failures || !good;
 }
