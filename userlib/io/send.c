@@ -35,21 +35,28 @@ static enum outcome send_to_ring(struct call *call, struct session *s, enum outc
 	return reserved;
 }
 
+/* Unlocks the session. A socket's own call costs less than write does. */
+static ssize_t send_to_module(struct call *call, struct session *s, int tag)
+{
+	bool migrated = session_is_migrated(s);
+
+	descriptor_leave(s, HALF_TX);
+	if (likely(migrated))
+		return call_real(call, tag);
+	descriptor_recalled(call->fd);
+	return CALL_DECLINED;
+}
+
 /* Unlocks the session. What its ring cannot take whole is for a real call. */
 static ssize_t send_served(struct call *call, struct session *s)
 {
 	size_t len = call->buffer.left;
 	struct span span;
-	bool migrated;
 
-	if (tcp_reserve_whole(&s->slot, len, &span))
-		return send_to_ring(call, s, RING_READY, &span) == RING_READY ? (ssize_t)len :
-										CALL_DECLINED;
-	migrated = session_is_migrated(s);
-	descriptor_leave(s, HALF_TX);
-	if (!migrated)
-		descriptor_recalled(call->fd);
-	return CALL_DECLINED;
+	if (!tcp_reserve_whole(&s->slot, len, &span))
+		return send_to_module(call, s, 0);
+	return send_to_ring(call, s, RING_READY, &span) == RING_READY ? (ssize_t)len :
+									CALL_DECLINED;
 }
 
 static struct session *send_grow(int fd, uint32_t size)
@@ -80,18 +87,6 @@ static ssize_t send_tcp(struct call *call, struct session *s)
 			return result;
 	}
 	return call_finish_in_kernel(call);
-}
-
-/* The module tries its short path, and gives the kernel whatever that does not take. */
-static ssize_t send_udp(struct call *call, struct session *s)
-{
-	bool migrated = session_is_migrated(s);
-
-	descriptor_leave(s, HALF_TX);
-	if (likely(migrated))
-		return call_real(call, MSG_SPLITSTACK);
-	descriptor_recalled(call->fd);
-	return CALL_DECLINED;
 }
 
 /* The usual case, done at once. It declines whatever takes more than that. */
@@ -149,11 +144,12 @@ ssize_t call_send(int fd, const struct msghdr *msg, int flags, bool is_message)
 	}
 	if (s->slot.serves)
 		return send_served(&call, s);
-	return s->is_tcp ? send_tcp(&call, s) : send_udp(&call, s);
+	/* For a datagram the module tries its short path, and gives the kernel the rest. */
+	return s->is_tcp ? send_tcp(&call, s) : send_to_module(&call, s, MSG_SPLITSTACK);
 }
 
-static NOINLINE ssize_t send_slowly(int fd, const void *buf, size_t len, int flags,
-				    const struct sockaddr *to, socklen_t to_len)
+static NOINLINE FLATTEN ssize_t send_slowly(int fd, const void *buf, size_t len, int flags,
+					    const struct sockaddr *to, socklen_t to_len)
 {
 	struct iovec iov = { .iov_base = (void *)buf, .iov_len = len };
 	struct msghdr msg = {
