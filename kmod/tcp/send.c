@@ -80,7 +80,10 @@ static int ss_tcp_take(struct ss_session *s, struct ss_slot *slot, struct iov_it
 	room = ss_tcp_send_limit(s->sk, ss_tcp_in_flight(slot), false) - ss_ring_used(&slot->tx);
 	if (room <= 0)
 		return -EAGAIN;
-	room = min_t(size_t, min(room, GSO_LEGACY_MAX_SIZE), from->count);
+	room = min_t(size_t, room, from->count);
+	/* In whole segments, or the remainders would add up to short packets of their own. */
+	if (room > GSO_LEGACY_MAX_SIZE)
+		room = rounddown(GSO_LEGACY_MAX_SIZE, tcp_sk(s->sk)->mss_cache);
 	if (!ss_tcp_reserve(s, slot, room))
 		return -EOPNOTSUPP;
 	if (!ss_ring_used(&slot->tx))
