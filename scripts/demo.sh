@@ -80,7 +80,7 @@ compare()
 		}' "$tmp/splitstack"
 }
 
-# table HOST TITLE
+# table HOST TITLE PROTOCOL...
 table()
 {
 	local namespace protocol
@@ -91,9 +91,9 @@ table()
 	done
 	printf '\n%s\n\n' "$2"
 	printf '%-14s %12s %12s %8s %9s\n' "" kernel splitstack ratio carried
-	for protocol in TCP UDP; do
-		compare $protocol sleeping
-		compare $protocol spinning
+	for protocol in "${@:3}"; do
+		compare "$protocol" sleeping
+		compare "$protocol" spinning
 	done
 	netns_destroy
 }
@@ -110,8 +110,8 @@ cat <<EOF
 Unmodified sockperf, $message_size-byte ping-pong across a veth pair, Linux $(uname -r).
 Median round trip, from $rounds runs each way, taken in turns.
 EOF
-table ordinary "An ordinary host: a stateful firewall, DHCP and LLDP sockets, and fq_codel."
-table bare "A host with none of those."
+table ordinary "An ordinary host: a stateful firewall, DHCP and LLDP sockets, and fq_codel." TCP UDP
+table bare "A host with none of those." TCP
 cat <<EOF
 
 ratio:   the kernel's time over splitstack's; above 1, splitstack is faster

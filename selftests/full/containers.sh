@@ -14,6 +14,7 @@ requests=1000
 published=8000
 gateway=10.88.0.1
 store_ip4=10.88.0.2
+user_ip4=10.88.0.3
 state=/run/podman-test
 
 # "ip netns exec" would hide the cgroups, and keep podman's mounts from its next run.
@@ -88,7 +89,7 @@ user_start()
 	outside) user=$client ;;
 	esac
 	if [ "$1" = container ]; then
-		container_start user --workdir /work -- sh -c "$command"
+		container_start user --ip $user_ip4 --workdir /work -- sh -c "$command"
 	else
 		spawn "$user" env --chdir "$tmp" "$splitstack" run -- sh -c "$command"
 	fi
@@ -143,7 +144,7 @@ reaches_the_store()
 # neighbour WAY: from a second container, across the bridge.
 neighbour()
 {
-	reaches_the_store container $store_ip4 6379 10.88.0.3 "$1"
+	reaches_the_store container $store_ip4 6379 $user_ip4 "$1"
 }
 
 # hairpin WAY: from a second container, by the host's published port.

@@ -163,17 +163,35 @@ FIXTURE_VARIANT(denial) {
 	const char *permission;
 };
 
-#define DENIAL(name)	FIXTURE_VARIANT_ADD(denial, name) { #name }
-
 /* SELinux checks these in its netfilter hook, */
-DENIAL(packet_send);
-DENIAL(netif_egress);
-DENIAL(node_sendto);
+FIXTURE_VARIANT_ADD(denial, packet_send) {
+	"packet_send",
+};
+
+FIXTURE_VARIANT_ADD(denial, netif_egress) {
+	"netif_egress",
+};
+
+FIXTURE_VARIANT_ADD(denial, node_sendto) {
+	"node_sendto",
+};
+
 /* and these as a packet reaches its socket. */
-DENIAL(packet_recv);
-DENIAL(peer_recv);
-DENIAL(netif_ingress);
-DENIAL(node_recvfrom);
+FIXTURE_VARIANT_ADD(denial, packet_recv) {
+	"packet_recv",
+};
+
+FIXTURE_VARIANT_ADD(denial, peer_recv) {
+	"peer_recv",
+};
+
+FIXTURE_VARIANT_ADD(denial, netif_ingress) {
+	"netif_ingress",
+};
+
+FIXTURE_VARIANT_ADD(denial, node_recvfrom) {
+	"node_recvfrom",
+};
 
 FIXTURE_SETUP(denial)
 {

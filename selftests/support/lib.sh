@@ -95,11 +95,14 @@ as_packets()
 on_host()
 {
 	export SPLITSTACK_TEST_FIREWALL=$checkout/scripts/ordinary.nft
-	[ "$1" = ordinary ] || trusting
-	"${@:2}"
+	if [ "$1" = trusting ]; then
+		"$@"
+	else
+		"${@:2}"
+	fi
 }
 
-# trusting [COMMAND...]: turn trust_established on until the case ends.
+# trusting COMMAND...: with trust_established on, until the case ends.
 trusting()
 {
 	trust_established 1
