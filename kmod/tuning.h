@@ -33,6 +33,8 @@
 /* A write of more buffers would take in the backlog while the queues are incomplete. */
 #define SS_IMPORT_BUFFERS	8U
 
+/* Up to this, a datagram's second copy costs less than a real call. It covers a jumbo frame. */
+#define SS_UDP_RING_ARRIVAL_MAX	(9 * SZ_1K)
 /* A ring may hold millions of datagrams, and a packet waits for no more than this many. */
 #define SS_UDP_BUDGET		256
 /* This many are released with the session locked once, when no packet is waiting. */

@@ -131,6 +131,7 @@ struct ss_proto {
 	bool (*has_room)(const struct sock *sk, const struct ss_slot *slot, bool to_wake);
 	/* A stream's, for SPLITSTACK_MIGRATE_SERVE. Neither waits: see socket/serve.c. */
 	int (*serve_send)(struct ss_session *s, struct msghdr *msg, bool by_reference);
+	/* For datagrams this follows a wait, and fails with SPLITSTACK_ERING to use the ring. */
 	int (*serve_receive)(struct ss_session *s, struct msghdr *msg, u32 len, int flags);
 	/* A wait to receive has ended. */
 	void (*woken)(struct ss_session *s);

@@ -193,6 +193,8 @@ static int ss_trap_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, 
 		err = ss_wait_to_receive(s, sock, flags) ?: -EOPNOTSUPP;
 	else
 		err = -EOPNOTSUPP;
+	if (err == -SPLITSTACK_ERING && !s->proto->is_stream)
+		err = s->proto->serve_receive(s, msg, len, flags);
 	if (err == -EOPNOTSUPP)
 		return ss_trap_receive_rest(s, sock, msg, len, flags, done);
 	return done ?: ss_trap_result(sock, flags, err);

@@ -96,6 +96,8 @@ static int ss_udp_next_len(struct ss_session *s, unsigned int cmd)
 			len = ss_udp_record_len(&slot->rx, head - unread, head);
 		else if (ss_udp_queue_is_empty(s->sk))
 			len = 0;
+		else
+			len = ss_udp_queued_len(s);
 	}
 	spin_unlock_bh(&s->lock);
 	return len < 0 ? -EAGAIN : len;
@@ -105,6 +107,37 @@ static void ss_udp_woken(struct ss_session *s)
 {
 	if (!ss_udp_queue_is_empty(s->sk) || ss_sock_has_error(s->sk))
 		ss_udp_fill(s);
+}
+
+/* With nothing unread in the ring, makes the caller one that arrivals stay behind. */
+static bool ss_udp_enter_queue(struct ss_session *s)
+{
+	bool next;
+
+	spin_lock_bh(&s->lock);
+	next = s->state == SS_MIGRATED && !ss_slot_unread(ss_session_slot(s));
+	if (next)
+		atomic_inc(&s->callers);
+	spin_unlock_bh(&s->lock);
+	return next;
+}
+
+/* A wait has ended. If the next datagram has stayed in the queue, UDP reads it with no recall. */
+static int ss_udp_serve_receive(struct ss_session *s, struct msghdr *msg, u32 len, int flags)
+{
+	struct socket *sock = s->sk->sk_socket;
+	int ret;
+
+	if (ss_udp_queue_is_empty(s->sk) || (flags & MSG_ERRQUEUE) || !ss_udp_enter_queue(s))
+		return -SPLITSTACK_ERING;
+	ret = ss_native_ops(sock)->recvmsg(sock, msg, len, (flags & ~SS_MSG_FLAGS) | MSG_DONTWAIT);
+	ss_session_leave(s);
+	if (ret >= 0 && !(flags & MSG_PEEK)) {
+		ss_session_count_rx(s, ret);
+		this_cpu_inc(s->net->stats->rx_packets);
+	}
+	ss_udp_fill(s);
+	return ret == -EAGAIN ? -SPLITSTACK_ERING : ret;
 }
 
 static int ss_udp_recvmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len,
@@ -176,6 +209,7 @@ const struct ss_proto ss_udp_proto = {
 	.set_traps = ss_udp_set_traps,
 	.follows_option = ss_udp_follows_option,
 	.queue_length = ss_udp_next_len,
+	.serve_receive = ss_udp_serve_receive,
 	.woken = ss_udp_woken,
 	.recvmsg = ss_udp_recvmsg,
 	.defer_error = ss_udp_defer_error,

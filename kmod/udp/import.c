@@ -68,11 +68,10 @@ static void ss_udp_add_headers(struct sock *sk, struct sk_buff *skb,
 	__skb_pull(skb, skb_transport_offset(skb) + sizeof(*udp));
 }
 
-/* Charges the socket as arrival would have, out of the session's charge while that lasts. */
-static bool ss_udp_charge_buffer(struct ss_session *s, struct sk_buff *skb)
+/* Readies a buffer for the queue, and charges as arrival would: @paid by the session's charge. */
+bool ss_udp_charge_buffer(struct ss_session *s, struct sk_buff *skb, u32 paid)
 {
 	struct udp_dev_scratch *scratch = udp_skb_scratch(skb);
-	u32 paid = min(skb->truesize, s->charged);
 	struct sock *sk = s->sk;
 	int lacking;
 	bool charged;
@@ -144,7 +143,7 @@ static void ss_udp_rebuild_some(struct ss_session *s, struct ss_ring *ring,
 		skb->hash = s->migrations;	/* for ss_udp_head_is_recalled() */
 		ring->tail += ss_udp_record_size(len);
 		ss_udp(s)->cost -= min(ss_udp(s)->cost, ss_udp_cost(1, len));
-		if (ss_udp_charge_buffer(s, skb))
+		if (ss_udp_charge_buffer(s, skb, min(skb->truesize, s->charged)))
 			__skb_queue_tail(rebuilt, skb);
 		else
 			ss_udp_drop_rebuilt(s->sk, skb);

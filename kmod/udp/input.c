@@ -208,13 +208,21 @@ static __always_inline void ss_udp_deliver(struct ss_session *s, struct ss_slot 
 	__this_cpu_inc(s->net->stats->rx_packets);
 }
 
-/* May a datagram of @len bytes go from the device into the ring? The session is locked. */
+/* The ring must not get ahead of a call that reads the queue. */
+static __always_inline bool ss_udp_is_for_ring(const struct ss_session *s, u32 len)
+{
+	return !ss_udp_passes_ring(s, len) && !atomic_read(&s->callers);
+}
+
+/* May a datagram of @len bytes go from the device to the session? The session is locked. */
 static __always_inline bool ss_udp_can_take(struct ss_session *s, u32 len)
 {
 	struct ss_slot *slot = ss_session_slot(s);
 
 	if (s->state != SS_MIGRATED || ss_udp_obstacle(s->sk) || !ss_udp_queue_is_empty(s->sk))
 		return false;
+	if (unlikely(!ss_udp_is_for_ring(s, len)))
+		return ss_udp_passes_ring(s, len);
 	/* Records are released only when their room or their charge is wanted. */
 	return (ss_udp_fits(slot, len) && ss_udp(s)->cost + ss_udp_cost(1, len) <= s->charged) ||
 	       (ss_udp_release_read(s, slot, SS_UDP_BUDGET) && ss_udp_has_room(s, slot, len));
@@ -240,9 +248,29 @@ static __always_inline void ss_udp_note_arrival(struct sock *sk, struct sk_buff 
 	}
 }
 
+/* Puts a checked datagram in the socket's queue, which was empty, as UDP would have. */
+static noinline void ss_udp_enqueue(struct ss_session *s, struct sk_buff *skb)
+{
+	struct ss_slot *slot = ss_session_slot(s);
+	struct sock *sk = s->sk;
+
+	skb_dst_drop(skb);
+	nf_reset_ct(skb);
+	skb->ip_summed = CHECKSUM_UNNECESSARY;
+	SOCK_SKB_CB(skb)->dropcount = sk_drops_read(sk);
+	if (!ss_udp_charge_buffer(s, skb, 0)) {
+		ss_udp_drop(sk, skb, SPLITSTACK_REASON_MEMORY);
+		return;
+	}
+	/* First, so that a program that poll wakes looks past its ring. */
+	WRITE_ONCE(slot->control->rx.flags, slot->rx_flags | SPLITSTACK_RX_ASK);
+	skb_queue_tail(&sk->sk_receive_queue, skb_get(skb));
+}
+
 /* Takes it; @skb starts at its header. False if the socket's policy drops it. */
 static __always_inline bool ss_udp_arrive(struct ss_session *s, struct sk_buff *skb)
 {
+	bool to_queue = ss_udp_passes_ring(s, skb->len - sizeof(struct udphdr));
 	struct sock *sk = s->sk;
 
 	/* Cgroup programs and security modules. A filter that is just being attached may trim. */
@@ -256,7 +284,10 @@ static __always_inline bool ss_udp_arrive(struct ss_session *s, struct sk_buff *
 	ss_udp_note_arrival(sk, skb);
 	WRITE_ONCE(s->active_at, jiffies);
 	__skb_pull(skb, sizeof(struct udphdr));
-	ss_udp_deliver(s, ss_session_slot(s), skb, sk_drops_read(sk));
+	if (to_queue)
+		ss_udp_enqueue(s, skb);
+	else
+		ss_udp_deliver(s, ss_session_slot(s), skb, sk_drops_read(sk));
 	return true;
 }
 
@@ -330,6 +361,7 @@ static __always_inline unsigned int ss_udp_take_packet(struct ss_arrival *a)
 	if (likely(ss_udp_can_take(s, skb->len - offset - sizeof(*udp))) &&
 	    (!a->by_port || skb_dst(skb) ||
 	     ss_udp_route_input(skb, udp->source, &ss_udp(s)->routed))) {
+		memset(skb->cb, 0, sizeof(skb->cb));	/* a real call reads IP's notes there */
 		ss_ingress_admit(a);
 		verdict = ss_udp_arrive(s, skb) ? NF_STOLEN : NF_DROP;
 	}
@@ -414,6 +446,17 @@ static struct sk_buff *ss_udp_queue_head(struct sock *sk)
 	return skb_peek(queue);
 }
 
+/* The length of a sound datagram that waits for a real call, or -1. The session is locked. */
+int ss_udp_queued_len(struct ss_session *s)
+{
+	struct sk_buff *skb;
+
+	guard(spinlock)(&udp_sk(s->sk)->reader_queue.lock);
+	skb = ss_udp_queue_head(s->sk);
+	return skb && !ss_udp_is_for_ring(s, skb->len) && !udp_lib_checksum_complete(skb) ?
+	       skb->len : -1;
+}
+
 /* The same lock is held. Settles what the kernel's reads left owing too, and keeps a page. */
 static void ss_udp_uncharge(struct sock *sk, const struct sk_buff *skb)
 {
@@ -468,18 +511,22 @@ static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_
 	u32 flags = sk_can_busy_loop(s->sk) ? SPLITSTACK_RX_ASK : 0;
 	u32 budget = SS_UDP_BUDGET;
 	struct sk_buff *skb;
-	bool left, cramped, stamped;
+	bool left, blocked = false, cramped, stamped;
 
 	spin_lock(&queue->lock);
-	while ((skb = ss_udp_queue_head(s->sk)) && budget &&
-	       !ss_udp_owes_hardware_stamp(s->sk, skb) && ss_udp_has_room(s, slot, skb->len)) {
-		budget--;
+	for (; (skb = ss_udp_queue_head(s->sk)) && budget; budget--) {
+		if (!ss_udp_is_for_ring(s, skb->len))
+			break;
+		blocked = ss_udp_owes_hardware_stamp(s->sk, skb) ||
+			  !ss_udp_has_room(s, slot, skb->len);
+		if (blocked)
+			break;
 		ss_udp_move(s, slot, skb);
 	}
 	left = skb;
 	*more = left && !budget;
-	cramped = left && !ss_udp_fits(slot, skb->len);
-	stamped = left && ss_udp_owes_hardware_stamp(s->sk, skb);
+	cramped = blocked && !ss_udp_fits(slot, skb->len);
+	stamped = blocked && ss_udp_owes_hardware_stamp(s->sk, skb);
 	spin_unlock(&queue->lock);
 
 	if (cramped && slot->rx.size < READ_ONCE(s->sk->sk_rcvbuf) / 2)
@@ -487,7 +534,7 @@ static enum splitstack_reason ss_udp_move_queue(struct ss_session *s, struct ss_
 	/* A program that sees no ASK then sees all that was moved. */
 	smp_store_release(&slot->control->rx.flags,
 			  flags | slot->rx_flags | (left ? SPLITSTACK_RX_ASK : 0));
-	if (!left || !budget || ss_ring_used(&slot->rx))
+	if (!blocked || ss_ring_used(&slot->rx))
 		return SPLITSTACK_REASON_NONE;
 	if (stamped)
 		return SPLITSTACK_REASON_OPTION;

@@ -146,6 +146,16 @@ static inline bool ss_udp_knows_controls(const struct ss_session *s, u32 control
 			     SPLITSTACK_CMSG_IPV6_HOPLIMIT | SPLITSTACK_CMSG_IPV6_TCLASS));
 }
 
+/*
+ * Is a datagram of @len bytes to stay in the queue, for a real call to read with one copy?
+ * Not in a capture, whose ring is its buffer, or for an older library.
+ */
+static inline bool ss_udp_passes_ring(const struct ss_session *s, u32 len)
+{
+	return unlikely(len > SS_UDP_RING_ARRIVAL_MAX) && !ss_session_captures(s) &&
+	       (READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_HEADERS);
+}
+
 static inline void ss_udp_count(struct sock *sk, bool ipv4, int item, u32 count)
 {
 	SNMP_ADD_STATS(__UDPX_MIB(sk, ipv4), item, count);
@@ -167,9 +177,10 @@ static inline int ss_udp_count_kernel(atomic64_t *bytes, int ret)
 	return ret;
 }
 
-/* import.c; the socket is locked, but for ss_udp_import_more(). */
-void ss_udp_import(struct ss_session *s);
+/* import.c; the socket is locked, but for the first two. */
+bool ss_udp_charge_buffer(struct ss_session *s, struct sk_buff *skb, u32 paid);
 void ss_udp_import_more(struct ss_session *s);
+void ss_udp_import(struct ss_session *s);
 void ss_udp_forget_rest(struct ss_session *s);
 
 /* input.c */
@@ -177,6 +188,7 @@ void ss_udp_reclaim(struct ss_session *s);
 void ss_udp_expire(struct ss_session *s);
 unsigned int ss_udp_ingress_ipv4(struct ss_session *s, struct sk_buff *skb, bool by_port);
 unsigned int ss_udp_ingress_ipv6(struct ss_session *s, struct sk_buff *skb);
+int ss_udp_queued_len(struct ss_session *s);
 void ss_udp_take_rest(struct ss_session *s);
 void ss_udp_fill(struct ss_session *s);
 void ss_udp_drain(struct ss_session *s);

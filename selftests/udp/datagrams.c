@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Datagrams keep their order, boundaries and senders across recalls and a full ring. */
 #include <arpa/inet.h>
+#include <linux/sockios.h>
+#include <netinet/udp.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -11,6 +13,9 @@
 
 #define MIGRATIONS	500
 #define LENGTH_MAX	4000
+/* One that stays in the queue, and the segments in which it crosses the link. */
+#define LENGTH_LONG	20000
+#define SEGMENT		1000
 #define BACKLOG_MAX	32
 /* Several times what a session's first ring holds. */
 #define FLOOD		250
@@ -197,6 +202,66 @@ TEST_F_TIMEOUT(datagrams, recall_puts_the_ring_before_the_overflow, 120)
 	overflow(_metadata, self);
 	ASSERT_EQ(0, splitstack_return(self->receiver));
 	receive_all(_metadata, self);
+}
+
+static void send_long(struct __test_metadata *_metadata, struct _test_data_datagrams *self)
+{
+	int fd = self->sender[0];
+
+	ASSERT_EQ(0, setsockopt(fd, SOL_UDP, UDP_SEGMENT, &(int){ SEGMENT }, sizeof(int)));
+	ASSERT_EQ(LENGTH_LONG, sendto(fd, checked_bytes(0), LENGTH_LONG, 0,
+				      self->connected ? NULL : &self->to.any,
+				      self->connected ? 0 : self->address_len));
+	ASSERT_EQ(0, setsockopt(fd, SOL_UDP, UDP_SEGMENT, &(int){ 0 }, sizeof(int)));
+}
+
+static void receive_long(struct __test_metadata *_metadata, struct _test_data_datagrams *self)
+{
+	static char data[LENGTH_LONG + 1];
+
+	ASSERT_EQ(POLLIN, observe_events(self->receiver, POLLIN, OBSERVE_PATIENCE_MS));
+	ASSERT_EQ(LENGTH_LONG, observe_queue(self->receiver, SIOCINQ));
+	for (int flags = MSG_PEEK; flags >= 0; flags -= MSG_PEEK) {
+		socklen_t from_len = sizeof(union address);
+		union address from;
+
+		ASSERT_EQ(LENGTH_LONG, recvfrom(self->receiver, data, sizeof(data), flags,
+						&from.any, &from_len));
+		ASSERT_TRUE(checked_match(data, LENGTH_LONG, 0));
+		ASSERT_EQ(0, memcmp(&from, &self->from[0], self->address_len));
+	}
+}
+
+TEST_F_TIMEOUT(datagrams, long_ones_keep_their_place, 120)
+{
+	struct splitstack_info info;
+	uint64_t bytes = 0;
+
+	ASSERT_EQ(0, setsockopt(self->receiver, SOL_UDP, UDP_GRO, &(int){ 1 }, sizeof(int)));
+	for (int round = 0; round < 100; round++) {
+		uint32_t kinds = checked_random(&self->random, 1 << 6) | 1 << round % 6;
+		bool recalls = round >= 80;
+
+		for (int i = 0; i < 6; i++) {
+			bytes += kinds >> i & 1 ? LENGTH_LONG : datagram_length(self->sent);
+			if (kinds >> i & 1)
+				send_long(_metadata, self);
+			else
+				send_next(_metadata, self, false);
+		}
+		ASSERT_EQ(0, recalls ? splitstack_return(self->receiver) : 0);
+		ASSERT_TRUE(!recalls || round % 2 || socket_migrate(self->receiver));
+		for (int i = 0; i < 6; i++) {
+			if (kinds >> i & 1)
+				receive_long(_metadata, self);
+			else
+				receive_next(_metadata, self, false);
+		}
+		receive_all(_metadata, self);
+		info = socket_info(self->receiver);
+		ASSERT_TRUE(recalls ? socket_migrate(self->receiver) :
+				      !info.recalls && info.rx_bytes == bytes);
+	}
 }
 
 TEST_HARNESS_MAIN
