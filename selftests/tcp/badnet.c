@@ -15,6 +15,8 @@
 #define FLOWS		4	/* CUBIC and BBR, over IPv4 and IPv6 */
 #define SECONDS		280
 #define ROUNDS		12
+/* After one event the path is clean, and the sessions need this long to show that they return. */
+#define ROUNDS_AFTER_EVENT 100
 #define SHORT_TURN_MAX	1000
 #define LONG_TURN_MAX	(48 << 10)
 #define DUPLEX_PER_ROUND (4 << 10)
@@ -287,9 +289,9 @@ static int rounds_wanted(void)
 }
 
 /* Each flow has some more rounds, is carried, and then feels the path. */
-static void converse_enough(struct path *path, bool (*felt)(const struct tcp_info *info))
+static void converse_enough(struct path *path, int rounds,
+			    bool (*felt)(const struct tcp_info *info))
 {
-	int rounds = rounds_wanted();
 	uint64_t start = flow_clock_ns();
 
 	for (int i = 0; i < FLOWS; i++)
@@ -347,7 +349,7 @@ TEST_F_TIMEOUT(path, is_exact, SECONDS)
 		converse_during(path, &path->router, variant->router_event);
 	if (variant->end_event)
 		converse_during(path, &path->net, variant->end_event);
-	converse_enough(path, variant->felt);
+	converse_enough(path, variant->netem ? rounds_wanted() : ROUNDS_AFTER_EVENT, variant->felt);
 	TH_LOG("the library carried %u%%", carried_percent(path));
 	EXPECT_GE(carried_percent(path), variant->carried_percent);
 	converse_duplex(path);
