@@ -187,13 +187,14 @@ static bool ss_tcp_import_channel(struct ss_session *s, struct ss_channel *chann
 	return unread;
 }
 
-/* TCP's rule for announcing it. The buffer may exceed the ring, or a doorbell have come late. */
-static bool ss_tcp_window_doubles(const struct sock *sk)
+/* The buffer may exceed the ring, or a doorbell have come late. */
+static bool ss_tcp_owes_window(const struct sock *sk)
 {
 	int room = min_t(int, tcp_space(sk), tcp_sk(sk)->rcv_ssthresh);
+	u32 full = ss_tcp_buffer_window(sk);
 
-	return room / 2 >= (int)tcp_receive_window(tcp_sk(sk)) &&
-	       room >= min_t(int, inet_csk(sk)->icsk_ack.rcv_mss, ss_tcp_buffer_window(sk) / 2);
+	return room >= min_t(int, inet_csk(sk)->icsk_ack.rcv_mss, full / 2) &&
+	       ss_tcp_window_has_opened(sk, room, full);
 }
 
 /* False if the stream has a gap, which only a misbehaving program can cause. */
@@ -211,7 +212,7 @@ static bool ss_tcp_import_rings(struct ss_session *s, struct ss_slot *slot)
 	ss_tcp_import_unread(sk, &slot->rx);
 	ss_tcp_keep_window(sk, tp->rcv_nxt);
 	ss_tcp_read_clock(tp);	/* or the peer would refuse an older timestamp than our last */
-	if (sk->sk_state == TCP_ESTABLISHED && (ss_tcp_owes_ack(tp) || ss_tcp_window_doubles(sk)))
+	if (sk->sk_state == TCP_ESTABLISHED && (ss_tcp_owes_ack(tp) || ss_tcp_owes_window(sk)))
 		ss_send_ack(sk, tp->rcv_nxt);
 	return !ss_ring_used(&slot->tx) || sk->sk_state == TCP_CLOSE ||
 	       ss_tcp_import_unacked(s, slot);

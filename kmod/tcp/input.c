@@ -227,8 +227,10 @@ static __always_inline bool ss_tcp_take_data(struct ss_session *s, struct sk_buf
 	} else {
 		ss_tcp_set_debt(s, slot, SS_DEBT_SEVERAL);
 	}
-	if (size > icsk->icsk_ack.rcv_mss)
+	if (unlikely(size > icsk->icsk_ack.rcv_mss) && icsk->icsk_ack.rcv_mss < tp->advmss) {
 		icsk->icsk_ack.rcv_mss = min_t(u32, size, tp->advmss);
+		ss_tcp_publish_settings(s);
+	}
 	if (seg->to_queue) {
 		ss_tcp_enqueue(s, skb, seg);
 		ss_tcp_publish_flags(s, slot);

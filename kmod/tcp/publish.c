@@ -29,7 +29,6 @@ void ss_tcp_publish_settings(struct ss_session *s)
 				      (tp->nonagle & TCP_NAGLE_CORK ? SPLITSTACK_TX_CORK : 0) |
 				      slot->tx_flags);
 	WRITE_ONCE(control->rx.window, ss_tcp_full_window(s->sk, slot));
-	/* A sender waits for no more than half a window: RFC 9293, section 3.8.6.2.1. */
-	WRITE_ONCE(control->rx.mss, min_t(u32, tp->advmss, ss_tcp_full_window(s->sk, slot) / 2));
+	WRITE_ONCE(control->rx.mss, ss_tcp_awaited_window(s->sk, ss_tcp_full_window(s->sk, slot)));
 	ss_tcp_publish_flags(s, slot);
 }

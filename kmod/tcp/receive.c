@@ -58,7 +58,7 @@ static int ss_tcp_read_queue(struct sock *sk, struct iov_iter *to, u32 len, int 
 static bool ss_tcp_note_read(struct ss_session *s, struct ss_slot *slot, u32 queued)
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
-	u32 room;
+	u32 full;
 
 	ss_session_count_rx(s, queued);
 	if (ss_ring_used(&slot->rx))
@@ -69,8 +69,8 @@ static bool ss_tcp_note_read(struct ss_session *s, struct ss_slot *slot, u32 que
 		if (!ss_ring_used(&slot->rx) && ss_tcp_owes_ack(tp) && !ss_tcp_ack_can_wait(s))
 			return true;
 	}
-	room = ss_tcp_receive_room(s->sk, slot, ss_tcp_full_window(s->sk, slot));
-	return room && room / 2 >= tcp_receive_window(tp);
+	full = ss_tcp_full_window(s->sk, slot);
+	return ss_tcp_window_has_opened(s->sk, ss_tcp_receive_room(s->sk, slot, full), full);
 }
 
 /* The socket is locked. Sets *tell as ss_tcp_note_read() says. */

@@ -167,6 +167,24 @@ static __always_inline u32 ss_tcp_receive_room(const struct sock *sk, const stru
 	return room >= min_t(s32, full / 2, tcp_sk(sk)->advmss) ? room : 0;
 }
 
+/*
+ * The most window that the peer may wait for: a segment, or half the largest window that it has
+ * seen (RFC 9293, section 3.8.6.2.1). Its segments show if that was more than today's @full one.
+ */
+static inline u32 ss_tcp_awaited_window(const struct sock *sk, u32 full)
+{
+	return max(min_t(u32, tcp_sk(sk)->advmss, full / 2),
+		   min_t(u32, inet_csk(sk)->icsk_ack.rcv_mss, full));
+}
+
+/* Is @room worth announcing? The library has the same rule. */
+static inline bool ss_tcp_window_has_opened(const struct sock *sk, u32 room, u32 full)
+{
+	u32 offered = tcp_receive_window(tcp_sk(sk)), awaited = ss_tcp_awaited_window(sk, full);
+
+	return (offered < awaited && room >= awaited) || (room && room / 2 >= offered);
+}
+
 /* BBR and DCTCP learn from each packet, which only the kernel can tell them of. */
 static inline bool ss_tcp_algorithm_needs_samples(const struct sock *sk)
 {

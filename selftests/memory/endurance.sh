@@ -16,5 +16,6 @@
 #   packets that took too much room 775
 #   a queue that was not compacted  48
 #   a charge that was kept too long 76
-run_cases "seeds 1-20 24 48 53 56 57 60 76 274 775" "on_host trusting seeds 1-20" \
+#   a window that was not announced 571
+run_cases "seeds 1-20 24 48 53 56 57 60 76 274 571 775" "on_host trusting seeds 1-20" \
 	--long "on_host ordinary seeds 1-20"

@@ -2,8 +2,8 @@
 /* Real calls and long messages on a session that has no rings, or small ones. None recalls it. */
 #include <err.h>
 #include <fcntl.h>
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/epoll.h>
@@ -170,6 +170,43 @@ TEST_F(served, has_small_rings_at_most)
 {
 	EXPECT_GE(RINGS_MAX, self->before[0].tx_size + self->before[0].rx_size);
 	EXPECT_EQ(1, self->before[0].migrations);
+}
+
+static bool can_send_a_segment(int fd)
+{
+	struct tcp_info info;
+
+	if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) }))
+		err(1, "TCP_INFO");
+	return info.tcpi_snd_wnd >= info.tcpi_snd_mss;
+}
+
+/*
+ * A sender that has seen a large window waits for room for a whole segment. In a buffer of
+ * under two segments, a window can be less than that and yet not double when all is read.
+ */
+TEST_F(served, announces_room_for_a_segment)
+{
+	struct local *l = &self->l;
+	socklen_t len = sizeof(int);
+	int mss, rounds = 0;
+
+	ASSERT_EQ(0, getsockopt(l->fd[0], IPPROTO_TCP, TCP_MAXSEG, &mss, &len));
+	ASSERT_EQ(0, setsockopt(l->fd[1], SOL_SOCKET, SO_RCVBUF, &(int){ mss * 8 / 5 }, len));
+	for (int used = 0; used < 1 << 18; used += mss) {
+		local_say(l, 0, mss);
+		local_hear(l, 1, mss);
+	}
+	ASSERT_TRUE(reaches(l, variant->has_rings));
+	for (int size = mss / 20; size < mss; size += mss / 20) {
+		ASSERT_EQ(0, setsockopt(l->fd[1], IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, len));
+		local_say(l, 0, size);
+		ASSERT_TRUE(EVENTUALLY(!observe_queue(l->fd[0], SIOCOUTQ)));
+		local_hear(l, 1, size);
+		rounds += socket_info(l->fd[1]).migrated;
+		ASSERT_TRUE(EVENTUALLY(can_send_a_segment(l->fd[0]))) TH_LOG("%d bytes", size);
+	}
+	EXPECT_LT(0, rounds);
 }
 
 TEST_F(served, carries_every_size)
