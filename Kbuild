@@ -24,6 +24,7 @@ ccflags-y := -I$(src) -I$(src)/kmod $(SPLITSTACK_FEATURES:%=-DSS_WITH_%) \
 	$(call probe,HAVE_LOOKUP_HASHINFO,struct inet_hashinfo *hashinfo,net/inet6_hashtables.h) \
 	$(call probe,HAVE_LRU_ADD_OBJ,list_lru_add_obj,linux/list_lru.h) \
 	$(call probe,HAVE_LRU_WALK_LOCK,spinlock_t *lock,linux/list_lru.h) \
+	$(call probe,HAVE_NFT_BASE_SEQ,base_seq,net/netns/nftables.h) \
 	$(call probe,HAVE_OUTREQUESTS,IPSTATS_MIB_OUTREQUESTS,uapi/linux/snmp.h) \
 	$(call probe,HAVE_PROTO_ACCEPT_ARG,struct proto_accept_arg,net/sock.h) \
 	$(call probe,HAVE_RCV_MWND_SEQ,tcp_update_max_rcv_wnd_seq,net/tcp.h) \

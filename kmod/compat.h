@@ -213,6 +213,18 @@ static inline void hrtimer_setup(struct hrtimer *timer,
 #define WQ_PERCPU	0
 #endif
 
+/* Changes with each commit to nftables; on some kernels, the next one changes it back. */
+static inline u32 ss_nft_generation(const struct net *net)
+{
+#if !IS_ENABLED(CONFIG_NF_TABLES)
+	return 0;
+#elif defined(HAVE_NFT_BASE_SEQ)
+	return READ_ONCE(net->nft.base_seq) << 1 | READ_ONCE(net->nft.gencursor);
+#else
+	return READ_ONCE(net->nft.gencursor);
+#endif
+}
+
 static inline bool ss_dev_has_egress_hook(const struct net_device *dev)
 {
 #if defined(HAVE_TCX) && defined(CONFIG_NET_XGRESS)

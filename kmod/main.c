@@ -14,6 +14,7 @@ struct ss_part *const ss_parts[] = {
 	SS_PART(ss_net_init, ss_net_exit),
 	SS_PART(ss_shrinker_init, ss_shrinker_exit),
 	SS_PART(ss_ingress_init, ss_ingress_exit),
+	&ss_trust_part,
 	SS_PART(ss_trap_init, NULL),
 	&ss_untrapped_part,
 #ifdef SS_WITH_event

@@ -47,6 +47,9 @@
 /* How long a socket that was closed without its traps may keep the module loaded. */
 #define SS_UNTRAPPED_REAP_INTERVAL	HZ
 
+/* How long a verdict of the firewall is trusted: the most that a silent change can be late. */
+#define SS_TRUST_LEASE		(HZ / 10)
+
 /* How soon a session that has been refused a shortcut is invited to ask again. */
 #define SS_PAIRING_RETRY	HZ
 /* A temporary refusal is retried on the next packet instead, at most this often. */

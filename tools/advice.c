@@ -49,13 +49,13 @@ const char *advice_for_detour(uint32_t detour)
 	case SPLITSTACK_DETOUR_SETTING:
 		return "leave out --no-direct and SPLITSTACK_DIRECT=0";
 	case SPLITSTACK_DETOUR_NETFILTER:
-		return "see nft list ruleset; a namespace without rules has the direct path";
+		return "see nft list ruleset, and trust_established in the manual's firewall page";
 	case SPLITSTACK_DETOUR_CGROUP:
 		return "see bpftool cgroup tree; systemd adds them for IPAddressDeny";
 	case SPLITSTACK_DETOUR_IPSEC:
 		return "see ip xfrm policy; a network namespace without any has the direct path";
 	case SPLITSTACK_DETOUR_READER:
-		return "see ss -ap --packet --raw, and stop the capture";
+		return "see ss -ap --packet --raw; a socket for all protocols is no obstacle";
 	case SPLITSTACK_DETOUR_SOCKET:
 		return "connect the UDP socket to its peer";
 	default:

@@ -10,7 +10,7 @@ SPLITSTACK_DETOUR(SETTING, "setting", "the program's settings turn the direct pa
 SPLITSTACK_DETOUR(NETFILTER, "netfilter", "firewall rules or connection tracking are loaded")
 SPLITSTACK_DETOUR(CGROUP, "cgroup", "a cgroup program sees its packets")
 SPLITSTACK_DETOUR(IPSEC, "ipsec", "an IPsec policy is loaded")
-SPLITSTACK_DETOUR(READER, "reader", "a packet socket or raw socket is open, as for tcpdump")
+SPLITSTACK_DETOUR(READER, "reader", "a packet socket for IP, or a raw socket, is owed its packets")
 SPLITSTACK_DETOUR(ROUTE, "route", "the route is new, or has a tunnel or a VRF")
 SPLITSTACK_DETOUR(NEIGHBOUR, "neighbour", "the next hop's address is being looked up")
 SPLITSTACK_DETOUR(DEVICE, "device",

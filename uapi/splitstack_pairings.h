@@ -14,7 +14,7 @@ SPLITSTACK_PAIRING(PATH, "path", "the path is not loopback, veth, one bridge or 
 SPLITSTACK_PAIRING(CHANGE, "change", "a route, a rule or a device changed, or probes were lost")
 SPLITSTACK_PAIRING(NETFILTER, "netfilter", "firewall rules or connection tracking are loaded")
 SPLITSTACK_PAIRING(DEVICE, "device", "a device has a qdisc, a tc filter, XDP or a firewall hook")
-SPLITSTACK_PAIRING(READER, "reader", "a packet socket or raw socket is open, as for tcpdump")
+SPLITSTACK_PAIRING(READER, "reader", "a packet socket or raw socket could receive its packets")
 SPLITSTACK_PAIRING(CGROUP, "cgroup", "a cgroup program sees the packets")
 SPLITSTACK_PAIRING(IPSEC, "ipsec", "an IPsec policy is loaded")
 SPLITSTACK_PAIRING(LIMIT, "limit", "too many paths, too little memory, or a TX ring over 8 MiB")

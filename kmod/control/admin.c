@@ -201,26 +201,27 @@ static void ss_admin_switch(bool enabled)
 }
 
 /* What in a namespace keeps sessions off the direct path. */
-static void ss_admin_survey(const struct net *net, u32 *tx, u32 *rx)
+static void ss_admin_survey(struct net *net, u32 *tx, u32 *rx)
 {
-	const struct nf_hook_entries *security;
+	struct net_device *dev;
 	int ipv4;
 
 	*tx = cgroup_bpf_enabled(CGROUP_INET_EGRESS) ? BIT(SPLITSTACK_DETOUR_CGROUP) : 0;
-	*rx = ss_direct_has_packet_socket(net) ? BIT(SPLITSTACK_DETOUR_READER) : 0;
+	*rx = 0;
 	if (ss_direct_has_ipsec(net, NULL, XFRM_POLICY_OUT))
 		*tx |= BIT(SPLITSTACK_DETOUR_IPSEC);
 	if (ss_direct_has_ipsec(net, NULL, XFRM_POLICY_IN))
 		*rx |= BIT(SPLITSTACK_DETOUR_IPSEC);
 	rcu_read_lock();
 	for (ipv4 = 0; ipv4 <= 1; ipv4++) {
-		if (ss_direct_filters_output(net, ipv4, &security))
-			*tx |= BIT(SPLITSTACK_DETOUR_NETFILTER);
-		if (ss_direct_filters_input(net, ipv4))
+		if (ss_rules_see_input(net, ipv4) && !READ_ONCE(ss_trust_enabled))
 			*rx |= BIT(SPLITSTACK_DETOUR_NETFILTER);
-		if (ss_direct_has_raw_reader(net, ipv4, IPPROTO_TCP) ||
-		    ss_direct_has_raw_reader(net, ipv4, IPPROTO_UDP))
+		if (ss_reader_is_raw(net, ipv4, IPPROTO_TCP) ||
+		    ss_reader_is_raw(net, ipv4, IPPROTO_UDP))
 			*rx |= BIT(SPLITSTACK_DETOUR_READER);
+		for_each_netdev_rcu(net, dev)
+			if (ss_reader_follows_hooks(dev, ipv4))
+				*rx |= BIT(SPLITSTACK_DETOUR_READER);
 	}
 	rcu_read_unlock();
 }

@@ -5,6 +5,7 @@
 #include "control/control.h"
 #include "core/recall.h"
 #include "core/table.h"
+#include "path/ingress.h"
 #include "socket/socket.h"
 #include "trace.h"
 
@@ -116,7 +117,8 @@ static enum splitstack_reason ss_migrate_grow(struct ss_session *s, struct ss_sl
 	ss_migrate_set_slot(s, slot);
 	ss_slot_release(old);
 	ss_tell_parts(migrating, s, false);
-	this_cpu_inc(s->net->stats->resizes);
+	if (!ss_slot_is_bare(slot))
+		this_cpu_inc(s->net->stats->resizes);
 	ss_migrate_finish(s, last);
 	return SPLITSTACK_REASON_NONE;
 }
@@ -253,6 +255,9 @@ static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *req
 
 	if (!request->slot && !serves)
 		return -EINVAL;
+	/* Before its namespace gets the packet filter, for which all traffic there would pay. */
+	if (!READ_ONCE(ss_enabled) && !ss_table_find(sk))
+		return ss_migrate_refuse(sk, request, SPLITSTACK_REASON_ADMIN);
 	slot = ss_slot_claim(request->slot);
 	if (IS_ERR(slot) && request->slot)
 		return PTR_ERR(slot);
@@ -260,7 +265,7 @@ static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *req
 		return ss_migrate_refuse(sk, request, PTR_ERR(slot) == -EDQUOT ?
 					 SPLITSTACK_REASON_LIMIT : SPLITSTACK_REASON_MEMORY);
 	slot->serves = serves;
-	err = proto->prepare ? proto->prepare(sock_net(sk)) : 0;
+	err = ss_ip_hook_add(sock_net(sk));
 	if (err) {
 		ss_slot_release(slot);
 		return err;

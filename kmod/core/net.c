@@ -39,7 +39,10 @@ static int __net_init ss_net_create(struct net *net)
 	return sn->stats ? 0 : -ENOMEM;
 }
 
-/* A grace period follows, before the namespace's state is freed. */
+/*
+ * This also empties NFQUEUE, whose packets might come back to the direct path.
+ * A grace period follows, before the namespace's state is freed.
+ */
 static void __net_exit ss_net_unhook(struct net *net)
 {
 	struct ss_net *sn = ss_net(net);

@@ -10,10 +10,10 @@
 /* What the module keeps for each network namespace. */
 struct ss_net {
 	struct splitstack_stats __percpu *stats;
-	/* A protocol's packet filter, for each family. It stays until the namespace goes. */
+	/* The packet filter after IP, for each family. It stays until the namespace goes. */
 	struct nf_hook_ops hooks[2];
 	bool hooked;
-	atomic_t filtered;	/* the sessions that it takes packets for */
+	unsigned long readers;	/* see path/reader.c */
 };
 
 struct ss_net *ss_net(const struct net *net);

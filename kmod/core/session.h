@@ -32,6 +32,18 @@ enum ss_place {
 #define SS_MSG_FLAGS	(MSG_SPLITSTACK | MSG_SPLITSTACK_REST | MSG_SPLITSTACK_ACK | \
 			 MSG_SPLITSTACK_DATAGRAMS)
 
+struct ss_arrival;
+
+enum ss_direction { SS_OUTWARD, SS_INWARD, SS_DIRECTIONS };
+
+/* What the firewall has passed: see path/trust.h. It is written under the session's lock. */
+struct ss_trust {
+	struct nf_conn *entry;		/* conntrack's, held; or NULL */
+	u32 ruleset;
+	int ifindex[SS_DIRECTIONS];	/* of the last packet, or 0 if that is no precedent */
+	unsigned long passed_at[SS_DIRECTIONS];
+};
+
 /* The parts that have asked for room in each session follow it: see part.h. */
 struct ss_session {
 	struct hlist_node node;
@@ -53,6 +65,7 @@ struct ss_session {
 	struct hlist_node flow;		/* in the table of flows */
 	u8 tx_detour;			/* of the last packet */
 	u8 rx_detour;
+	struct ss_trust trust;
 	u32 tag;			/* its packets carry this to sessions on this host; or 0 */
 	/* Features set these two under the socket lock, and a recall clears them. */
 	void (*hear_tag)(struct ss_session *s, const struct sk_buff *skb);
@@ -81,8 +94,6 @@ struct ss_proto {
 	u32 flags;			/* the SPLITSTACK_MIGRATE_* that apply to it */
 	/* Is the socket far enough along to have a session? */
 	bool (*is_open)(const struct sock *sk);
-	/* Readies a namespace for its sessions, with no lock held. May be NULL. */
-	int (*prepare)(struct net *net);
 
 	/* The socket is locked for these. This says why it cannot move into @slot now. */
 	enum splitstack_reason (*refusal)(struct ss_session *s, const struct ss_slot *slot,
@@ -111,6 +122,8 @@ struct ss_proto {
 	/* The rest come with no lock. These two take a packet at its device: see path/ingress.h. */
 	unsigned int (*ingress_ipv4)(struct ss_session *s, struct sk_buff *skb, bool by_port);
 	unsigned int (*ingress_ipv6)(struct ss_session *s, struct sk_buff *skb);
+	/* Takes one that has come through IP. Bottom halves are off. */
+	unsigned int (*after_ip)(struct ss_arrival *a);
 	/* Stands in for the socket's own while the session is out of the kernel. */
 	void (*data_ready)(struct sock *sk);
 	/* Fills in tx_total and rx_total, from the rest of @to. */

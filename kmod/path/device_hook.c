@@ -5,7 +5,6 @@
  */
 #include <linux/rtnetlink.h>
 
-#include "path/flow.h"
 #include "path/ingress.h"
 
 struct ss_device_hook {

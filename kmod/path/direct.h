@@ -8,13 +8,12 @@
 #define SS_DIRECT_H
 
 #include <linux/bpf-cgroup.h>
-#include <linux/netfilter_ipv4.h>
-#include <net/raw.h>
-#include <net/rawv6.h>
 #include <net/route.h>
 #include <net/xfrm.h>
 
-#include "core/session.h"
+#include "path/reader.h"
+#include "path/rules.h"
+#include "path/trust.h"
 
 /* For any device, either IP header, and TCP's with a timestamp. */
 #define SS_PACKET_HEADROOM	(MAX_HEADER + sizeof(struct ipv6hdr) + 32)
@@ -32,43 +31,6 @@ static __always_inline bool ss_dst_holds(struct dst_entry *dst, bool ipv4, u32 c
 		return dst_check(dst, cookie);
 	return READ_ONCE(dst->obsolete) == DST_OBSOLETE_FORCE_CHK &&
 	       ((struct rtable *)dst)->rt_genid == rt_genid_ipv4(dev_net(dst->dev));
-}
-
-/* The module's own hook at LOCAL_IN, which is no obstacle. */
-extern void *ss_direct_own_hook;
-
-static __always_inline const struct nf_hook_entries *ss_direct_hooks(const struct net *net,
-								     bool ipv4, int hook)
-{
-	return ipv4 ? rcu_dereference(net->nf.hooks_ipv4[hook]) :
-		      rcu_dereference(net->nf.hooks_ipv6[hook]);
-}
-
-/* AppArmor has a hook in every namespace. It changes nothing, so the direct path can ask it. */
-static inline bool ss_direct_is_security_hook(const struct nf_hook_entries *hooks)
-{
-	const struct nf_hook_ops *ops = nf_hook_entries_get_hook_ops(hooks)[0];
-
-	return hooks->num_hook_entries == 1 && ops->priority == NF_IP_PRI_SELINUX_FIRST &&
-	       ops->hook_ops_type == NF_HOOK_OP_UNDEFINED;
-}
-
-/* Sets *security to the hook that has to be asked, if there is one. */
-static __always_inline bool ss_direct_filters_output(const struct net *net, bool ipv4,
-						     const struct nf_hook_entries **security)
-{
-	*security = ss_direct_hooks(net, ipv4, NF_INET_POST_ROUTING);
-	return ss_direct_hooks(net, ipv4, NF_INET_LOCAL_OUT) ||
-	       (*security && !ss_direct_is_security_hook(*security));
-}
-
-static __always_inline bool ss_direct_filters_input(const struct net *net, bool ipv4)
-{
-	const struct nf_hook_entries *hooks = ss_direct_hooks(net, ipv4, NF_INET_LOCAL_IN);
-
-	return ss_direct_hooks(net, ipv4, NF_INET_PRE_ROUTING) ||
-	       (hooks && (hooks->num_hook_entries > 1 ||
-			  hooks->hooks[0].hook != ss_direct_own_hook));
 }
 
 static __always_inline bool ss_direct_has_program(struct sock *sk, bool egress)
@@ -100,39 +62,14 @@ static __always_inline bool ss_direct_has_ipsec(const struct net *net, const str
 #endif
 }
 
-/* A raw socket is owed a copy of each packet of its protocol, which only IP can make. */
-static __always_inline bool ss_direct_has_raw_reader(const struct net *net, bool ipv4, u8 protocol)
-{
-	struct raw_hashinfo *table = ipv4 ? &raw_v4_hashinfo : &raw_v6_hashinfo;
-	struct sock *sk;
-
-	sk_for_each_rcu(sk, &table->ht[raw_hashfunc(net, protocol)])
-		if (net_eq(sock_net(sk), net) && inet_sk(sk)->inet_num == protocol)
-			return true;
-	return false;
-}
-
-/* One that is bound to IP is served after the device's hooks, and its binding is private. */
-static __always_inline bool ss_direct_has_packet_socket(const struct net *net)
-{
-#if IS_ENABLED(CONFIG_PACKET)
-	return !hlist_empty(&net->packet.sklist);
-#else
-	return false;
-#endif
-}
-
 static __always_inline bool ss_direct_is_in_vrf(const struct net_device *dev)
 {
 	return netif_is_l3_master(dev) || netif_is_l3_slave(dev);
 }
 
 static __always_inline enum splitstack_detour
-ss_direct_tx_detour(const struct ss_session *s, const struct dst_entry *dst, bool ipv4,
-		    const struct nf_hook_entries **security)
+ss_direct_tx_detour(const struct ss_session *s, const struct dst_entry *dst)
 {
-	if (unlikely(ss_direct_filters_output(sock_net(s->sk), ipv4, security)))
-		return SPLITSTACK_DETOUR_NETFILTER;
 	if (unlikely(READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_INDIRECT))
 		return SPLITSTACK_DETOUR_SETTING;
 	if (ss_direct_has_program(s->sk, true))
@@ -145,22 +82,29 @@ ss_direct_tx_detour(const struct ss_session *s, const struct dst_entry *dst, boo
 	return SPLITSTACK_DETOUR_NONE;
 }
 
-/* The socket's filter, cgroup programs and security modules run on either path. */
-static __always_inline enum splitstack_detour ss_direct_rx_detour(const struct ss_session *s,
-								  bool ipv4)
+/* What needs more of the kernel's input than netfilter's hooks. */
+static __always_inline enum splitstack_detour ss_direct_rx_obstacle(const struct ss_session *s,
+								    bool ipv4)
 {
 	const struct net *net = sock_net(s->sk);
 
-	if (unlikely(ss_direct_filters_input(net, ipv4)))
-		return SPLITSTACK_DETOUR_NETFILTER;
 	if (unlikely(READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_INDIRECT))
 		return SPLITSTACK_DETOUR_SETTING;
 	if (unlikely(ss_direct_has_ipsec(net, s->sk, XFRM_POLICY_IN)))
 		return SPLITSTACK_DETOUR_IPSEC;
-	if (unlikely(ss_direct_has_packet_socket(net) ||
-		     ss_direct_has_raw_reader(net, ipv4, s->sk->sk_protocol)))
+	if (unlikely(ss_reader_is_raw(net, ipv4, s->sk->sk_protocol)))
 		return SPLITSTACK_DETOUR_READER;
 	return SPLITSTACK_DETOUR_NONE;
+}
+
+/* The socket's filter, cgroup programs and security modules run on either path. */
+static __always_inline enum splitstack_detour ss_direct_rx_detour(const struct ss_session *s,
+								  int ifindex, bool ipv4)
+{
+	if (unlikely(ss_rules_see_input(sock_net(s->sk), ipv4)) &&
+	    !ss_trust_holds_input(s, ifindex))
+		return SPLITSTACK_DETOUR_NETFILTER;
+	return ss_direct_rx_obstacle(s, ipv4);
 }
 
 #endif

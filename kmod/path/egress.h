@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Sending a routed packet that has its transport header: straight to the device's
- * queue if nothing could object, and otherwise through IP. The socket has no IP
+ * Sending a routed packet that has its transport header: past netfilter's hooks to the
+ * device's queue if nothing else could object, and otherwise through IP. The socket has no IP
  * options. All of this is under RCU, with bottom halves off.
  */
 #ifndef SS_EGRESS_H
@@ -32,23 +32,12 @@ static __always_inline struct neighbour *ss_egress_neighbour(struct sk_buff *skb
 	return __ipv4_neigh_lookup_noref(dev, (__force u32)rt_nexthop(rt, *(const __be32 *)daddr));
 }
 
-static __always_inline bool ss_egress_is_allowed(struct sk_buff *skb, bool ipv4,
-						 const struct nf_hook_entries *security)
-{
-	struct nf_hook_state state;
-
-	nf_hook_state_init(&state, NF_INET_POST_ROUTING, ipv4 ? NFPROTO_IPV4 : NFPROTO_IPV6, NULL,
-			   skb->dev, skb->sk, sock_net(skb->sk), NULL);
-	return nf_hook_entry_hookfn(security->hooks, skb, &state) == NF_ACCEPT;
-}
-
 /* The packet has its IP header, and @len is its largest segment's. NULL if it has to take IP. */
 static __always_inline struct neighbour *ss_egress_choose(struct ss_session *s, struct sk_buff *skb,
 							  bool ipv4, const void *daddr, u32 len,
 							  const struct ss_marks *marks)
 {
-	const struct nf_hook_entries *security;
-	enum splitstack_detour detour = ss_direct_tx_detour(s, skb_dst(skb), ipv4, &security);
+	enum splitstack_detour detour = ss_direct_tx_detour(s, skb_dst(skb));
 	struct neighbour *neighbour = NULL;
 
 	skb->priority = marks ? marks->priority : READ_ONCE(s->sk->sk_priority);
@@ -61,14 +50,21 @@ static __always_inline struct neighbour *ss_egress_choose(struct ss_session *s, 
 		else if (unlikely(len > READ_ONCE(skb->dev->mtu) ||
 				  LL_RESERVED_SPACE(skb->dev) > skb_headroom(skb)))
 			detour = SPLITSTACK_DETOUR_PACKET;
-		else if (security && unlikely(!ss_egress_is_allowed(skb, ipv4, security)))
-			detour = SPLITSTACK_DETOUR_NETFILTER;
 	}
 	WRITE_ONCE(s->tx_detour, detour);
 	if (likely(!detour))
 		return neighbour;
 	skb->dev = NULL;
 	return NULL;
+}
+
+/* As ss_rules_pass_output(). */
+static __always_inline bool ss_egress_passes(struct ss_session *s, struct sk_buff *skb, bool ipv4,
+					     const void *daddr, int *err)
+{
+	if (unlikely(READ_ONCE(ss_trust_enabled)))
+		return ss_trust_pass_output(s, skb, ipv4, daddr, err);
+	return ss_rules_pass_output(s->sk, skb, ipv4, daddr, err);
 }
 
 static __always_inline u32 ss_egress_segment_len(const struct sk_buff *skb, int segments, bool udp)
@@ -82,13 +78,13 @@ static __always_inline u32 ss_egress_segment_len(const struct sk_buff *skb, int 
 /* Would dev_queue_xmit() do no more for this packet than give it to the driver? */
 static __always_inline bool ss_egress_is_bare(const struct sk_buff *skb, struct netdev_queue *queue)
 {
-	const struct net_device *dev = skb->dev;
+	struct net_device *dev = skb->dev;
 
 	return ss_dev_is_local(dev) && dev->real_num_tx_queues == 1 &&
 	       !rcu_dereference_bh(queue->qdisc)->enqueue && (dev->flags & IFF_UP) &&
 	       !netif_xmit_stopped(queue) && (dev->features & NETIF_F_HW_CSUM) &&
 	       !skb_is_nonlinear(skb) && !skb_is_gso(skb) && !ss_dev_has_egress_hook(dev) &&
-	       !ss_direct_has_packet_socket(dev_net(dev));
+	       !(ss_reader_sockets(dev_net(dev)) && dev_nit_active(dev));
 }
 
 /* Only a stale neighbour needs to hear of a packet; any other's cached header will do. */
@@ -144,6 +140,7 @@ static __always_inline int __ss_egress_ipv4(struct ss_session *s, struct sk_buff
 	struct net *net = sock_net(s->sk);
 	struct neighbour *neighbour;
 	struct sock *sk = s->sk;
+	int err;
 
 	skb_reset_network_header(skb);
 	*(__be16 *)ip = htons(IPVERSION << 12 | sizeof(*ip) / 4 << 8 |
@@ -165,6 +162,8 @@ static __always_inline int __ss_egress_ipv4(struct ss_session *s, struct sk_buff
 		return ip_local_out(net, sk, skb);
 	ip->check = ip_fast_csum(ip, sizeof(*ip) / 4);
 	ss_ip_count_request(net);
+	if (unlikely(!ss_egress_passes(s, skb, true, &fl4->daddr, &err)))
+		return err;
 	__IP_UPD_PO_STATS(net, IPSTATS_MIB_OUT, skb->len);
 	return ss_egress_transmit(s, skb, neighbour, segments);
 }
@@ -202,6 +201,7 @@ static __always_inline int __ss_egress_ipv6(struct ss_session *s, struct sk_buff
 	struct inet6_dev *idev = ip6_dst_idev(skb_dst(skb));
 	struct net *net = sock_net(s->sk);
 	struct neighbour *neighbour;
+	int err;
 
 	ss_egress_push_ipv6(s->sk, skb, fl6, class);
 	neighbour = ss_egress_choose(s, skb, false, &fl6->daddr,
@@ -211,6 +211,8 @@ static __always_inline int __ss_egress_ipv6(struct ss_session *s, struct sk_buff
 		return ip6_xmit(s->sk, skb, fl6, skb->mark, NULL, class, skb->priority);
 	}
 	ss_ip6_count_request(net, idev);
+	if (unlikely(!ss_egress_passes(s, skb, false, &fl6->daddr, &err)))
+		return err;
 	__IP6_UPD_PO_STATS(net, idev, IPSTATS_MIB_OUT, skb->len);
 	return ss_egress_transmit(s, skb, neighbour, segments);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * From a packet's addresses to a session that is out of the kernel.
- * This is all that other traffic pays at a device. A session may change chains
+ * This is all that other traffic pays at a hook. A session may change chains
  * under a reader, which then misses it and leaves the packet to IP.
  */
 #ifndef SS_FLOW_H
@@ -63,44 +63,47 @@ static __always_inline struct hlist_head *ss_flow_chain_bound(const struct net *
 	return ss_flow_chain(net, INET_COMBINED_PORTS(0, ntohs(ports[1])), 0, (__force u32)local);
 }
 
-/* False if the packet is surely no session's. */
-static __always_inline bool ss_flow_may_have_ipv4(const struct net *net, const struct iphdr *ip)
+/* False if @skb, which starts at its IP header, is surely no session's. */
+static __always_inline bool ss_flow_may_have(const struct net *net, const struct sk_buff *skb,
+					     bool ipv4)
 {
-	const __be16 *ports = (const __be16 *)(ip + 1);
+	const struct ipv6hdr *ip6 = (const struct ipv6hdr *)skb->data;
+	const struct iphdr *ip = (const struct iphdr *)skb->data;
+	unsigned int offset = ipv4 ? sizeof(*ip) : sizeof(*ip6);
+	const __be16 *ports = (const __be16 *)(skb->data + offset);
 
+	if (unlikely(skb_headlen(skb) < offset + sizeof(__portpair)))
+		return true;
+	if (!ipv4)
+		return !hlist_empty(ss_flow_chain_ipv6(net, ip6, ports));
 	return !hlist_empty(ss_flow_chain_ipv4(net, ip, ports)) ||
 	       (ip->protocol == IPPROTO_UDP &&
 		(!hlist_empty(ss_flow_chain_bound(net, 0, ports)) ||
 		 !hlist_empty(ss_flow_chain_bound(net, ip->daddr, ports))));
 }
 
-static __always_inline bool ss_flow_may_have_ipv6(const struct net *net, const struct ipv6hdr *ip)
-{
-	return !hlist_empty(ss_flow_chain_ipv6(net, ip, (const __be16 *)(ip + 1)));
-}
-
 /* The rest are under RCU. */
 static inline struct ss_session *ss_flow_find_ipv4(struct net *net, const struct iphdr *ip,
-						   const __be16 *ports, int ifindex)
+						   const __be16 *ports, int dif, int sdif)
 {
 	INET_ADDR_COOKIE(addresses, ip->saddr, ip->daddr);
 	struct ss_session *s;
 
 	hlist_for_each_entry_rcu(s, ss_flow_chain_ipv4(net, ip, ports), flow)
-		if (inet_match(net, s->sk, addresses, ss_flow_ports(ports), ifindex, 0) &&
+		if (inet_match(net, s->sk, addresses, ss_flow_ports(ports), dif, sdif) &&
 		    s->sk->sk_protocol == ip->protocol)
 			return s;
 	return NULL;
 }
 
 static inline struct ss_session *ss_flow_find_ipv6(struct net *net, const struct ipv6hdr *ip,
-						   const __be16 *ports, int ifindex)
+						   const __be16 *ports, int dif, int sdif)
 {
 	struct ss_session *s;
 
 	hlist_for_each_entry_rcu(s, ss_flow_chain_ipv6(net, ip, ports), flow)
-		if (inet6_match(net, s->sk, &ip->saddr, &ip->daddr, ss_flow_ports(ports), ifindex,
-				0) && s->sk->sk_protocol == ip->nexthdr)
+		if (inet6_match(net, s->sk, &ip->saddr, &ip->daddr, ss_flow_ports(ports), dif,
+				sdif) && s->sk->sk_protocol == ip->nexthdr)
 			return s;
 	return NULL;
 }

@@ -3,81 +3,65 @@
 #include <net/udp.h>
 
 #include "core/table.h"
-#include "path/flow.h"
 #include "path/ingress.h"
 
-void *ss_direct_own_hook __read_mostly;
-
-static __always_inline bool ss_ingress_has_ports(struct sk_buff *skb, unsigned int offset)
-{
-	return likely(!skb_shared(skb) && pskb_may_pull(skb, offset + sizeof(struct udphdr)));
-}
-
 /* Among unconnected sockets, only the kernel's own lookup can say whose a datagram is. */
-static struct ss_session *ss_ingress_find_by_port(struct sk_buff *skb, struct net *net,
-						  const __be16 *ports)
+struct ss_session *ss_ingress_find_by_port(struct sk_buff *skb, struct net *net, int sdif)
 {
 	const struct iphdr *ip = ip_hdr(skb);
+	const __be16 *ports = (const __be16 *)(ip + 1);
 	const struct sock *sk;
 
 	if (ip->protocol != IPPROTO_UDP ||
 	    (!ss_flow_is_bound(net, 0, ports) && !ss_flow_is_bound(net, ip->daddr, ports)) ||
 	    (ip->frag_off & htons(IP_OFFSET)) || skb->pkt_type != PACKET_HOST ||
-	    ss_direct_filters_input(net, true) || (skb_dst(skb) && !skb_valid_dst(skb)))
+	    (skb_dst(skb) && !skb_valid_dst(skb)))
 		return NULL;
-	sk = ss_udp4_lookup(NULL, net, ip->saddr, ports[0], ip->daddr, ports[1], inet_iif(skb), 0);
+	sk = ss_udp4_lookup(NULL, net, ip->saddr, ports[0], ip->daddr, ports[1],
+			    inet_iif(skb), sdif);
 	return sk ? __ss_table_find(sk) : NULL;
 }
 
 static noinline unsigned int ss_ingress_ipv4(struct sk_buff *skb, struct net *net)
 {
-	struct ss_session *s;
-	const __be16 *ports;
+	struct ss_arrival a = { .skb = skb, .ipv4 = true };
 
-	if (!ss_ingress_has_ports(skb, sizeof(struct iphdr)) ||
-	    unlikely(*skb->data != (IPVERSION << 4 | sizeof(struct iphdr) / 4)))
+	if (!ss_ingress_find(&a, net, skb->skb_iif, 0))
 		return NF_ACCEPT;
-	ports = (const __be16 *)(skb->data + sizeof(struct iphdr));
-	s = ss_flow_find_ipv4(net, ip_hdr(skb), ports, skb->skb_iif);
-	if (s)
-		return s->proto->ingress_ipv4(s, skb, false);
-	s = ss_ingress_find_by_port(skb, net, ports);
-	return s ? s->proto->ingress_ipv4(s, skb, true) : NF_ACCEPT;
+	return a.s->proto->ingress_ipv4(a.s, skb, a.by_port);
 }
 
 static noinline unsigned int ss_ingress_ipv6(struct sk_buff *skb, struct net *net)
 {
-	struct ss_session *s;
+	struct ss_arrival a = { .skb = skb };
 
-	if (!ss_ingress_has_ports(skb, sizeof(struct ipv6hdr)))
+	if (!ss_ingress_find(&a, net, skb->skb_iif, 0))
 		return NF_ACCEPT;
-	s = ss_flow_find_ipv6(net, ipv6_hdr(skb),
-			      (const __be16 *)(skb->data + sizeof(struct ipv6hdr)), skb->skb_iif);
-	return s ? s->proto->ingress_ipv6(s, skb) : NF_ACCEPT;
+	return a.s->proto->ingress_ipv6(a.s, skb);
 }
 
 /* In a bottom half. Other traffic seldom gets further than this, which needs no stack. */
 unsigned int ss_ingress(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
 {
 	if (skb->protocol == htons(ETH_P_IP)) {
-		if (skb_headlen(skb) < sizeof(struct iphdr) + sizeof(struct udphdr) ||
-		    ss_flow_may_have_ipv4(state->net, (struct iphdr *)skb->data))
+		if (ss_flow_may_have(state->net, skb, true))
 			return ss_ingress_ipv4(skb, state->net);
 	} else if (skb->protocol == htons(ETH_P_IPV6)) {
-		if (skb_headlen(skb) < sizeof(struct ipv6hdr) + sizeof(struct udphdr) ||
-		    ss_flow_may_have_ipv6(state->net, (struct ipv6hdr *)skb->data))
+		if (ss_flow_may_have(state->net, skb, false))
 			return ss_ingress_ipv6(skb, state->net);
 	}
 	return NF_ACCEPT;
 }
 
-static enum splitstack_detour ss_ingress_device_detour(struct net_device *dev)
+static enum splitstack_detour ss_ingress_device_detour(struct net_device *dev, bool ipv4)
 {
 	const struct nf_hook_entries *hooks;
 	unsigned int i;
 
 	if (!dev || ss_ingress_has_upper(dev))
 		return SPLITSTACK_DETOUR_DEVICE;
+	if (ss_reader_follows_hooks(dev, ipv4))
+		return SPLITSTACK_DETOUR_READER;
 	if (ss_ingress_is_last(dev))
 		return SPLITSTACK_DETOUR_PACKET;
 	hooks = ss_ingress_hooks(dev);
@@ -100,12 +84,13 @@ static void ss_ingress_forget_lapsed_route(struct sock *sk)
 /* A packet has come through IP. Notes why, and clears the way if that is all. Under RCU. */
 void ss_ingress_missed(struct ss_session *s, int ifindex, bool ipv4, bool suits_socket)
 {
-	enum splitstack_detour detour = ss_direct_rx_detour(s, ipv4);
+	enum splitstack_detour detour = ss_direct_rx_detour(s, ifindex, ipv4);
 
 	if (!detour && !suits_socket)
 		detour = SPLITSTACK_DETOUR_SOCKET;
 	if (!detour)
-		detour = ss_ingress_device_detour(dev_get_by_index_rcu(sock_net(s->sk), ifindex));
+		detour = ss_ingress_device_detour(dev_get_by_index_rcu(sock_net(s->sk), ifindex),
+						  ipv4);
 	if (detour == SPLITSTACK_DETOUR_PACKET)
 		ss_ingress_forget_lapsed_route(s->sk);
 	WRITE_ONCE(s->rx_detour, detour);

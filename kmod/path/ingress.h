@@ -13,9 +13,14 @@
 #include <net/ip6_fib.h>
 
 #include "path/direct.h"
+#include "path/flow.h"
 
 nf_hookfn ss_ingress;
+struct ss_session *ss_ingress_find_by_port(struct sk_buff *skb, struct net *net, int sdif);
 void ss_ingress_missed(struct ss_session *s, int ifindex, bool ipv4, bool suits_socket);
+
+/* ip_hook.c */
+int ss_ip_hook_add(struct net *net);
 
 /* device_hook.c */
 void ss_device_hook_request(struct net_device *dev);
@@ -31,7 +36,7 @@ static __always_inline const struct nf_hook_entries *ss_ingress_hooks(const stru
 #endif
 }
 
-/* What has been learnt of a packet. @ipv4 is a constant wherever this is used. */
+/* What has been learnt of a packet. At a device, @ipv4 and @after_ip are constants. */
 struct ss_arrival {
 	struct sk_buff *skb;
 	struct ss_session *s;
@@ -39,12 +44,38 @@ struct ss_arrival {
 	bool ipv4;
 	bool by_port;		/* UDP's lookup chose an unconnected socket */
 	bool by_device;		/* the socket's route holds only for the device that it came by */
+	bool after_ip;		/* it has come through IP, which has made its checks */
 	bool spoilt;		/* a checksum is wrong, so the kernel will drop it */
 };
 
 static __always_inline unsigned int ss_ingress_offset(const struct ss_arrival *a)
 {
 	return a->ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr);
+}
+
+static __always_inline bool ss_ingress_has_ports(const struct ss_arrival *a)
+{
+	return likely(!skb_shared(a->skb) &&
+		      pskb_may_pull(a->skb, ss_ingress_offset(a) + sizeof(struct udphdr)));
+}
+
+/* Sets @a->s, unless the packet has IP options or extension headers. */
+static __always_inline bool ss_ingress_find(struct ss_arrival *a, struct net *net, int dif,
+					    int sdif)
+{
+	struct sk_buff *skb = a->skb;
+	const __be16 *ports;
+
+	if (!ss_ingress_has_ports(a) ||
+	    (a->ipv4 && unlikely(*skb->data != (IPVERSION << 4 | sizeof(struct iphdr) / 4))))
+		return false;
+	ports = (const __be16 *)(skb->data + ss_ingress_offset(a));
+	a->s = a->ipv4 ? ss_flow_find_ipv4(net, ip_hdr(skb), ports, dif, sdif) :
+			 ss_flow_find_ipv6(net, ipv6_hdr(skb), ports, dif, sdif);
+	a->by_port = !a->s && a->ipv4;
+	if (a->by_port && (a->after_ip || !ss_rules_see_input(net, true)))
+		a->s = ss_ingress_find_by_port(skb, net, sdif);
+	return a->s;
 }
 
 static __always_inline u8 ss_ingress_dsfield(const struct ss_arrival *a)
@@ -130,8 +161,8 @@ static __always_inline bool ss_ingress_sum_is_right(const struct ss_arrival *a, 
 			    a->ipv4 ? AF_INET : AF_INET6);
 }
 
-/* There is no way back to IP from here. Leaves the packet at its transport header. */
-static __always_inline void ss_ingress_admit(const struct ss_arrival *a)
+/* What IP would have counted and noted on the way. */
+static __always_inline void ss_ingress_stand_in(const struct ss_arrival *a)
 {
 	int ecn = IPSTATS_MIB_NOECTPKTS + (ss_ingress_dsfield(a) & INET_ECN_MASK);
 	int segments = max_t(u16, skb_shinfo(a->skb)->gso_segs, 1);
@@ -141,22 +172,37 @@ static __always_inline void ss_ingress_admit(const struct ss_arrival *a)
 	if (a->ipv4) {
 		__IP_UPD_PO_STATS(net, IPSTATS_MIB_IN, a->wire_len);
 		__IP_ADD_STATS(net, ecn, segments);
-		__IP_INC_STATS(net, IPSTATS_MIB_INDELIVERS);
 	} else {
 		struct inet6_dev *idev = __in6_dev_get(skb->dev);
 
 		__IP6_UPD_PO_STATS(net, idev, IPSTATS_MIB_IN, a->wire_len);
 		__IP6_ADD_STATS(net, idev, ecn, segments);
-		__IP6_INC_STATS(net, idev, IPSTATS_MIB_INDELIVERS);
 		IP6CB(skb)->flags = 0;
 		IP6CB(skb)->iif = skb_dst(skb) ? ip6_dst_idev(skb_dst(skb))->dev->ifindex :
 						 skb->skb_iif;
 	}
+	WRITE_ONCE(a->s->rx_detour, SPLITSTACK_DETOUR_NONE);
+	__this_cpu_inc(a->s->net->stats->rx_direct);
+}
+
+/* There is no way back to IP from here. Leaves the packet at its transport header. */
+static __always_inline void ss_ingress_admit(const struct ss_arrival *a)
+{
+	struct net *net = sock_net(a->s->sk);
+	struct sk_buff *skb = a->skb;
+
+	if (a->after_ip)
+		ss_ingress_missed(a->s, skb->skb_iif, a->ipv4, true);
+	else
+		ss_ingress_stand_in(a);
+	if (a->ipv4)
+		__IP_INC_STATS(net, IPSTATS_MIB_INDELIVERS);
+	else
+		__IP6_INC_STATS(net, a->after_ip ? ip6_dst_idev(skb_dst(skb)) :
+						   __in6_dev_get(skb->dev), IPSTATS_MIB_INDELIVERS);
 	skb_orphan(skb);
 	__skb_pull(skb, ss_ingress_offset(a));
 	skb_reset_transport_header(skb);
-	WRITE_ONCE(a->s->rx_detour, SPLITSTACK_DETOUR_NONE);
-	__this_cpu_inc(a->s->net->stats->rx_direct);
 }
 
 /* Is there nothing between the device and the session that could mind this packet? */
@@ -166,9 +212,9 @@ static __always_inline bool ss_ingress_is_open(const struct ss_arrival *a)
 
 	/* A tunnel leaves this set for its outer header. */
 	skb->csum_valid = 0;
-	return !ss_direct_rx_detour(a->s, a->ipv4) &&
+	return !ss_direct_rx_detour(a->s, skb->skb_iif, a->ipv4) &&
 	       likely(!ss_ingress_has_upper(skb->dev) && ss_ingress_is_last(skb->dev) &&
-		      ss_ingress_is_plain(skb));
+		      !ss_reader_follows_hooks(skb->dev, a->ipv4) && ss_ingress_is_plain(skb));
 }
 
 static __always_inline unsigned int ss_ingress_finish(struct sk_buff *skb, unsigned int verdict)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What packets would have seen to as they passed: counters, signs of life, and the path. */
+#include "path/trust.h"
 #include "shortcut/lane.h"
 #include "tcp/tcp.h"
 
@@ -61,7 +62,8 @@ static void ss_lane_look(struct ss_session *s, struct ss_lane *lane)
 
 	spin_lock(&shortcut->lock);
 	if (ss_shortcut_is_agreed(shortcut)) {
-		probe = !lane->confirmed || (lane->moved && ss_path_is_opaque(&shortcut->path));
+		probe = !lane->confirmed ||
+			(lane->moved && ss_path_is_opaque(&shortcut->path, s->sk));
 		lost = probe && ++lane->probes > SS_LANE_PROBES_MAX;
 		/* O_ASYNC passes the traps. */
 		if (sock_flag(s->sk, SOCK_FASYNC) && !READ_ONCE(lane->back->asked)) {
@@ -74,7 +76,7 @@ static void ss_lane_look(struct ss_session *s, struct ss_lane *lane)
 	}
 	spin_unlock(&shortcut->lock);
 
-	if (lost)
+	if (lost || ss_trust_is_revoked(s))
 		ss_shortcut_cut(shortcut, SPLITSTACK_PAIRING_CHANGE);
 	else if (probe)
 		ss_tcp_send_ack(s);

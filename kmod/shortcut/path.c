@@ -120,43 +120,33 @@ static u32 ss_path_stamp(const struct ss_path *path)
 		struct net *net = dev_net(dev);
 
 		generation = path->ipv4 ? rt_genid_ipv4(net) : atomic_read(&net->ipv6.fib6_sernum);
-#if IS_ENABLED(CONFIG_NF_TABLES)
-		generation = generation << 1 | READ_ONCE(net->nft.gencursor);
-#endif
-		stamp += jhash_3words(generation, hash32_ptr(net),
+		stamp += jhash_3words(generation, hash32_ptr(net) + ss_nft_generation(net),
 				      hash32_ptr(netdev_master_upper_dev_get_rcu(dev)),
 				      atomic_read(&dev->carrier_down_count));
 	}
 	return stamp;
 }
 
-static bool ss_path_has_netfilter(const struct net *net, bool ipv4)
+static bool ss_path_may_pass_rules(void)
 {
-	const struct nf_hook_entries *security;
-
-#ifdef CONFIG_NETFILTER_FAMILY_BRIDGE
-	if (memchr_inv(net->nf.hooks_bridge, 0, sizeof(net->nf.hooks_bridge)))
-		return true;
-#endif
-	return ss_direct_filters_input(net, ipv4) || ss_direct_hooks(net, ipv4, NF_INET_FORWARD) ||
-	       ss_direct_filters_output(net, ipv4, &security);
+	return READ_ONCE(ss_past_netfilter) || READ_ONCE(ss_trust_enabled);
 }
 
 static enum splitstack_pairing ss_path_judge_net(const struct net *net, bool ipv4)
 {
 	int direction;
 
-	if (ss_direct_has_packet_socket(net) || ss_direct_has_raw_reader(net, ipv4, IPPROTO_TCP))
+	if (ss_reader_is_raw(net, ipv4, IPPROTO_TCP))
 		return SPLITSTACK_PAIRING_READER;
 	for (direction = 0; direction < XFRM_POLICY_MAX; direction++)
 		if (ss_direct_has_ipsec(net, NULL, direction))
 			return SPLITSTACK_PAIRING_IPSEC;
-	if (!READ_ONCE(ss_past_netfilter) && ss_path_has_netfilter(net, ipv4))
+	if (!ss_path_may_pass_rules() && ss_rules_have_firewall(net, ipv4))
 		return SPLITSTACK_PAIRING_NETFILTER;
 	return SPLITSTACK_PAIRING_NONE;
 }
 
-static enum splitstack_pairing ss_path_judge_dev(struct net_device *dev)
+static enum splitstack_pairing ss_path_judge_dev(struct net_device *dev, bool ipv4)
 {
 	const struct nf_hook_entries *hooks = ss_ingress_hooks(dev);
 
@@ -170,7 +160,9 @@ static enum splitstack_pairing ss_path_judge_dev(struct net_device *dev)
 	    memchr_inv(dev->xdp_state, 0, sizeof(dev->xdp_state)) ||
 	    (hooks && (hooks->num_hook_entries > 1 || hooks->hooks[0].hook != ss_ingress)))
 		return SPLITSTACK_PAIRING_DEVICE;
-	return SPLITSTACK_PAIRING_NONE;
+	if (ss_reader_watches(dev, ipv4))
+		return SPLITSTACK_PAIRING_READER;
+	return ss_path_judge_net(dev_net(dev), ipv4);
 }
 
 static enum splitstack_pairing ss_path_judge_devs(const struct ss_path *path, int count)
@@ -182,8 +174,7 @@ static enum splitstack_pairing ss_path_judge_devs(const struct ss_path *path, in
 	for (i = 0; i < count; i++) {
 		struct net_device *dev = ss_path_dev(path, i);
 
-		why = dev == last ? SPLITSTACK_PAIRING_NONE :
-		      ss_path_judge_dev(dev) ?: ss_path_judge_net(dev_net(dev), path->ipv4);
+		why = dev == last ? SPLITSTACK_PAIRING_NONE : ss_path_judge_dev(dev, path->ipv4);
 		if (why)
 			return why;
 		last = dev;
@@ -240,10 +231,11 @@ bool ss_path_is_reverse(const struct ss_path *a, const struct ss_path *b)
 	       !memcmp(&a->sides[1], &b->sides[0], sizeof(a->sides[0]));
 }
 
-/* A bridge, a router and conntrack have state that only a packet can test. */
-bool ss_path_is_opaque(const struct ss_path *path)
+/* A bridge, a router, conntrack and SELinux have state that only a packet can test. */
+bool ss_path_is_opaque(const struct ss_path *path, const struct sock *sk)
 {
-	return !ss_path_is_wire(path) || READ_ONCE(ss_past_netfilter);
+	return !ss_path_is_wire(path) || ss_path_may_pass_rules() ||
+	       rcu_access_pointer(sock_net(sk)->nf.hooks_ipv4[NF_INET_LOCAL_OUT]);
 }
 
 void ss_path_hold(const struct ss_path *path)

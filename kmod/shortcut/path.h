@@ -37,7 +37,7 @@ enum splitstack_pairing ss_path_judge(const struct ss_path *path, struct sock *s
 				      struct sock *peer);
 bool ss_path_starts_well(struct sock *sk);
 bool ss_path_is_reverse(const struct ss_path *a, const struct ss_path *b);
-bool ss_path_is_opaque(const struct ss_path *path);
+bool ss_path_is_opaque(const struct ss_path *path, const struct sock *sk);
 void ss_path_hold(const struct ss_path *path);
 void ss_path_put(const struct ss_path *path);
 

@@ -5,7 +5,6 @@
 #include <linux/sockios.h>
 
 #include "core/table.h"
-#include "tcp/filter.h"
 #include "tcp/tcp.h"
 
 /* Anything about the socket may have changed. */
@@ -313,7 +312,6 @@ const struct ss_proto ss_tcp_proto = {
 	.is_stream = true,
 	.flags = ~SPLITSTACK_MIGRATE_CAPTURE,
 	.is_open = ss_tcp_is_open,
-	.prepare = ss_filter_hook,
 	.refusal = ss_tcp_refusal,
 	.afford = ss_tcp_afford,
 	.export = ss_tcp_export,
@@ -326,6 +324,7 @@ const struct ss_proto ss_tcp_proto = {
 	.imported = ss_tcp_imported,
 	.ingress_ipv4 = ss_tcp_ingress_ipv4,
 	.ingress_ipv6 = ss_tcp_ingress_ipv6,
+	.after_ip = ss_tcp_after_ip,
 	.data_ready = ss_tcp_data_ready,
 	.describe = ss_tcp_describe,
 	.set_traps = ss_tcp_set_traps,

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Taking a connection over from the kernel, with what is in its queues. */
 #include "path/flow.h"
-#include "tcp/filter.h"
 #include "tcp/tcp.h"
 
 static enum splitstack_reason ss_tcp_off_main_path(const struct sock *sk)
@@ -234,6 +233,5 @@ void ss_tcp_export(struct ss_session *s)
 		inet_csk(sk)->icsk_ack.quick = TCP_MAX_QUICKACKS;
 	}
 	WRITE_ONCE(sk->sk_backlog_rcv, ss_tcp_backlog_rcv);
-	ss_filter_count(sock_net(sk), 1);
 	ss_flow_add(s);
 }

@@ -7,7 +7,6 @@
 
 #include "core/charge.h"
 #include "path/flow.h"
-#include "tcp/filter.h"
 #include "tcp/tcp.h"
 #include "trace.h"
 
@@ -223,7 +222,6 @@ void ss_tcp_import(struct ss_session *s)
 	struct sock *sk = s->sk;
 
 	WRITE_ONCE(sk->sk_backlog_rcv, sk->sk_prot->backlog_rcv);
-	ss_filter_count(sock_net(sk), -1);
 	ss_flow_remove(s);
 	ss_charge_set(s, 0);
 	ss_ring_frag_put(&sk->sk_frag);

@@ -256,6 +256,9 @@ bool ss_tcp_afford(struct ss_session *s, struct ss_slot *slot);
 void ss_tcp_export(struct ss_session *s);
 void ss_tcp_import(struct ss_session *s);
 
+/* filter.c */
+unsigned int ss_tcp_after_ip(struct ss_arrival *a);
+
 /* input.c */
 enum splitstack_reason ss_tcp_judge(struct ss_session *s, struct sk_buff *skb,
 				    struct ss_segment *seg, u8 dsfield);

@@ -204,6 +204,7 @@ const struct ss_proto ss_udp_proto = {
 	.end = ss_udp_forget_rest,
 	.ingress_ipv4 = ss_udp_ingress_ipv4,
 	.ingress_ipv6 = ss_udp_ingress_ipv6,
+	.after_ip = ss_udp_after_ip,
 	.data_ready = ss_udp_data_ready,
 	.describe = ss_udp_describe,
 	.set_traps = ss_udp_set_traps,

@@ -361,7 +361,9 @@ static __always_inline unsigned int ss_udp_take_packet(struct ss_arrival *a)
 	if (likely(ss_udp_can_take(s, skb->len - offset - sizeof(*udp))) &&
 	    (!a->by_port || skb_dst(skb) ||
 	     ss_udp_route_input(skb, udp->source, &ss_udp(s)->routed))) {
-		memset(skb->cb, 0, sizeof(skb->cb));	/* a real call reads IP's notes there */
+		/* A real call reads IP's notes there. */
+		if (!a->after_ip)
+			memset(skb->cb, 0, sizeof(skb->cb));
 		ss_ingress_admit(a);
 		verdict = ss_udp_arrive(s, skb) ? NF_STOLEN : NF_DROP;
 	}
@@ -402,7 +404,9 @@ static __always_inline unsigned int ss_udp_ingress(struct ss_arrival *a)
 		else if (likely(ss_ingress_header_is_sound(a)))
 			verdict = ss_udp_take_packet(a);
 	}
-	if (verdict == NF_ACCEPT && !a->spoilt)
+	/* A device above this one may yet take it. */
+	if (verdict == NF_ACCEPT && !a->spoilt && !ss_ingress_has_upper(a->skb->dev) &&
+	    !skb_vlan_tag_present(a->skb))
 		WRITE_ONCE(ss_udp(a->s)->declined, true);
 	return ss_ingress_finish(a->skb, verdict);
 }
@@ -415,6 +419,20 @@ unsigned int ss_udp_ingress_ipv4(struct ss_session *s, struct sk_buff *skb, bool
 unsigned int ss_udp_ingress_ipv6(struct ss_session *s, struct sk_buff *skb)
 {
 	return ss_udp_ingress(&(struct ss_arrival) { .skb = skb, .s = s });
+}
+
+/* Whatever was left to IP before this one is in the socket's queue by now. */
+unsigned int ss_udp_after_ip(struct ss_arrival *a)
+{
+	struct sk_buff *skb = a->skb;
+
+	/* UDP has to see the route of a packet that names its socket, to keep it for the next. */
+	if ((skb->sk && rcu_access_pointer(skb->sk->sk_rx_dst) != skb_dst(skb)) ||
+	    ss_direct_rx_obstacle(a->s, a->ipv4) ||
+	    !ss_ingress_has_route(a) || skb_pfmemalloc(skb) || skb_has_extensions(skb))
+		return NF_ACCEPT;
+	WRITE_ONCE(ss_udp(a->s)->declined, false);
+	return ss_ingress_finish(skb, ss_udp_take_packet(a));
 }
 
 static void ss_udp_take_queued(struct ss_session *s, struct ss_slot *slot, struct sk_buff *skb)

@@ -189,6 +189,7 @@ void ss_udp_expire(struct ss_session *s);
 unsigned int ss_udp_ingress_ipv4(struct ss_session *s, struct sk_buff *skb, bool by_port);
 unsigned int ss_udp_ingress_ipv6(struct ss_session *s, struct sk_buff *skb);
 int ss_udp_queued_len(struct ss_session *s);
+unsigned int ss_udp_after_ip(struct ss_arrival *a);
 void ss_udp_take_rest(struct ss_session *s);
 void ss_udp_fill(struct ss_session *s);
 void ss_udp_drain(struct ss_session *s);

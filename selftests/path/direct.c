@@ -28,7 +28,12 @@ REQUIRE_SETTING(SHORTCUT, 0);	/* A shortcut has no packets. */
 /* The end that sends. */
 enum direction { OUT, IN };
 
-enum watcher { NO_WATCHER, EGRESS_PROGRAM, RAW_SOCKET, PACKET_SOCKET };
+/* All from IP_SOCKET on are packet sockets. */
+enum watcher {
+	NO_WATCHER, EGRESS_PROGRAM, RAW_SOCKET,
+	IP_SOCKET, LATE_IP_SOCKET, OBSOLETE_IP_SOCKET, DEVICE_IP_SOCKET, OTHER_DEVICE_IP_SOCKET,
+	LLDP_SOCKET, TAP, DEVICE_TAP,
+};
 
 struct scene {
 	struct network net;
@@ -102,6 +107,18 @@ static void scene_destroy(struct scene *scene)
 	test_cgroup_leave(&scene->cgroup);
 }
 
+static int open_packet_socket(int ethertype, const char *device)
+{
+	struct sockaddr_ll link = {
+		.sll_family = AF_PACKET,
+		.sll_protocol = htons(ethertype),
+		.sll_ifindex = device ? if_nametoindex(device) : 0,
+	};
+	int fd = socket(AF_PACKET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	return bind(fd, (struct sockaddr *)&link, sizeof(link)) ? -1 : fd;
+}
+
 /* Something that watches @flow for as long as the descriptor is open. */
 static int open_watcher(struct scene *scene, const struct flow *flow, enum watcher watcher)
 {
@@ -112,12 +129,42 @@ static int open_watcher(struct scene *scene, const struct flow *flow, enum watch
 	int protocol = flow->type == SOCK_STREAM ? IPPROTO_TCP : IPPROTO_UDP;
 	int ethertype = flow->family == AF_INET ? ETH_P_IP : ETH_P_IPV6;
 
-	if (watcher == RAW_SOCKET)
+	switch (watcher) {
+	case RAW_SOCKET:
 		return socket(flow->family, SOCK_RAW, protocol);
-	if (watcher == PACKET_SOCKET)
+	case IP_SOCKET:
 		return socket(AF_PACKET, SOCK_DGRAM, htons(ethertype));
-	return test_cgroup_attach(&scene->cgroup, BPF_PROG_TYPE_CGROUP_SKB, BPF_CGROUP_INET_EGRESS,
-				  allow, ARRAY_SIZE(allow));
+	case LATE_IP_SOCKET:
+		return open_packet_socket(ethertype, NULL);
+	case OBSOLETE_IP_SOCKET:
+		return socket(AF_PACKET, SOCK_PACKET, htons(ethertype));
+	case DEVICE_IP_SOCKET:
+		return open_packet_socket(ethertype, "veth0");
+	case OTHER_DEVICE_IP_SOCKET:
+		return open_packet_socket(ethertype, "lo");
+	case LLDP_SOCKET:
+		return open_packet_socket(ETH_P_LLDP, flow->type == SOCK_STREAM ? "veth0" : NULL);
+	case TAP:
+		return open_packet_socket(ETH_P_ALL, NULL);
+	case DEVICE_TAP:
+		return open_packet_socket(ETH_P_ALL, "veth0");
+	default:
+		return test_cgroup_attach(&scene->cgroup, BPF_PROG_TYPE_CGROUP_SKB,
+					  BPF_CGROUP_INET_EGRESS, allow, ARRAY_SIZE(allow));
+	}
+}
+
+/* Has @watcher had the last message that went that way? */
+static bool has_seen(int watcher, const struct flow *flow, enum direction direction)
+{
+	const char *message = flow_bytes(flow, direction, flow->sent[direction] - MESSAGE);
+	char packet[2048];
+	bool seen = false;
+	ssize_t len;
+
+	while ((len = recv(watcher, packet, sizeof(packet), MSG_DONTWAIT)) > 0)
+		seen |= !!memmem(packet, len, message, MESSAGE);
+	return seen;
 }
 
 FIXTURE(change) {
@@ -130,7 +177,8 @@ FIXTURE_VARIANT(change) {
 	const char *raise;
 	const char *lift;
 	enum watcher watcher;
-	bool per_device;	/* the survey of the namespace does not show it */
+	bool sees[2];		/* the watcher gets each packet */
+	bool per_device;	/* the survey of the namespace does not say how it is on veth0 */
 };
 
 #define CHAIN(family, hook) \
@@ -145,13 +193,13 @@ FIXTURE_VARIANT_ADD(change, nft_input) {
 	.detour[IN] = SPLITSTACK_DETOUR_NETFILTER, CHAIN("inet", "input priority 0"),
 };
 
+/* The direct path runs these two itself. */
 FIXTURE_VARIANT_ADD(change, nft_output) {
-	.detour[OUT] = SPLITSTACK_DETOUR_NETFILTER, CHAIN("inet", "output priority 0"),
+	CHAIN("inet", "output priority 0"),
 };
 
-/* At the priority of AppArmor's hook. */
 FIXTURE_VARIANT_ADD(change, nft_postrouting) {
-	.detour[OUT] = SPLITSTACK_DETOUR_NETFILTER, CHAIN("inet", "postrouting priority -225"),
+	CHAIN("inet", "postrouting priority -225"),
 };
 
 FIXTURE_VARIANT_ADD(change, cgroup_program) {
@@ -168,9 +216,20 @@ FIXTURE_VARIANT_ADD(change, raw_socket) {
 	.detour[IN] = SPLITSTACK_DETOUR_READER, .watcher = RAW_SOCKET,
 };
 
-FIXTURE_VARIANT_ADD(change, packet_socket) {
-	.detour[IN] = SPLITSTACK_DETOUR_READER, .watcher = PACKET_SOCKET,
+#define READS_IP(kind)	.detour[IN] = SPLITSTACK_DETOUR_READER, .sees[IN] = true, .watcher = (kind)
+
+FIXTURE_VARIANT_ADD(change, ip_socket) { READS_IP(IP_SOCKET) };
+FIXTURE_VARIANT_ADD(change, late_ip_socket) { READS_IP(LATE_IP_SOCKET) };
+FIXTURE_VARIANT_ADD(change, obsolete_ip_socket) { READS_IP(OBSOLETE_IP_SOCKET) };
+FIXTURE_VARIANT_ADD(change, device_ip_socket) { READS_IP(DEVICE_IP_SOCKET) };
+
+FIXTURE_VARIANT_ADD(change, other_device_ip_socket) {
+	.watcher = OTHER_DEVICE_IP_SOCKET, .per_device = true,
 };
+
+FIXTURE_VARIANT_ADD(change, lldp_socket) { .watcher = LLDP_SOCKET };
+FIXTURE_VARIANT_ADD(change, tap) { .watcher = TAP, .sees = { true, true } };
+FIXTURE_VARIANT_ADD(change, device_tap) { .watcher = DEVICE_TAP, .sees = { true, true } };
 
 FIXTURE_VARIANT_ADD(change, stacked_device) {
 	.detour[IN] = SPLITSTACK_DETOUR_DEVICE, .per_device = true,
@@ -187,7 +246,7 @@ FIXTURE_TEARDOWN(change)
 	scene_destroy(&self->scene);
 }
 
-TEST_F_TIMEOUT(change, ends_it_at_once, SECONDS)
+TEST_F_TIMEOUT(change, ends_it_at_once_or_never, SECONDS)
 {
 	struct scene *scene = &self->scene;
 	struct splitstack_host host = {};
@@ -215,9 +274,16 @@ TEST_F_TIMEOUT(change, ends_it_at_once, SECONDS)
 				flow_transfer(flow, direction, MESSAGE);
 			else
 				expect_detour(flow, direction, variant->detour[direction]);
+			if (variant->sees[direction]) {
+				int watcher = scene->fds[flow - scene->flows];
+
+				has_seen(watcher, flow, direction);
+				expect_detour(flow, direction, variant->detour[direction]);
+				EXPECT_TRUE(EVENTUALLY(has_seen(watcher, flow, direction)));
+			}
 		}
-		if (variant->detour[direction])
-			EXPECT_EQ(before[direction], direct_packets(scene, direction));
+		EXPECT_EQ(!variant->detour[direction],
+			  direct_packets(scene, direction) > before[direction]);
 	}
 
 	if (variant->lift)
@@ -239,6 +305,27 @@ FIXTURE_SETUP(direct)
 FIXTURE_TEARDOWN(direct)
 {
 	scene_destroy(&self->scene);
+}
+
+/* A packet socket on the lower device gets what arrives on the upper one too. */
+TEST_F_TIMEOUT(direct, minds_a_reader_below_the_device, SECONDS)
+{
+	struct scene *scene = &self->scene;
+	struct flow *flow = &scene->flows[2];
+	int watcher;
+
+	network_run(&scene->net, 0, "ip -batch - <<EOF\n"
+		    "link add link veth0 name upper up type macvlan\n"
+		    "address del 10.0.0.1/24 dev veth0\n"
+		    "address add 10.0.0.1/24 dev upper\n"
+		    "EOF\n"
+		    "echo 1 >/proc/sys/net/ipv4/conf/veth0/arp_ignore");
+	network_run(&scene->net, 1, "ip neigh flush dev veth1 nud all");
+	expect_detour(flow, IN, DIRECT);
+	network_enter(&scene->net, 0);
+	watcher = open_packet_socket(ETH_P_IP, "veth0");
+	EXPECT_EQ((unsigned int)SPLITSTACK_DETOUR_READER, carry(flow, IN));
+	EXPECT_TRUE(EVENTUALLY(has_seen(watcher, flow, IN)));
 }
 
 /* The first device is taken down, so a packet that kept to it would be lost. */

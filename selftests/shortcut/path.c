@@ -10,20 +10,22 @@
 
 #include "kselftest_harness.h"
 #include "selftests/support/checked.h"
+#include "selftests/support/knob.h"
 #include "selftests/support/local.h"
 #include "selftests/support/loop.h"
 #include "selftests/support/policy_cgroup.h"
 #include "selftests/support/repair.h"
+#include "tools/bench/host/listeners.h"
 
 #define SECONDS		300
-#define PARAMETER(name)	"/sys/module/splitstack/parameters/" name
 /* The shell's own commands must not let a session go idle. */
-#define STAY_AWAKE	"echo 600000 >" PARAMETER("idle_ms")
-#define RESTORE		"cd " PARAMETER("") "\n" \
-			"echo 5000 >idle_ms; echo 256 >shortcut_paths; echo 0 >shortcut_conntrack"
+#define STAY_AWAKE	"echo 600000 >" KNOB_PARAMETER("idle_ms")
+#define RESTORE		"cd " KNOB_PARAMETER("") "\n" \
+			"echo 5000 >idle_ms; echo 256 >shortcut_paths"
 
 static void restore_parameters(void)
 {
+	knobs_restore();
 	if (system(RESTORE))
 		errx(1, "cannot restore the module's parameters");
 }
@@ -111,7 +113,10 @@ TEST_F_TIMEOUT(layout, talks_with_no_call_and_resumes_as_tcp, SECONDS)
 }
 
 enum place { AT_END_0, AT_END_1, AT_HUB };
-enum watcher { NO_WATCHER, PACKET_SOCKET, RAW_SOCKET, INGRESS_PROGRAM, EGRESS_PROGRAM, XDP };
+enum watcher {
+	NO_WATCHER, PACKET_SOCKET, PORT_TAP, PORT_IP_SOCKET, RAW_SOCKET, INGRESS_PROGRAM,
+	EGRESS_PROGRAM, XDP,
+};
 
 FIXTURE(change) {
 	struct local l;
@@ -195,6 +200,14 @@ FIXTURE_VARIANT_ADD(change, packet_socket) {
 	BY_BRIDGE, AT_HUB, SPLITSTACK_PAIRING_READER, .watcher = PACKET_SOCKET,
 };
 
+FIXTURE_VARIANT_ADD(change, tap_on_a_port) {
+	BY_BRIDGE, AT_HUB, SPLITSTACK_PAIRING_READER, .watcher = PORT_TAP,
+};
+
+FIXTURE_VARIANT_ADD(change, ip_socket_on_a_port) {
+	BY_ROUTER, AT_HUB, SPLITSTACK_PAIRING_READER, .watcher = PORT_IP_SOCKET,
+};
+
 FIXTURE_VARIANT_ADD(change, raw_socket) {
 	BY_LOOPBACK, AT_END_0, SPLITSTACK_PAIRING_READER, .watcher = RAW_SOCKET,
 };
@@ -232,6 +245,8 @@ static int open_watcher(const struct test_cgroup *cgroup, enum watcher watcher)
 
 	if (watcher == PACKET_SOCKET)
 		return socket(AF_PACKET, SOCK_DGRAM, htons(ETH_P_ALL));
+	if (watcher == PORT_TAP || watcher == PORT_IP_SOCKET)
+		return listener_open("port1", watcher == PORT_TAP ? ETH_P_ALL : ETH_P_IP, NULL);
 	if (watcher == RAW_SOCKET)
 		return socket(AF_INET, SOCK_RAW, IPPROTO_TCP);
 	if (watcher == XDP)
@@ -303,6 +318,24 @@ static bool shortcut_has_ended(struct local *l)
 	return false;
 }
 
+TEST_F_TIMEOUT(host, packet_sockets_that_cannot_see_it_change_nothing, SECONDS)
+{
+	struct local *l = &self->l;
+
+	local_build(l, BY_LOOPBACK);
+	network_run(&l->net, 0, "ip link add other up type veth peer name far");
+	listener_open_dhcp("other");
+	listener_open("other", ETH_P_IP, NULL);
+	listener_open_lldp("lo");
+	listener_open("lo", ETH_P_IPV6, NULL);
+	ASSERT_LE(0, socket(AF_PACKET, SOCK_DGRAM, htons(ETH_P_ARP)));
+	local_connect(l, AF_INET);
+	do {
+		local_reach(l, SPLITSTACK_PAIRING_PAIRED);
+		local_converse(l);
+	} while (!talk_quietly(_metadata, l, false));
+}
+
 /* Nothing but a packet shows that. */
 TEST_F_TIMEOUT(host, probes_find_an_isolated_port, SECONDS)
 {
@@ -342,15 +375,14 @@ static void connect_through_nat(struct local *l)
 	local_adopt(l);
 }
 
-TEST_F_TIMEOUT(host, the_switch_allows_nat_and_a_recall_passes_conntrack, SECONDS)
+static void expect_switch_to_allow_nat(struct __test_metadata *_metadata, struct local *l,
+				       const char *parameter)
 {
-	struct local *l = &self->l;
-
 	local_build(l, BY_ROUTER);
 	network_run(&l->hub, 0, NAT_RULES);
 	connect_through_nat(l);
 	local_reach(l, SPLITSTACK_PAIRING_NETFILTER);
-	ASSERT_EQ(0, system("echo 1 >" PARAMETER("shortcut_conntrack")));
+	knob_set(parameter, "1");
 
 	/* Far more than any window passes unseen, and some is left for packets to carry. */
 	for (int round = 0; round < 3; round++) {
@@ -375,9 +407,37 @@ TEST_F_TIMEOUT(host, the_switch_allows_nat_and_a_recall_passes_conntrack, SECOND
 	local_hear(l, 1, 1);
 
 	local_reach(l, SPLITSTACK_PAIRING_PAIRED);
-	ASSERT_EQ(0, system("echo 0 >" PARAMETER("shortcut_conntrack")));
+	knob_set(parameter, "0");
 	local_reach(l, SPLITSTACK_PAIRING_NETFILTER);
 	expect_packets(_metadata, l);
+}
+
+TEST_F_TIMEOUT(host, shortcut_conntrack_allows_nat_and_a_recall_passes_conntrack, SECONDS)
+{
+	expect_switch_to_allow_nat(_metadata, &self->l, KNOB_PARAMETER("shortcut_conntrack"));
+}
+
+TEST_F_TIMEOUT(host, trust_established_does_too, SECONDS)
+{
+	expect_switch_to_allow_nat(_metadata, &self->l, KNOB_PARAMETER("trust_established"));
+}
+
+/* The rules would take the connection up again, so probes alone would not end it. */
+TEST_F_TIMEOUT(host, a_deleted_entry_ends_a_trusted_one, SECONDS)
+{
+	struct local *l = &self->l;
+	uint64_t recalls;
+
+	knob_set(KNOB_PARAMETER("trust_established"), "1");
+	local_build(l, BY_LOOPBACK);
+	network_run(&l->net, 0, "nft 'table inet t { chain c { type filter hook input priority 0;"
+		    "ct state invalid drop; }; }'");
+	local_connect(l, AF_INET);
+	local_reach(l, SPLITSTACK_PAIRING_PAIRED);
+	recalls = socket_info(l->fd[0]).recalls;
+	network_run(&l->net, 0, "conntrack -F 2>/dev/null");
+	ASSERT_TRUE(EVENTUALLY(socket_info(l->fd[0]).recalls > recalls));
+	local_reach(l, SPLITSTACK_PAIRING_PAIRED);
 }
 
 /* Both connections have the same addresses, ports and sequence numbers. */
@@ -461,7 +521,7 @@ TEST_F_TIMEOUT(host, past_the_limit_on_paths_there_is_none, SECONDS)
 {
 	struct local *l = &self->l;
 
-	ASSERT_EQ(0, system("echo 0 >" PARAMETER("shortcut_paths")));
+	ASSERT_EQ(0, system("echo 0 >" KNOB_PARAMETER("shortcut_paths")));
 	local_build(l, BY_LOOPBACK);
 	local_connect(l, AF_INET);
 	local_reach(l, SPLITSTACK_PAIRING_LIMIT);
@@ -473,7 +533,7 @@ TEST_F_TIMEOUT(host, it_lasts_while_it_is_used_and_no_longer, SECONDS)
 	struct local *l = &self->l;
 	time_t start = time(NULL);
 
-	ASSERT_EQ(0, system("echo 1000 >" PARAMETER("idle_ms")));
+	ASSERT_EQ(0, system("echo 1000 >" KNOB_PARAMETER("idle_ms")));
 	local_create(l, BY_LOOPBACK, AF_INET);
 	while (time(NULL) - start < 4)
 		local_converse(l);
