@@ -28,9 +28,9 @@ static inline struct ss_session *ss_table_find(const struct sock *sk)
 {
 	struct ss_session *s;
 
-	rcu_read_lock();
+	rcu_read_lock_sched();	/* this form needs no call */
 	s = __ss_table_find(sk);
-	rcu_read_unlock();
+	rcu_read_unlock_sched();
 	return s;
 }
 

@@ -175,6 +175,21 @@ static void ss_udp_describe(const struct ss_session *s, struct splitstack_sessio
 	to->rx_total = to->rx_bytes + atomic64_read(&ss_udp(s)->rx_kernel);
 }
 
+/* Sends can do without the page. */
+static bool ss_udp_get_page(struct ss_session *s, struct ss_slot *slot)
+{
+	if (!ss_udp(s)->page)
+		WRITE_ONCE(ss_udp(s)->page, alloc_page(SS_GFP_SPARE));
+	return true;
+}
+
+static void ss_udp_end(struct ss_session *s)
+{
+	ss_udp_forget_rest(s);
+	if (ss_udp(s)->page)
+		put_page(ss_udp(s)->page);
+}
+
 /* The queue moves into the ring when ss_udp_drain() ends the migration. */
 static void ss_udp_export(struct ss_session *s)
 {
@@ -194,6 +209,7 @@ const struct ss_proto ss_udp_proto = {
 		 SPLITSTACK_MIGRATE_HEADERS,
 	.is_open = ss_udp_is_open,
 	.refusal = ss_udp_refusal,
+	.afford = ss_udp_get_page,
 	.export = ss_udp_export,
 	.start = ss_udp_drain,
 	.reclaim = ss_udp_reclaim,
@@ -201,7 +217,7 @@ const struct ss_proto ss_udp_proto = {
 	.service = ss_udp_fill,
 	.expire = ss_udp_expire,
 	.import = ss_udp_import,
-	.end = ss_udp_forget_rest,
+	.end = ss_udp_end,
 	.ingress_ipv4 = ss_udp_ingress_ipv4,
 	.ingress_ipv6 = ss_udp_ingress_ipv6,
 	.after_ip = ss_udp_after_ip,

@@ -211,10 +211,31 @@ static bool ss_udp_copy_to_page(struct sk_buff *skb, struct iov_iter *from, u32 
 	return true;
 }
 
-/* An empty buffer with room for its headers, and for @len bytes after them. */
-static __always_inline struct sk_buff *ss_udp_alloc(size_t len)
+/* A buffer of @len bytes in the session's page, unless an earlier datagram still has that. */
+static __always_inline struct sk_buff *ss_udp_borrow_page(struct ss_session *s, size_t len)
 {
-	struct sk_buff *skb = __alloc_skb(SS_PACKET_HEADROOM + len, GFP_ATOMIC | __GFP_NOWARN,
+	unsigned int size = SKB_DATA_ALIGN(len) + SKB_DATA_ALIGN(sizeof(struct skb_shared_info));
+	struct page *page = READ_ONCE(ss_udp(s)->page);
+	struct sk_buff *skb = NULL;
+
+	if (unlikely(!page || size > PAGE_SIZE))
+		return NULL;
+	if (page_ref_inc_return(page) == 2)
+		skb = napi_build_skb(page_address(page), size);
+	if (!skb)
+		page_ref_dec(page);
+	return skb;
+}
+
+/*
+ * An empty buffer with room for its headers, and for @len bytes after them. A datagram may lie
+ * in a local socket for good, so it gets memory of its own: a piece of a shared page would
+ * pin all of that.
+ */
+static __always_inline struct sk_buff *ss_udp_alloc(struct ss_session *s, size_t len)
+{
+	struct sk_buff *skb = ss_udp_borrow_page(s, SS_PACKET_HEADROOM + len) ?:
+			      __alloc_skb(SS_PACKET_HEADROOM + len, GFP_ATOMIC | __GFP_NOWARN,
 					  SKB_ALLOC_NAPI, NUMA_NO_NODE);
 
 	if (likely(skb))
@@ -223,9 +244,10 @@ static __always_inline struct sk_buff *ss_udp_alloc(size_t len)
 }
 
 /* The payload is in pages, which its segments can share. */
-static noinline struct sk_buff *ss_udp_copy_segments(struct msghdr *msg, size_t len, u16 segment)
+static noinline struct sk_buff *ss_udp_copy_segments(struct ss_session *s, struct msghdr *msg,
+						     size_t len, u16 segment)
 {
-	struct sk_buff *skb = ss_udp_alloc(0);
+	struct sk_buff *skb = ss_udp_alloc(s, 0);
 
 	if (!skb)
 		return NULL;
@@ -243,9 +265,10 @@ static noinline struct sk_buff *ss_udp_copy_segments(struct msghdr *msg, size_t 
 }
 
 /* The buffer is made for this length, so the copy need not ask the allocator for its bounds. */
-static __always_inline struct sk_buff *ss_udp_copy_datagram(struct msghdr *msg, size_t len)
+static __always_inline struct sk_buff *ss_udp_copy_datagram(struct ss_session *s,
+							    struct msghdr *msg, size_t len)
 {
-	struct sk_buff *skb = ss_udp_alloc(len);
+	struct sk_buff *skb = ss_udp_alloc(s, len);
 	size_t copied;
 
 	if (unlikely(!skb))
@@ -258,20 +281,18 @@ static __always_inline struct sk_buff *ss_udp_copy_datagram(struct msghdr *msg, 
 	return NULL;
 }
 
-/*
- * A full send buffer is for the kernel to wait on, and a page that is not at hand for it to
- * fetch. A datagram may lie in a local socket for good, so it gets memory of its own: a piece
- * of a shared page would pin all of that.
- */
-static struct sk_buff *ss_udp_payload(struct sock *sk, struct msghdr *msg, size_t len, u16 segment)
+/* The kernel is to wait on a full send buffer, and to fetch a page that is not at hand. */
+static struct sk_buff *ss_udp_payload(struct ss_session *s, struct msghdr *msg, size_t len,
+				      u16 segment)
 {
+	struct sock *sk = s->sk;
 	struct sk_buff *skb;
 
 	if (sk_wmem_alloc_get(sk) >= READ_ONCE(sk->sk_sndbuf))
 		return NULL;
 	pagefault_disable();
-	skb = segment && len > segment ? ss_udp_copy_segments(msg, len, segment) :
-					 ss_udp_copy_datagram(msg, len);
+	skb = segment && len > segment ? ss_udp_copy_segments(s, msg, len, segment) :
+					 ss_udp_copy_datagram(s, msg, len);
 	pagefault_enable();
 	if (likely(skb))
 		skb_set_owner_w(skb, sk);
@@ -361,7 +382,7 @@ static int ss_udp_output_run(struct ss_session *s, struct msghdr *msg, size_t le
 	rcu_read_lock();
 	len_max = ss_udp_route(sk, msg, &route) ? ss_udp_len_max(sk, &route) : -1;
 	while ((ssize_t)len <= len_max &&
-	       (skb = ss_udp_payload(sk, msg, len, route.cmsgs.segment))) {
+	       (skb = ss_udp_payload(s, msg, len, route.cmsgs.segment))) {
 		u32 segments = skb_shinfo(skb)->gso_segs ?: 1;
 
 		err = ss_udp_send(s, skb, &route, segments);

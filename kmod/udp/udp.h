@@ -36,6 +36,9 @@ struct ss_udp {
 	/* Has the datagrams that a recall has left in its ring. Under the socket lock. */
 	struct ss_slot *rest;
 
+	/* Lent to one sent datagram at a time. Once set, it lasts as long as the session. */
+	struct page *page;
+
 	/* Under the session's lock. */
 	u64 cost;			/* of the unread datagrams, were they in the queue */
 	unsigned long flags;		/* these two as of the last rx.controls */
