@@ -96,11 +96,11 @@ static int ss_udp_next_len(struct ss_session *s, unsigned int cmd)
 			len = ss_udp_record_len(&slot->rx, head - unread, head);
 		else if (ss_udp_queue_is_empty(s->sk))
 			len = 0;
-		else
-			len = ss_udp_queued_len(s);
+		else if (ss_udp_head_stays(s))
+			len = -ENOIOCTLCMD;	/* UDP's own answer, which checks the sum too */
 	}
 	spin_unlock_bh(&s->lock);
-	return len < 0 ? -EAGAIN : len;
+	return len == -1 ? -EAGAIN : len;
 }
 
 static void ss_udp_woken(struct ss_session *s)

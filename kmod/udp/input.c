@@ -464,15 +464,14 @@ static struct sk_buff *ss_udp_queue_head(struct sock *sk)
 	return skb_peek(queue);
 }
 
-/* The length of a sound datagram that waits for a real call, or -1. The session is locked. */
-int ss_udp_queued_len(struct ss_session *s)
+/* Does the queue's first datagram wait there for a real call? The session is locked. */
+bool ss_udp_head_stays(struct ss_session *s)
 {
-	struct sk_buff *skb;
+	const struct sk_buff *skb;
 
 	guard(spinlock)(&udp_sk(s->sk)->reader_queue.lock);
 	skb = ss_udp_queue_head(s->sk);
-	return skb && !ss_udp_is_for_ring(s, skb->len) && !udp_lib_checksum_complete(skb) ?
-	       skb->len : -1;
+	return skb && !ss_udp_is_for_ring(s, skb->len);
 }
 
 /* The same lock is held. Settles what the kernel's reads left owing too, and keeps a page. */
