@@ -237,13 +237,17 @@ FIXTURE_TEARDOWN(path)
 }
 
 /* The ends take turns, since a sender that never pauses never migrates. Some turns are long. */
+static void take_turn(struct path *path, int i)
+{
+	if (flow_is_delivered(&path->flows[i]))
+		path->flows[i].goal[path->rounds[i]++ % 2] +=
+			1 + random() % (random() % 3 ? SHORT_TURN_MAX : LONG_TURN_MAX);
+}
+
 static void converse(struct path *path)
 {
-	for (int i = 0; i < FLOWS; i++) {
-		if (flow_is_delivered(&path->flows[i]))
-			path->flows[i].goal[path->rounds[i]++ % 2] +=
-				1 + random() % (random() % 3 ? SHORT_TURN_MAX : LONG_TURN_MAX);
-	}
+	for (int i = 0; i < FLOWS; i++)
+		take_turn(path, i);
 	flows_pump(path->flows, FLOWS);
 }
 
@@ -254,19 +258,19 @@ static bool has_begun_to_carry(const struct flow *flow)
 	return one.tx_bytes + other.tx_bytes && one.rx_bytes + other.rx_bytes;
 }
 
-/* Of all that the flows have written and read. */
+/* Of what each end has written and read, on average: the flows' lengths are a matter of luck. */
 static unsigned int carried_percent(const struct path *path)
 {
-	uint64_t carried = 0, all = 0;
+	double sum = 0;
 
 	for (int i = 0; i < 2 * FLOWS; i++) {
 		const struct flow *flow = &path->flows[i / 2];
 		struct splitstack_info info = socket_info(flow->fd[i % 2]);
 
-		carried += info.tx_bytes + info.rx_bytes;
-		all += flow->sent[i % 2] + flow->received[i % 2];
+		sum += 100.0 * (info.tx_bytes + info.rx_bytes) /
+		       (flow->sent[i % 2] + flow->received[!(i % 2)]);
 	}
-	return 100 * carried / all;
+	return sum / (2 * FLOWS);
 }
 
 static bool was_felt(const struct flow *flow, bool (*felt)(const struct tcp_info *info))
@@ -288,26 +292,35 @@ static int rounds_wanted(void)
 	return atoi(getenv("SPLITSTACK_TEST_ROUNDS") ?: "0") ?: ROUNDS;
 }
 
-/* Each flow has some more rounds, is carried, and then feels the path. */
+/*
+ * Each flow has some more rounds, is carried, and then feels the path. There it stops: sessions
+ * back off from a bad path, so their share would otherwise depend on the slowest flow's luck.
+ */
 static void converse_enough(struct path *path, int rounds,
 			    bool (*felt)(const struct tcp_info *info))
 {
 	uint64_t start = flow_clock_ns();
+	int busy;
 
 	for (int i = 0; i < FLOWS; i++)
 		path->rounds[i] %= 2;
-	for (int i = 0; i < FLOWS; i++) {
-		const struct flow *flow = &path->flows[i];
+	do {
+		busy = 0;
+		for (int i = 0; i < FLOWS; i++) {
+			const struct flow *flow = &path->flows[i];
 
-		while (path->rounds[i] < rounds || !has_begun_to_carry(flow) ||
-		       (felt && !was_felt(flow, felt))) {
+			if (path->rounds[i] >= rounds && has_begun_to_carry(flow) &&
+			    (!felt || was_felt(flow, felt)))
+				continue;
 			if (flow_clock_ns() - start > (SECONDS - 30) * 1000000000ULL)
 				errx(1, "flow %d after %d rounds: carried %d, last reason: %s", i,
 				     path->rounds[i], has_begun_to_carry(flow),
 				     splitstack_reason_text(socket_info(flow->fd[0]).reason));
-			converse(path);
+			take_turn(path, i);
+			busy++;
 		}
-	}
+		flows_pump(path->flows, FLOWS);
+	} while (busy);
 }
 
 /* Both ends at once, so that sessions move with data queued each way. */
