@@ -197,7 +197,7 @@ TEST_F(served, announces_room_for_a_segment)
 		local_say(l, 0, mss);
 		local_hear(l, 1, mss);
 	}
-	ASSERT_TRUE(reaches(l, variant->has_rings));
+	ASSERT_TRUE(reaches(l, true));
 	for (int size = mss / 20; size < mss; size += mss / 20) {
 		ASSERT_EQ(0, setsockopt(l->fd[1], IPPROTO_TCP, TCP_QUICKACK, &(int){ 1 }, len));
 		local_say(l, 0, size);
