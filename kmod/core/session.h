@@ -32,8 +32,6 @@ enum ss_place {
 #define SS_MSG_FLAGS	(MSG_SPLITSTACK | MSG_SPLITSTACK_REST | MSG_SPLITSTACK_ACK | \
 			 MSG_SPLITSTACK_DATAGRAMS)
 
-struct ss_arrival;
-
 enum ss_direction { SS_OUTWARD, SS_INWARD, SS_DIRECTIONS };
 
 /* What the firewall has passed: see path/trust.h. It is written under the session's lock. */
@@ -122,8 +120,8 @@ struct ss_proto {
 	/* The rest come with no lock. These two take a packet at its device: see path/ingress.h. */
 	unsigned int (*ingress_ipv4)(struct ss_session *s, struct sk_buff *skb, bool by_port);
 	unsigned int (*ingress_ipv6)(struct ss_session *s, struct sk_buff *skb);
-	/* Takes one that has come through IP. Bottom halves are off. */
-	unsigned int (*after_ip)(struct ss_arrival *a);
+	/* Takes one that has come through IP, and may need pulling. Bottom halves are off. */
+	unsigned int (*after_ip)(struct ss_session *s, struct sk_buff *skb, bool ipv4, bool by_port);
 	/* Stands in for the socket's own while the session is out of the kernel. */
 	void (*data_ready)(struct sock *sk);
 	/* Fills in tx_total and rx_total, from the rest of @to. */

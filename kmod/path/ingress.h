@@ -36,7 +36,7 @@ static __always_inline const struct nf_hook_entries *ss_ingress_hooks(const stru
 #endif
 }
 
-/* What has been learnt of a packet. At a device, @ipv4 and @after_ip are constants. */
+/* What has been learnt of a packet. @ipv4 and @after_ip are usually constants. */
 struct ss_arrival {
 	struct sk_buff *skb;
 	struct ss_session *s;

@@ -3,6 +3,7 @@
  * The packet filter at the end of IP, after every netfilter hook, for what could not take the
  * direct path. Whatever it leaves goes on untouched, to be judged and counted by the kernel.
  */
+#include "core/table.h"
 #include "path/ingress.h"
 
 static DEFINE_MUTEX(ss_ip_hook_lock);
@@ -20,75 +21,80 @@ static unsigned int ss_ip_hook_followers(const struct nf_hook_entries *hooks)
 	return next;
 }
 
-static __always_inline unsigned int ss_ip_hook_offer(struct ss_arrival *a)
+/* The packet names the socket of @a->s. Does its protocol's header follow a plain one of IP's? */
+static __always_inline bool ss_ip_hook_suits(struct ss_arrival *a)
 {
-	/* A follower may have rewritten the packet, though not its addresses. */
-	if (!ss_ingress_has_ports(a) || (a->skb->sk && a->skb->sk != a->s->sk) ||
-	    a->skb->pkt_type != PACKET_HOST)
-		return NF_ACCEPT;
-	a->skb->csum_valid = 0;	/* it may speak of a tunnel's header */
-	if (unlikely(READ_ONCE(ss_trust_enabled)) && !a->by_port)
-		ss_trust_note_input(a->s, a->skb);
-	return a->s->proto->after_ip(a);
+	const struct ipv6hdr *ip6 = (const struct ipv6hdr *)a->skb->data;
+	const struct iphdr *ip = (const struct iphdr *)a->skb->data;
+	const struct sock *sk = a->s->sk;
+
+	return sk->sk_dport && (a->ipv4 ? ip->ihl == 5 && ip->protocol == sk->sk_protocol :
+					  ip6->nexthdr == sk->sk_protocol);
 }
 
-static __always_inline unsigned int ss_ip_hook_filter(struct sk_buff *skb,
-						      const struct nf_hook_state *state, bool ipv4)
+static __always_inline bool ss_ip_hook_find(struct ss_arrival *a, struct net *net)
 {
-	struct ss_arrival a = { .skb = skb, .ipv4 = ipv4, .after_ip = true };
-	const struct nf_hook_entries *hooks;
-	unsigned int next, verdict;
+	if (a->s)
+		return ss_ip_hook_suits(a);
+	return a->ipv4 ? ss_ingress_find(a, net, inet_iif(a->skb), inet_sdif(a->skb)) :
+			 ss_ingress_find(a, net, inet6_iif(a->skb), inet6_sdif(a->skb));
+}
 
-	if (ipv4 ? !ss_ingress_find(&a, state->net, inet_iif(skb), inet_sdif(skb)) :
-		   !ss_ingress_find(&a, state->net, inet6_iif(skb), inet6_sdif(skb)))
-		return NF_ACCEPT;
-	hooks = ss_rules_hooks(state->net, ipv4, NF_INET_LOCAL_IN);
-	next = hooks ? ss_ip_hook_followers(hooks) : 0;
-	if (unlikely(!next))
+static __always_inline unsigned int ss_ip_hook_filter(struct ss_arrival *a,
+						      const struct nf_hook_state *state)
+{
+	const struct nf_hook_entries *hooks = ss_rules_hooks(state->net, a->ipv4, NF_INET_LOCAL_IN);
+	unsigned int next = hooks ? ss_ip_hook_followers(hooks) : 0, verdict;
+	struct sk_buff *skb = a->skb;
+
+	if (unlikely(!next || skb->pkt_type != PACKET_HOST) || !ss_ip_hook_find(a, state->net))
 		return NF_ACCEPT;
 	/* Run the followers now; after that, the delivery is ours to finish. */
 	if (next < hooks->num_hook_entries &&
 	    nf_hook_slow(skb, (struct nf_hook_state *)state, hooks, next) != 1)
 		return NF_STOLEN;
-	verdict = ss_ip_hook_offer(&a);
+	skb->csum_valid = 0;	/* it may speak of a tunnel's header */
+	if (unlikely(READ_ONCE(ss_trust_enabled)) && !a->by_port)
+		ss_trust_note_input(a->s, skb);
+	verdict = a->s->proto->after_ip(a->s, skb, a->ipv4, a->by_port);
 	if (likely(verdict != NF_ACCEPT) || next == hooks->num_hook_entries)
 		return verdict;
 	state->okfn(state->net, state->sk, skb);
 	return NF_STOLEN;
 }
 
-static noinline unsigned int ss_ip_hook_ipv4(struct sk_buff *skb, const struct nf_hook_state *state)
+/* In a bottom half. @s may be NULL. */
+static noinline unsigned int ss_ip_hook_packet(struct ss_session *s, struct sk_buff *skb,
+					       const struct nf_hook_state *state)
 {
-	return ss_ip_hook_filter(skb, state, true);
-}
-
-static noinline unsigned int ss_ip_hook_ipv6(struct sk_buff *skb, const struct nf_hook_state *state)
-{
-	return ss_ip_hook_filter(skb, state, false);
+	if (state->pf == NFPROTO_IPV4)
+		return ss_ip_hook_filter(&(struct ss_arrival) { skb, s, .ipv4 = true,
+								.after_ip = true }, state);
+	return ss_ip_hook_filter(&(struct ss_arrival) { skb, s, .after_ip = true }, state);
 }
 
 /* Some kernels reinject a packet from NFQUEUE in process context. */
-static noinline unsigned int ss_ip_hook_in_task(struct sk_buff *skb,
-						const struct nf_hook_state *state, bool ipv4)
+static noinline unsigned int ss_ip_hook_in_task(struct ss_session *s, struct sk_buff *skb,
+						const struct nf_hook_state *state)
 {
 	unsigned int verdict;
 
 	local_bh_disable();
-	verdict = ipv4 ? ss_ip_hook_ipv4(skb, state) : ss_ip_hook_ipv6(skb, state);
+	verdict = ss_ip_hook_packet(s, skb, state);
 	local_bh_enable();
 	return verdict;
 }
 
-/* Other traffic seldom gets further than the first test. */
+/* This much is all that other traffic pays. Early demultiplexing has often found its socket. */
 static unsigned int ss_ip_hook(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
 {
-	bool ipv4 = state->pf == NFPROTO_IPV4;
+	struct ss_session *s = skb->sk ? __ss_table_find(skb->sk) : NULL;
 
-	if (!ss_flow_may_have(state->net, skb, ipv4))
+	if (skb->sk ? !s || !rcu_access_pointer(s->slot) :
+		      !ss_flow_may_have(state->net, skb, state->pf == NFPROTO_IPV4))
 		return NF_ACCEPT;
-	if (unlikely(!in_softirq()))
-		return ss_ip_hook_in_task(skb, state, ipv4);
-	return ipv4 ? ss_ip_hook_ipv4(skb, state) : ss_ip_hook_ipv6(skb, state);
+	return likely(in_softirq()) ? ss_ip_hook_packet(s, skb, state) :
+				      ss_ip_hook_in_task(s, skb, state);
 }
 
 /* A namespace pays for the hook only once a session has migrated in it. */

@@ -32,6 +32,7 @@ bool ss_rules_have_firewall(const struct net *net, bool ipv4)
 
 int ss_rules_resume_output(struct net *net, struct sock *sk, struct sk_buff *skb)
 {
+	skb->dev = NULL;	/* or IP would take it for the device that the packet came by */
 	return dst_output(net, sk, skb);
 }
 

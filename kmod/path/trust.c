@@ -15,7 +15,7 @@ MODULE_PARM_DESC(trust_established, "Let connections that the firewall has passe
 
 #if IS_ENABLED(CONFIG_NF_CONNTRACK)
 /* Entries are freed by SLAB_TYPESAFE_BY_RCU, so a reader that races with a put is safe. */
-bool ss_trust_is_revoked(const struct ss_session *s)
+static bool ss_trust_is_revoked(const struct ss_session *s)
 {
 	const struct nf_conn *ct = READ_ONCE(s->trust.entry);
 
@@ -72,7 +72,7 @@ static void ss_trust_loosen_entry(struct nf_conn *ct)
 	spin_unlock(&ct->lock);
 }
 #else
-bool ss_trust_is_revoked(const struct ss_session *s)
+static bool ss_trust_is_revoked(const struct ss_session *s)
 {
 	return false;
 }
@@ -91,12 +91,13 @@ static void ss_trust_loosen_entry(struct nf_conn *ct)
 }
 #endif
 
+/* Conntrack sees a packet that makes a detour outwards, so it has to see the answer too. */
 bool __ss_trust_holds(const struct ss_session *s, enum ss_direction direction, int ifindex)
 {
 	const struct ss_trust *trust = &s->trust;
 
 	return READ_ONCE(trust->ifindex[direction]) == ifindex &&
-	       READ_ONCE(trust->ifindex[!direction]) &&
+	       READ_ONCE(trust->ifindex[!direction]) && !READ_ONCE(s->tx_detour) &&
 	       jiffies - READ_ONCE(trust->passed_at[direction]) < SS_TRUST_LEASE &&
 	       READ_ONCE(trust->ruleset) == ss_nft_generation(sock_net(s->sk)) &&
 	       !ss_trust_is_revoked(s);
@@ -124,7 +125,7 @@ static void ss_trust_note(struct ss_session *s, const struct sk_buff *skb,
 		ifindex = 0;
 #endif
 	spin_lock(&s->lock);
-	if (!ss_session_is_out(s))
+	if (!ss_session_is_live(s))
 		goto unlock;
 	/* This one does not count: it may have met the old rules. */
 	if (ct != trust->entry || ruleset != trust->ruleset) {
@@ -187,4 +188,12 @@ static void ss_trust_end(struct ss_session *s)
 	spin_unlock_bh(&s->lock);
 }
 
-struct ss_part ss_trust_part = { .recalled = ss_trust_end };
+/* A held entry would keep conntrack from being unloaded, and a shortcut has no next packet. */
+static enum splitstack_reason ss_trust_expire(struct ss_session *s)
+{
+	if (READ_ONCE(s->trust.entry) && !READ_ONCE(ss_trust_enabled))
+		ss_trust_end(s);
+	return ss_trust_is_revoked(s) ? SPLITSTACK_REASON_POLICY : SPLITSTACK_REASON_NONE;
+}
+
+struct ss_part ss_trust_part = { .expire = ss_trust_expire, .recalled = ss_trust_end };

@@ -19,9 +19,6 @@ static __always_inline bool ss_trust_holds_input(const struct ss_session *s, int
 	return READ_ONCE(ss_trust_enabled) && __ss_trust_holds(s, SS_INWARD, ifindex);
 }
 
-/* Has the connection's conntrack entry been deleted? */
-bool ss_trust_is_revoked(const struct ss_session *s);
-
 /* The switch is on for these two. The rules have passed @skb, which has the socket's addresses. */
 void ss_trust_note_input(struct ss_session *s, const struct sk_buff *skb);
 /* As ss_rules_pass_output(). */

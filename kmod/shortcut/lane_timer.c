@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What packets would have seen to as they passed: counters, signs of life, and the path. */
-#include "path/trust.h"
 #include "shortcut/lane.h"
 #include "tcp/tcp.h"
 
@@ -76,7 +75,7 @@ static void ss_lane_look(struct ss_session *s, struct ss_lane *lane)
 	}
 	spin_unlock(&shortcut->lock);
 
-	if (lost || ss_trust_is_revoked(s))
+	if (lost)
 		ss_shortcut_cut(shortcut, SPLITSTACK_PAIRING_CHANGE);
 	else if (probe)
 		ss_tcp_send_ack(s);

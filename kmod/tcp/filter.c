@@ -7,7 +7,7 @@
 #include "tcp/tcp.h"
 
 /* What TCP tests before it looks at the connection. */
-static bool ss_tcp_is_sound(const struct ss_arrival *a)
+static __always_inline bool ss_tcp_is_sound(const struct ss_arrival *a)
 {
 	unsigned int offset = ss_ingress_offset(a);
 	struct sk_buff *skb = a->skb;
@@ -31,7 +31,7 @@ static void ss_tcp_keep_route(struct sock *sk, const struct sk_buff *skb)
 }
 
 /* The socket is locked. */
-static unsigned int ss_tcp_filter(const struct ss_arrival *a)
+static __always_inline unsigned int ss_tcp_filter(const struct ss_arrival *a)
 {
 	const struct tcphdr *th = (const struct tcphdr *)(a->skb->data + ss_ingress_offset(a));
 	u32 len = a->skb->len - ss_ingress_offset(a);
@@ -60,7 +60,7 @@ static unsigned int ss_tcp_filter(const struct ss_arrival *a)
 	return ss_tcp_arrive(s, a->skb, &seg) ? NF_STOLEN : NF_DROP;
 }
 
-unsigned int ss_tcp_after_ip(struct ss_arrival *a)
+static __always_inline unsigned int ss_tcp_lock_and_filter(const struct ss_arrival *a)
 {
 	unsigned int verdict = NF_ACCEPT;
 	struct sock *sk = a->s->sk;
@@ -78,4 +78,12 @@ unsigned int ss_tcp_after_ip(struct ss_arrival *a)
 		ss_watchdog_arm(a->s, jiffies + 1);
 	bh_unlock_sock(sk);
 	return verdict;
+}
+
+unsigned int ss_tcp_after_ip(struct ss_session *s, struct sk_buff *skb, bool ipv4, bool by_port)
+{
+	if (ipv4)
+		return ss_tcp_lock_and_filter(&(struct ss_arrival) { skb, s, .ipv4 = true,
+								     .after_ip = true });
+	return ss_tcp_lock_and_filter(&(struct ss_arrival) { skb, s, .after_ip = true });
 }

@@ -257,7 +257,7 @@ void ss_tcp_export(struct ss_session *s);
 void ss_tcp_import(struct ss_session *s);
 
 /* filter.c */
-unsigned int ss_tcp_after_ip(struct ss_arrival *a);
+unsigned int ss_tcp_after_ip(struct ss_session *s, struct sk_buff *skb, bool ipv4, bool by_port);
 
 /* input.c */
 enum splitstack_reason ss_tcp_judge(struct ss_session *s, struct sk_buff *skb,

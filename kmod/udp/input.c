@@ -422,17 +422,17 @@ unsigned int ss_udp_ingress_ipv6(struct ss_session *s, struct sk_buff *skb)
 }
 
 /* Whatever was left to IP before this one is in the socket's queue by now. */
-unsigned int ss_udp_after_ip(struct ss_arrival *a)
+unsigned int ss_udp_after_ip(struct ss_session *s, struct sk_buff *skb, bool ipv4, bool by_port)
 {
-	struct sk_buff *skb = a->skb;
+	struct ss_arrival a = { skb, s, .ipv4 = ipv4, .by_port = by_port, .after_ip = true };
 
 	/* UDP has to see the route of a packet that names its socket, to keep it for the next. */
 	if ((skb->sk && rcu_access_pointer(skb->sk->sk_rx_dst) != skb_dst(skb)) ||
-	    ss_direct_rx_obstacle(a->s, a->ipv4) ||
-	    !ss_ingress_has_route(a) || skb_pfmemalloc(skb) || skb_has_extensions(skb))
+	    ss_direct_rx_obstacle(s, ipv4) || !ss_ingress_has_route(&a) || skb_pfmemalloc(skb) ||
+	    skb_has_extensions(skb) || !ss_ingress_has_ports(&a))
 		return NF_ACCEPT;
-	WRITE_ONCE(ss_udp(a->s)->declined, false);
-	return ss_ingress_finish(skb, ss_udp_take_packet(a));
+	WRITE_ONCE(ss_udp(s)->declined, false);
+	return ss_ingress_finish(skb, ss_udp_take_packet(&a));
 }
 
 static void ss_udp_take_queued(struct ss_session *s, struct ss_slot *slot, struct sk_buff *skb)

@@ -191,7 +191,7 @@ void ss_udp_reclaim(struct ss_session *s);
 void ss_udp_expire(struct ss_session *s);
 unsigned int ss_udp_ingress_ipv4(struct ss_session *s, struct sk_buff *skb, bool by_port);
 unsigned int ss_udp_ingress_ipv6(struct ss_session *s, struct sk_buff *skb);
-unsigned int ss_udp_after_ip(struct ss_arrival *a);
+unsigned int ss_udp_after_ip(struct ss_session *s, struct sk_buff *skb, bool ipv4, bool by_port);
 bool ss_udp_head_stays(struct ss_session *s);
 void ss_udp_take_rest(struct ss_session *s);
 void ss_udp_fill(struct ss_session *s);

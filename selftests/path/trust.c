@@ -297,6 +297,17 @@ TEST_F_TIMEOUT(firewall, sees_a_datagram_for_another_port, SECONDS)
 	}
 }
 
+/* IP takes over a packet that an output rule sends elsewhere. */
+TEST_F_TIMEOUT(firewall, sees_no_input_device_after_a_new_route, SECONDS)
+{
+	network_run(&self->net, 0, "ip route add default dev veth0 mtu 1400 table 7\n"
+		    "ip rule add fwmark 7 table 7\n"
+		    "nft 'table ip r { chain o { type route hook output priority -1;"
+		    "meta mark set 7; };\n"
+		    "chain p { type filter hook postrouting priority 0; iif veth0 drop; }; }'");
+	expect_all_seen(_metadata, &self->net, &self->flows[2]);
+}
+
 static void *accept_all(void *arg)
 {
 	struct netfilter_queue *queue = arg;
