@@ -53,25 +53,6 @@ unsigned int ss_ingress(void *priv, struct sk_buff *skb, const struct nf_hook_st
 	return NF_ACCEPT;
 }
 
-static enum splitstack_detour ss_ingress_device_detour(struct net_device *dev, bool ipv4)
-{
-	const struct nf_hook_entries *hooks;
-	unsigned int i;
-
-	if (!dev || ss_ingress_has_upper(dev))
-		return SPLITSTACK_DETOUR_DEVICE;
-	if (ss_reader_follows_hooks(dev, ipv4))
-		return SPLITSTACK_DETOUR_READER;
-	if (ss_ingress_is_last(dev))
-		return SPLITSTACK_DETOUR_PACKET;
-	hooks = ss_ingress_hooks(dev);
-	for (i = 0; hooks && i < hooks->num_hook_entries; i++)
-		if (hooks->hooks[i].hook == ss_ingress)
-			return SPLITSTACK_DETOUR_DEVICE;
-	ss_device_hook_request(dev);
-	return SPLITSTACK_DETOUR_UNTRIED;
-}
-
 /* A route is cached only if it is a new object, so IPv6's would keep a stale cookie for good. */
 static void ss_ingress_forget_lapsed_route(struct sock *sk)
 {
@@ -81,17 +62,25 @@ static void ss_ingress_forget_lapsed_route(struct sock *sk)
 		dst_release(unrcu_pointer(xchg(&sk->sk_rx_dst, NULL)));
 }
 
-/* A packet has come through IP. Notes why, and clears the way if that is all. Under RCU. */
-void ss_ingress_missed(struct ss_session *s, int ifindex, bool ipv4, bool suits_socket)
+/* See ss_ingress_missed(). */
+enum splitstack_detour ss_ingress_device_detour(struct sock *sk, int ifindex, bool ipv4)
 {
-	enum splitstack_detour detour = ss_direct_rx_detour(s, ifindex, ipv4);
+	struct net_device *dev = dev_get_by_index_rcu(sock_net(sk), ifindex);
+	const struct nf_hook_entries *hooks;
+	unsigned int i;
 
-	if (!detour && !suits_socket)
-		detour = SPLITSTACK_DETOUR_SOCKET;
-	if (!detour)
-		detour = ss_ingress_device_detour(dev_get_by_index_rcu(sock_net(s->sk), ifindex),
-						  ipv4);
-	if (detour == SPLITSTACK_DETOUR_PACKET)
-		ss_ingress_forget_lapsed_route(s->sk);
-	WRITE_ONCE(s->rx_detour, detour);
+	if (!dev || ss_ingress_has_upper(dev))
+		return SPLITSTACK_DETOUR_DEVICE;
+	if (ss_reader_follows_hooks(dev, ipv4))
+		return SPLITSTACK_DETOUR_READER;
+	if (ss_ingress_is_last(dev)) {
+		ss_ingress_forget_lapsed_route(sk);
+		return SPLITSTACK_DETOUR_PACKET;
+	}
+	hooks = ss_ingress_hooks(dev);
+	for (i = 0; hooks && i < hooks->num_hook_entries; i++)
+		if (hooks->hooks[i].hook == ss_ingress)
+			return SPLITSTACK_DETOUR_DEVICE;
+	ss_device_hook_request(dev);
+	return SPLITSTACK_DETOUR_UNTRIED;
 }

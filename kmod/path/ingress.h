@@ -17,7 +17,7 @@
 
 nf_hookfn ss_ingress;
 struct ss_session *ss_ingress_find_by_port(struct sk_buff *skb, struct net *net, int sdif);
-void ss_ingress_missed(struct ss_session *s, int ifindex, bool ipv4, bool suits_socket);
+enum splitstack_detour ss_ingress_device_detour(struct sock *sk, int ifindex, bool ipv4);
 
 /* ip_hook.c */
 int ss_ip_hook_add(struct net *net);
@@ -159,6 +159,17 @@ static __always_inline bool ss_ingress_sum_is_right(const struct ss_arrival *a, 
 	return likely(skb_csum_unnecessary(a->skb)) ||
 	       !nf_checksum(a->skb, NF_INET_PRE_ROUTING, ss_ingress_offset(a), protocol,
 			    a->ipv4 ? AF_INET : AF_INET6);
+}
+
+/* A packet has come through IP. Notes why, and clears the way if that is all. Under RCU. */
+static __always_inline void ss_ingress_missed(struct ss_session *s, int ifindex, bool ipv4,
+					      bool suits_socket)
+{
+	enum splitstack_detour detour = ss_direct_rx_detour(s, ifindex, ipv4);
+
+	if (!detour && !suits_socket)
+		detour = SPLITSTACK_DETOUR_SOCKET;
+	WRITE_ONCE(s->rx_detour, detour ?: ss_ingress_device_detour(s->sk, ifindex, ipv4));
 }
 
 /* What IP would have counted and noted on the way. */

@@ -36,18 +36,23 @@ bool ss_rules_have_firewall(const struct net *net, bool ipv4);
 int ss_rules_resume_output(struct net *net, struct sock *sk, struct sk_buff *skb);
 int ss_rules_finish_output(struct net *net, struct sock *sk, struct sk_buff *skb);
 
+/* Returns 1 if the packet has passed, as nf_hook() does. */
 static __always_inline int ss_rules_run(struct sk_buff *skb, bool ipv4, int hook, struct sock *sk,
 					int (*resume)(struct net *, struct sock *,
 						      struct sk_buff *))
 {
 	const struct nf_hook_entries *hooks = ss_rules_hooks(sock_net(sk), ipv4, hook);
-	struct nf_hook_state state;
 
 	if (!hooks)
 		return 1;
-	nf_hook_state_init(&state, hook, ipv4 ? NFPROTO_IPV4 : NFPROTO_IPV6, NULL, skb->dev, sk,
-			   sock_net(sk), resume);
-	return nf_hook_slow(skb, &state, hooks, 0);
+	return nf_hook_slow(skb, &(struct nf_hook_state) {
+		.hook = hook,
+		.pf = ipv4 ? NFPROTO_IPV4 : NFPROTO_IPV6,
+		.out = skb->dev,
+		.sk = sk,
+		.net = sock_net(sk),
+		.okfn = resume,
+	}, hooks, 0);
 }
 
 /*
