@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Debian's dhclient, systemd-networkd and nftables service cost their host neither the direct
-# path nor the shortcut. That host is $server; $client is the rest of its network.
+# Debian's dhclient, systemd-networkd and nftables service leave the direct path and the
+# shortcut on, as far as the rules allow. Their host is $server; $client is its network.
 
 # shellcheck source=selftests/support/local_ends.sh
 . "$(dirname "$0")/../support/local_ends.sh"
@@ -100,13 +100,38 @@ host_create()
 	done
 }
 
-# stays_direct PART...
-stays_direct()
+# expect_direct tx|rx PERCENT: over that share of the server's packets took the direct path.
+expect_direct()
+{
+	local packets direct
+
+	packets=$(counter "$server" "$1_packets")
+	direct=$(counter "$server" "$1_direct")
+	echo "$1: $direct of $packets packets took the direct path"
+	((100 * direct > $2 * packets)) || fail "that is not over $2%"
+}
+
+# sends_directly PART...
+sends_directly()
 {
 	host_create veth4 "$@"
 	as_packets redis_run $requests
 	expect_carried 90 "$bytes"
-	expect_direct "$server"
+	expect_direct tx 90
+}
+
+# stays_direct PART...: both ways. Trusted rules still see ten packets a second.
+stays_direct()
+{
+	sends_directly "$@"
+	expect_direct rx $((${is_trusting-0} ? 50 : 90))
+}
+
+# receives_through_the_rules PART...: input hooks run only in IP.
+receives_through_the_rules()
+{
+	sends_directly "$@"
+	expect_equal "the number of packets that skipped them" "$(counter "$server" rx_direct)" 0
 }
 
 # takes_the_shortcut PART...: over loopback.
@@ -132,9 +157,9 @@ run_cases \
 	"takes_the_shortcut dhclient" \
 	"stays_direct networkd" \
 	"takes_the_shortcut networkd" \
-	"stays_direct nftables" \
+	"receives_through_the_rules nftables" \
 	"keeps_to_packets nftables" \
-	"stays_direct dhclient workstation" \
+	"receives_through_the_rules dhclient workstation" \
 	"keeps_to_packets dhclient workstation" \
 	"trusting stays_direct dhclient workstation" \
 	"trusting takes_the_shortcut dhclient workstation"

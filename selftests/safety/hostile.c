@@ -284,8 +284,8 @@ static bool paths_are_covered(const struct scene *s)
 	       stats.tx_bytes > bystander && stats.rx_bytes && stats.resizes &&
 	       stats.recalled[SPLITSTACK_REASON_CORRUPT] &&
 	       stats.recalled[SPLITSTACK_REASON_ADMIN] && stats.tx_direct &&
-	       observe_stats(&s->unwatched, 0).rx_direct &&
-	       !!local.rx_shortcut == network_allows_shortcuts();
+	       !!observe_stats(&s->unwatched, 0).rx_direct == network_may_skip_rules() &&
+	       !!local.rx_shortcut == network_may_skip_rules();
 }
 
 FIXTURE(hostile) {

@@ -15,9 +15,9 @@
 
 #include "kselftest_harness.h"
 #include "selftests/support/badnet_flow.h"
-#include "selftests/support/observe.h"
+#include "selftests/support/local.h"
 
-REQUIRE_SETTING(SHORTCUT, 0);	/* The checks are of packets. */
+REQUIRE_SETTING(SHORTCUT, 0);	/* The checks are of packets. One case asks for a shortcut. */
 
 #define SELINUXFS	"/sys/fs/selinux"
 #define CONTEXT		"all_u:all_r:test_t"
@@ -115,6 +115,7 @@ FIXTURE_SETUP(selinux)
 FIXTURE_TEARDOWN(selinux)
 {
 	policy_deny("write", false);
+	policy_deny("packet_send", false);
 	scene_destroy(&self->scene);
 }
 
@@ -257,6 +258,52 @@ TEST_F_TIMEOUT(denial, holds_as_on_kernel_sockets, SECONDS)
 	flows_deliver(carried, KINDS);
 	for (int i = 0; i < KINDS; i++)
 		flow_carry_both_ways(&carried[i]);
+}
+
+static bool flow_is_paired(const struct flow *flow)
+{
+	return local_is_paired(flow->fd[0]) && local_is_paired(flow->fd[1]);
+}
+
+static bool flow_pairs(struct flow *flow)
+{
+	flow_carry_both_ways(flow);
+	return flow_is_paired(flow);
+}
+
+/* Only a probe can meet the denial, and probes follow traffic. */
+static bool flow_parts(struct flow *flow)
+{
+	flow->goal[0]++;
+	flow_send(flow, 0);
+	flow_receive(flow, 1);
+	return !local_is_paired(flow->fd[0]) && !local_is_paired(flow->fd[1]);
+}
+
+TEST_F_TIMEOUT(selinux, allows_a_shortcut_until_it_denies_packets, SECONDS)
+{
+	struct network net;
+	struct flow flow;
+	uint64_t before;
+
+	network_create(&net, LINK_LOOPBACK);
+	flow_open(&flow, &net, AF_INET, SOCK_STREAM);
+	local_allow(flow.fd[0]);
+	local_allow(flow.fd[1]);
+	ASSERT_TRUE(EVENTUALLY(flow_pairs(&flow) && observe_stats(&net, 0).rx_shortcut));
+
+	policy_deny("packet_send", true);
+	ASSERT_TRUE(EVENTUALLY(flow_parts(&flow)));
+	before = flow.sent[0];
+	ASSERT_EQ(0, flow_send_error(&flow));
+	ASSERT_TRUE(EVENTUALLY(flow_has_retried(&flow)));
+	flow_receive(&flow, 1);
+	EXPECT_GE(before, flow.received[0]);
+
+	policy_deny("packet_send", false);
+	flows_deliver(&flow, 1);
+	flow_close(&flow);
+	network_destroy(&net);
 }
 
 TEST_HARNESS_MAIN

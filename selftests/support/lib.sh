@@ -192,19 +192,6 @@ expect_carried()
 	fi
 }
 
-# expect_direct NAMESPACE: nine packets in ten took the direct path there, each way.
-expect_direct()
-{
-	local way packets direct
-
-	for way in tx rx; do
-		packets=$(counter "$1" ${way}_packets)
-		direct=$(counter "$1" ${way}_direct)
-		echo "${1%-*}: $way: $direct of $packets packets took the direct path"
-		((10 * direct > 9 * packets)) || fail "that is not over 90%"
-	done
-}
-
 # shortcut_bytes: print what has been read from shortcuts, at both ends.
 shortcut_bytes()
 {

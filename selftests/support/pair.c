@@ -92,7 +92,7 @@ bool network_is_ordinary(void)
 	return getenv(FIREWALL_VARIABLE);
 }
 
-bool network_allows_shortcuts(void)
+bool network_may_skip_rules(void)
 {
 	const char *path = KNOB_PARAMETER("trust_established");
 	char value;

@@ -42,8 +42,8 @@ struct network {
  * namespace has those rules, and a device with fq_codel and two daemons' packet sockets.
  */
 bool network_is_ordinary(void);
-/* No firewall forbids one, or trust_established is on. */
-bool network_allows_shortcuts(void);
+/* There are none, or trust_established is on. Shortcuts and the inward direct path need this. */
+bool network_may_skip_rules(void);
 
 void network_create(struct network *net, enum link link);
 void network_destroy(struct network *net);

@@ -104,7 +104,7 @@ static void share_count(const struct outcome *outcome)
 {
 	const struct splitstack_stats *stats = &outcome->stats;
 	/* An ordinary host's veth has a queue and a tap, which rule a shortcut out. */
-	bool shortcut = plan.shortcut && network_allows_shortcuts() &&
+	bool shortcut = plan.shortcut && network_may_skip_rules() &&
 			!(plan.veth && network_is_ordinary());
 
 	shares[shortcut].carried += shortcut ? stats->tx_shortcut :
@@ -205,7 +205,7 @@ int main(int argc, char **argv)
 	printf("%u of %u seeds failed; the kernel did not finish %u\n", failures, seeds,
 	       unfinished);
 	good = share_is_real(&shares[0], "as packets");
-	if (network_allows_shortcuts())
+	if (network_may_skip_rules())
 		good &= share_is_real(&shares[1], "by shortcut");
 	return failures || !good;
 }
