@@ -22,6 +22,7 @@ static inline bool tcp_reserve_whole(const struct slot *slot, size_t len, struct
 {
 	return tcp_reserve(slot, len, span) == RING_READY && span->len == len;
 }
+
 enum tcp_commit tcp_commit_sent(const struct slot *slot, const struct span *span, uint32_t len,
 				bool more);
 
