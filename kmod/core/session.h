@@ -229,7 +229,9 @@ static inline u32 ss_session_unread(const struct ss_session *s)
 /* Has it any there, or in the socket's queue behind them? */
 static inline bool ss_session_has_input(const struct ss_session *s)
 {
-	return !skb_queue_empty_lockless(&s->sk->sk_receive_queue) || ss_session_unread(s);
+	/* Datagrams may be in a second queue, which their charge shows. */
+	return !skb_queue_empty_lockless(&s->sk->sk_receive_queue) || ss_session_unread(s) ||
+	       (!s->proto->is_stream && sk_rmem_alloc_get(s->sk));
 }
 
 /* Calls @wake for an arrival. Bottom halves are off. */

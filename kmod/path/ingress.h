@@ -103,10 +103,11 @@ static __always_inline bool ss_ingress_is_last(const struct net_device *dev)
 	return hooks && hooks->hooks[hooks->num_hook_entries - 1].hook == ss_ingress;
 }
 
+/* A local sender's own pages are copied only on the way to IP, and must not wait in a queue. */
 static __always_inline bool ss_ingress_is_plain(struct sk_buff *skb)
 {
 	return skb->pkt_type == PACKET_HOST && !skb_vlan_tag_present(skb) && !skb_pfmemalloc(skb) &&
-	       !skb_has_extensions(skb) && !skb_sk_is_prefetched(skb);
+	       !skb_has_extensions(skb) && !skb_sk_is_prefetched(skb) && !skb_zcopy(skb);
 }
 
 static __always_inline bool ss_ingress_is_local(const struct dst_entry *dst, bool ipv4)

@@ -194,7 +194,7 @@ static int ss_trap_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, 
 	else
 		err = -EOPNOTSUPP;
 	if (err == -SPLITSTACK_ERING && !s->proto->is_stream)
-		err = s->proto->serve_receive(s, msg, len, flags);
+		return ss_trap_result(sock, flags, s->proto->serve_receive(s, msg, len, flags));
 	if (err == -EOPNOTSUPP)
 		return ss_trap_receive_rest(s, sock, msg, len, flags, done);
 	return done ?: ss_trap_result(sock, flags, err);

@@ -175,10 +175,10 @@ static void ss_udp_describe(const struct ss_session *s, struct splitstack_sessio
 	to->rx_total = to->rx_bytes + atomic64_read(&ss_udp(s)->rx_kernel);
 }
 
-/* Sends can do without the page. */
+/* Sends can do without the page. A large one would dwarf what its datagram is charged. */
 static bool ss_udp_get_page(struct ss_session *s, struct ss_slot *slot)
 {
-	if (!ss_udp(s)->page)
+	if (!ss_udp(s)->page && PAGE_SIZE == SZ_4K)
 		WRITE_ONCE(ss_udp(s)->page, alloc_page(SS_GFP_SPARE));
 	return true;
 }

@@ -471,7 +471,7 @@ bool ss_udp_head_stays(struct ss_session *s)
 
 	guard(spinlock)(&udp_sk(s->sk)->reader_queue.lock);
 	skb = ss_udp_queue_head(s->sk);
-	return skb && !ss_udp_is_for_ring(s, skb->len);
+	return skb && ss_udp_passes_ring(s, skb->len);
 }
 
 /* The same lock is held. Settles what the kernel's reads left owing too, and keeps a page. */

@@ -209,6 +209,19 @@ TEST_F(served, announces_room_for_a_segment)
 	EXPECT_LT(0, rounds);
 }
 
+/* The sender may reuse its buffer then, however long the reader takes. */
+TEST_F(served, completes_a_zero_copy_send_before_it_is_read)
+{
+	struct local *l = &self->l;
+
+	ASSERT_EQ(0, setsockopt(l->fd[0], SOL_SOCKET, SO_ZEROCOPY, &(int){ 1 }, sizeof(int)));
+	ASSERT_EQ(LONG, send(l->fd[0], checked_bytes(l->sent[0]), LONG, MSG_ZEROCOPY));
+	l->sent[0] += LONG;
+	EXPECT_TRUE(EVENTUALLY(observe_events(l->fd[0], POLLERR, 0)));
+	local_hear(l, 1, LONG);
+	EXPECT_LE(self->before[1].rx_bytes + LONG, listing_find(l->fd[1]).rx_bytes);
+}
+
 TEST_F(served, carries_every_size)
 {
 	for (size_t len = 1; len <= 32 << 10; len = len * 2 + (len & 1)) {
