@@ -4,6 +4,7 @@
 
 #include "parts.h"
 #include "path/ingress.h"
+#include "path/trust.h"
 #include "socket/socket.h"
 
 #define SS_PART(start, stop)	(&(struct ss_part) { .init = (start), .exit = (stop) })

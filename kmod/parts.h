@@ -5,7 +5,7 @@
 
 #include "core/part.h"
 
-extern struct ss_part ss_trust_part, ss_untrapped_part;
+extern struct ss_part ss_untrapped_part;
 extern struct ss_part ss_batch_part, ss_spin_part, ss_wakeup_log_part;
 extern struct ss_part ss_shortcut_part;
 extern struct ss_part ss_outboard_part;

@@ -121,7 +121,8 @@ struct ss_proto {
 	unsigned int (*ingress_ipv4)(struct ss_session *s, struct sk_buff *skb, bool by_port);
 	unsigned int (*ingress_ipv6)(struct ss_session *s, struct sk_buff *skb);
 	/* Takes one that has come through IP, and may need pulling. Bottom halves are off. */
-	unsigned int (*after_ip)(struct ss_session *s, struct sk_buff *skb, bool ipv4, bool by_port);
+	unsigned int (*after_ip)(struct ss_session *s, struct sk_buff *skb, bool ipv4,
+				 bool by_port);
 	/* Stands in for the socket's own while the session is out of the kernel. */
 	void (*data_ready)(struct sock *sk);
 	/* Fills in tx_total and rx_total, from the rest of @to. */

@@ -2,7 +2,7 @@
 /* See rules.h. */
 #include "path/rules.h"
 
-nf_hookfn *ss_rules_own_hook __read_mostly;
+void *ss_rules_own_hook __read_mostly;
 
 /* Security modules have priorities of their own. A chain that is given one has a type. */
 static bool ss_rules_is_security_hook(const struct nf_hook_ops *ops)

@@ -12,7 +12,7 @@
 #include <net/ipv6.h>
 
 /* The module's own hook at LOCAL_IN, which is no obstacle. */
-extern nf_hookfn *ss_rules_own_hook;
+extern void *ss_rules_own_hook;
 
 static __always_inline const struct nf_hook_entries *ss_rules_hooks(const struct net *net,
 								    bool ipv4, int hook)
@@ -26,7 +26,8 @@ static __always_inline bool ss_rules_see_input(const struct net *net, bool ipv4)
 	const struct nf_hook_entries *hooks = ss_rules_hooks(net, ipv4, NF_INET_LOCAL_IN);
 
 	return ss_rules_hooks(net, ipv4, NF_INET_PRE_ROUTING) ||
-	       (hooks && (hooks->num_hook_entries > 1 || hooks->hooks[0].hook != ss_rules_own_hook));
+	       (hooks && (hooks->num_hook_entries > 1 ||
+			  hooks->hooks[0].hook != ss_rules_own_hook));
 }
 
 /* Is there any hook but a security module's, which every namespace has? */

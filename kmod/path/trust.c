@@ -5,7 +5,6 @@
 #include <net/netfilter/nf_conntrack_l4proto.h>
 
 #include "compat.h"
-#include "parts.h"
 #include "path/rules.h"
 #include "path/trust.h"
 

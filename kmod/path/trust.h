@@ -8,9 +8,10 @@
 #ifndef SS_TRUST_H
 #define SS_TRUST_H
 
-#include "core/session.h"
+#include "core/part.h"
 
 extern bool ss_trust_enabled;
+extern struct ss_part ss_trust_part;
 
 bool __ss_trust_holds(const struct ss_session *s, enum ss_direction direction, int ifindex);
 

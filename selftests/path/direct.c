@@ -216,7 +216,8 @@ FIXTURE_VARIANT_ADD(change, raw_socket) {
 	.detour[IN] = SPLITSTACK_DETOUR_READER, .watcher = RAW_SOCKET,
 };
 
-#define READS_IP(kind)	.detour[IN] = SPLITSTACK_DETOUR_READER, .sees[IN] = true, .watcher = (kind)
+#define READS_IP(kind) \
+	.detour[IN] = SPLITSTACK_DETOUR_READER, .sees[IN] = true, .watcher = (kind)
 
 FIXTURE_VARIANT_ADD(change, ip_socket) { READS_IP(IP_SOCKET) };
 FIXTURE_VARIANT_ADD(change, late_ip_socket) { READS_IP(LATE_IP_SOCKET) };

@@ -44,7 +44,7 @@ struct bystander {
 
 struct scene {
 	struct network net;
-	struct network unwatched;	/* a capture keeps arrivals off the direct path */
+	struct network unwatched;	/* without a tap, packets go straight to the driver */
 	struct network local;		/* whose peers take a shortcut, in this process */
 	struct audit audit;
 	struct bystander bystander;

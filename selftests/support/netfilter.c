@@ -88,7 +88,8 @@ void netfilter_queue_open(struct netfilter_queue *queue)
 	struct message bind = message_make(TYPE(QUEUE, NFQNL_MSG_CONFIG), NLM_F_ACK, AF_UNSPEC, 0);
 	struct message mode = bind;
 
-	message_set(&bind, NFQA_CFG_CMD, &(struct nfqnl_msg_config_cmd) { NFQNL_CFG_CMD_BIND, 0, 0 },
+	message_set(&bind, NFQA_CFG_CMD,
+		    &(struct nfqnl_msg_config_cmd) { NFQNL_CFG_CMD_BIND, 0, 0 },
 		    sizeof(struct nfqnl_msg_config_cmd));
 	message_set(&mode, NFQA_CFG_PARAMS,
 		    &(struct nfqnl_msg_config_params) { 0, NFQNL_COPY_META },
@@ -101,8 +102,9 @@ void netfilter_queue_open(struct netfilter_queue *queue)
 /* A packet's message starts with its number. */
 void netfilter_queue_accept(struct netfilter_queue *queue)
 {
-	struct message packet, answer = message_make(TYPE(QUEUE, NFQNL_MSG_VERDICT), 0, AF_UNSPEC, 0);
+	struct message answer = message_make(TYPE(QUEUE, NFQNL_MSG_VERDICT), 0, AF_UNSPEC, 0);
 	struct nfqnl_msg_verdict_hdr verdict = { .verdict = htonl(NF_ACCEPT) };
+	struct message packet;
 
 	if (read(queue->netlink, &packet, sizeof(packet)) < 0 ||
 	    packet.attribute.nla_type != NFQA_PACKET_HDR)
