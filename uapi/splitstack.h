@@ -436,6 +436,8 @@ struct splitstack_layout {
 /*
  * UDP: the program writes the control messages for a datagram's hop limit and traffic class.
  * Without this, a socket that asks for one is refused or recalled, with SPLITSTACK_REASON_OPTION.
+ * With it, unless the session is a capture, a long datagram stays in the socket's queue even
+ * if the ring has room; SPLITSTACK_RX_ASK says so.
  */
 #define SPLITSTACK_MIGRATE_HEADERS	(1U << 12)
 
