@@ -10,6 +10,7 @@ host=bare
 # If 1, the library's turn runs on kernel sockets too, beside a connection that has migrated.
 is_bystander=0
 port=7000
+idle_ms=/sys/module/splitstack/parameters/idle_ms
 # What starts the load, for a profile.
 sampler=()
 
@@ -36,11 +37,21 @@ neighbour_has_migrated()
 # neighbour_start OPTION...: a connection on the same path, which migrates and falls silent.
 neighbour_start()
 {
+	# However long the run takes, it is not recalled as idle.
+	usual_idle_ms=$(<$idle_ms)
+	echo 3600000 >$idle_ms
 	SPLITSTACK_SHORTCUT=0 spawn "${servers[library]}" "$splitstack" run -- \
 		"$build/bench-requests" "$@" --port $((port + 1)) --linger 10000 >/dev/null
 	wait_for 10 neighbour_has_migrated
 	# Its rounds must not be counted, and they take far less than this.
 	sleep 1
+}
+
+neighbour_stop()
+{
+	neighbour_has_migrated || fail "the neighbour was recalled during the run"
+	wait $!
+	echo "$usual_idle_ms" >$idle_ms
 }
 
 # requests_run STACK OPTION...
@@ -62,8 +73,7 @@ requests_run()
 	SPLITSTACK_SHORTCUT=$shortcut inside "${servers[$1]}" "${sampler[@]}" "${launcher[@]}" \
 		"$build/bench-requests" "${options[@]}"
 	if ((is_bystander)) && [ "$1" = library ]; then
-		neighbour_has_migrated || fail "the neighbour was recalled during the run"
-		wait $!
+		neighbour_stop
 	fi
 }
 
