@@ -153,7 +153,8 @@ hairpin()
 	reaches_the_store container "$server_ip4" $published $gateway "$1"
 }
 
-# local_port WAY: from the host, by the published port on its loopback address.
+# local_port WAY: from the host, by the published port on its loopback address. NAT sends
+# the packets by another device than the socket's route names, so no shortcut can be traced.
 local_port()
 {
 	reaches_the_store host 127.0.0.1 $published $gateway "$1"
@@ -175,6 +176,6 @@ filtering_bridges()
 run_cases \
 	"neighbour packets" "trusting neighbour shortcut" \
 	outside "trusting outside" \
-	"local_port packets" "trusting local_port shortcut" \
+	"local_port packets" "trusting local_port packets" \
 	"hairpin packets" "trusting hairpin shortcut" \
 	"filtering_bridges neighbour packets" "filtering_bridges trusting neighbour shortcut"
