@@ -467,11 +467,15 @@ static struct sk_buff *ss_udp_queue_head(struct sock *sk)
 /* Does the queue's first datagram wait there for a real call? The session is locked. */
 bool ss_udp_head_stays(struct ss_session *s)
 {
+	struct sk_buff_head *queue = &udp_sk(s->sk)->reader_queue;
 	const struct sk_buff *skb;
+	bool stays;
 
-	guard(spinlock)(&udp_sk(s->sk)->reader_queue.lock);
+	spin_lock(&queue->lock);
 	skb = ss_udp_queue_head(s->sk);
-	return skb && ss_udp_passes_ring(s, skb->len);
+	stays = skb && ss_udp_passes_ring(s, skb->len);
+	spin_unlock(&queue->lock);
+	return stays;
 }
 
 /* The same lock is held. Settles what the kernel's reads left owing too, and keeps a page. */
