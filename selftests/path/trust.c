@@ -188,11 +188,11 @@ TEST_F_TIMEOUT(firewall, follows_the_stream_after_a_recall, SECONDS)
 /* The last segment that conntrack sees is data, whose acknowledgment it misses. */
 TEST_F_TIMEOUT(firewall, keeps_a_quiet_entry_for_as_long_as_any, SECONDS)
 {
+	const char *timeout = "conntrack -L -p tcp -f ipv4 2>/dev/null | awk '{ print $3 }'";
 	const long unacknowledged_s = 300;
 
 	gain_trust(&self->flows[0]);
-	EXPECT_LT(unacknowledged_s, ask(&self->net, "conntrack -L -p tcp -f ipv4 2>/dev/null |"
-					"awk '{ print $3 }'"));
+	EXPECT_LT(unacknowledged_s, ask(&self->net, timeout));
 }
 
 TEST_F_TIMEOUT(firewall, keeps_a_busy_entry_past_its_timeout, SECONDS)
