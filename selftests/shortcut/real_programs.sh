@@ -74,6 +74,11 @@ is_paired()
 		.[0].shortcut_peer == .[1].id and .[1].shortcut_peer == .[0].id'
 }
 
+explains_the_reader()
+{
+	[[ $(inside "$server" "$splitstack" ls) == *$'\nno:reader: '*tcpdump* ]]
+}
+
 ls_shows_the_pair_and_tcpdump_ends_it()
 {
 	local dump first
@@ -91,7 +96,8 @@ ls_shows_the_pair_and_tcpdump_ends_it()
 	first=$(($(redis_control get counter) + 1))
 	wait_for 60 grep -qaE ":$first"$'\r?$' "$tmp/dump"
 	wait_for 60 lists 'all(.shortcut == "reader" and .shortcut_peer == null)'
-	inside "$server" "$splitstack" ls | grep -q '^no:reader: .*tcpdump'
+	# The ends migrate again meanwhile, and each time have to find the reason anew.
+	wait_for 60 explains_the_reader
 	kill $dump
 	wait_for 60 is_paired
 }
