@@ -2,7 +2,7 @@
 obj-m := splitstack.o
 
 # Each of these is a folder, which the rest works without.
-SPLITSTACK_FEATURES ?= shortcut event outboard
+SPLITSTACK_FEATURES ?= shortcut event outboard $(and $(CONFIG_CGROUPS),$(CONFIG_TRACEPOINTS),attach)
 
 folders := core path tcp udp socket $(SPLITSTACK_FEATURES) control
 sources := $(wildcard $(src)/kmod/*.c $(folders:%=$(src)/kmod/%/*.c))

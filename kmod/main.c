@@ -32,6 +32,10 @@ struct ss_part *const ss_parts[] = {
 	&ss_summary_part,
 	&ss_migrate_part,
 	&ss_admin_part,
+#ifdef SS_WITH_attach
+	&ss_attached_part,
+	&ss_attach_part,
+#endif
 	&ss_device_part,
 	NULL
 };

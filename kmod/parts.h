@@ -10,5 +10,6 @@ extern struct ss_part ss_batch_part, ss_spin_part, ss_wakeup_log_part;
 extern struct ss_part ss_shortcut_part;
 extern struct ss_part ss_outboard_part;
 extern struct ss_part ss_summary_part, ss_migrate_part, ss_admin_part, ss_device_part;
+extern struct ss_part ss_attach_part, ss_attached_part;
 
 #endif

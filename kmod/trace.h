@@ -12,9 +12,10 @@
 
 #define SS_REASON_NAME_MAX	16
 
+/* @attached says that an attachment moves the session, and no library. */
 DECLARE_EVENT_CLASS(splitstack_event,
-		    TP_PROTO(struct sock *sk, enum splitstack_reason reason),
-		    TP_ARGS(sk, reason),
+		    TP_PROTO(struct sock *sk, enum splitstack_reason reason, bool attached),
+		    TP_ARGS(sk, reason, attached),
 		    TP_STRUCT__entry(__field(u64, cookie)
 				     __field(u32, reason)
 				     __field(u16, protocol)
@@ -22,7 +23,8 @@ DECLARE_EVENT_CLASS(splitstack_event,
 				     __field(u16, dport)
 				     __array(u8, saddr, sizeof(struct in6_addr))
 				     __array(u8, daddr, sizeof(struct in6_addr))
-				     __array(char, name, SS_REASON_NAME_MAX)),
+				     __array(char, name, SS_REASON_NAME_MAX)
+				     __field(bool, attached)),
 		    TP_fast_assign(struct in6_addr saddr, daddr;
 
 				   ss_sock_addresses(sk, &saddr, &daddr);
@@ -30,19 +32,21 @@ DECLARE_EVENT_CLASS(splitstack_event,
 				   memcpy(__entry->daddr, &daddr, sizeof(daddr));
 				   __entry->cookie = ss_sock_cookie(sk);
 				   __entry->reason = reason;
+				   __entry->attached = attached;
 				   __entry->protocol = sk->sk_protocol;
 				   __entry->sport = ntohs(inet_sk(sk)->inet_sport);
 				   __entry->dport = ntohs(sk->sk_dport);
 				   strscpy_pad(__entry->name, ss_reason_names[reason],
 					       SS_REASON_NAME_MAX);),
-		    TP_printk("cookie=%llu protocol=%u saddr=%pI6c sport=%u daddr=%pI6c dport=%u reason=%s",
+		    TP_printk("cookie=%llu protocol=%u saddr=%pI6c sport=%u daddr=%pI6c dport=%u reason=%s by=%s",
 			      __entry->cookie, __entry->protocol, __entry->saddr, __entry->sport,
-			      __entry->daddr, __entry->dport, __entry->name));
+			      __entry->daddr, __entry->dport, __entry->name,
+			      __entry->attached ? "module" : "library"));
 
-#define SS_TRACE_EVENT(name)							\
-	DEFINE_EVENT(splitstack_event, splitstack_##name,			\
-		     TP_PROTO(struct sock *sk, enum splitstack_reason reason),	\
-		     TP_ARGS(sk, reason))
+#define SS_TRACE_EVENT(name)								\
+	DEFINE_EVENT(splitstack_event, splitstack_##name,				\
+		     TP_PROTO(struct sock *sk, enum splitstack_reason reason, bool attached), \
+		     TP_ARGS(sk, reason, attached))
 
 SS_TRACE_EVENT(migrate);	/* the reason is that for which it was in the kernel */
 SS_TRACE_EVENT(refuse);

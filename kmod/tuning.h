@@ -46,6 +46,8 @@
 #define SS_UNTRAPPED_LOOK_INTERVAL	(HZ / 4)
 /* How long a socket that was closed without its traps may keep the module loaded. */
 #define SS_UNTRAPPED_REAP_INTERVAL	HZ
+/* This many are looked at with bottom halves off once, and the rest wait their turn. */
+#define SS_UNTRAPPED_REAP_BATCH		1024
 
 /* How long a verdict of the firewall is trusted: the most that a silent change can be late. */
 #define SS_TRUST_LEASE		(HZ / 10)
@@ -58,11 +60,37 @@
 #define SS_LANE_LOOK_INTERVAL	(HZ / 10)
 /* Unanswered probes that end a shortcut. TCP may take one unseen, if its socket is busy. */
 #define SS_LANE_PROBES_MAX	4
+/* A handover walks its reader's queue. With this much in that, a packet costs no more. */
+#define SS_HANDOVER_QUEUE_MAX	SZ_256K
 
 /* The outboard thread polls for the longest spin of its sessions, or for this: a sleep is dear. */
 #define SS_OUTBOARD_POLL_MIN_NS	NSEC_PER_MSEC
 /* Starting one is slow, so it outlasts a brief recall; but it keeps its cgroup in use. */
 #define SS_OUTBOARD_LINGER	(HZ / 2)
+
+/* An attachment's processes are searched this often: a shorter connection has little to gain. */
+#define SS_SWEEP_INTERVAL	(HZ / 10)
+/* Descriptors a second for each attachment: about 0.2% of a CPU, however many it has. */
+#define SS_SWEEP_RATE		40000
+/* Looking at a process costs as much as this many. */
+#define SS_SWEEP_PROCESS_COST	8
+/* A process waits for no more than this many to be searched before it can open or close one. */
+#define SS_SWEEP_BATCH		128
+#define SS_PROCESS_BITS		10
+/* A connection that has had this many segments loses under 3% if it ends as it migrates. */
+#define SS_ATTACH_SEGMENTS	128
+/* An attached session is looked at once in this many calls, which makes that next to free. */
+#define SS_ATTACH_CALLS		64
+/* As many calls with private rings would save what making them costs. */
+#define SS_ATTACH_CALLS_BEFORE_RINGS	(2 * SS_ATTACH_CALLS)
+/* It holds the longest message for which a second copy costs less than a buffer of its own. */
+#define SS_PRIVATE_RING_SIZE	SZ_4K
+/* This many served calls save several times what a migration and its recall cost. */
+#define SS_ATTACH_REPAID	256
+/* Attempts this rare cost next to nothing. */
+#define SS_ATTACH_BACKOFF_MAX	16384
+/* A sender that has been refused this often in a row will not drain its queue. */
+#define SS_ATTACH_QUEUE_TRIES	4
 
 /* Room for the sessions that appear between counting them and describing them. */
 #define SS_LIST_SLACK		64

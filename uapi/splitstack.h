@@ -40,6 +40,7 @@
 #define SPLITSTACK_FEATURE_CALL		(1ULL << 16)	/* handles, SPLITSTACK_SO_CALL and MAP */
 #define SPLITSTACK_FEATURE_SERVE	(1ULL << 17)	/* SPLITSTACK_MIGRATE_SERVE */
 #define SPLITSTACK_FEATURE_HEADERS	(1ULL << 18)	/* SPLITSTACK_MIGRATE_HEADERS */
+#define SPLITSTACK_FEATURE_ATTACHMENTS	(1ULL << 19)	/* ATTACHMENT_*, and CLAIM */
 
 /* Why a session was refused or left the library. See splitstack_reasons.h. */
 enum splitstack_reason {
@@ -424,7 +425,7 @@ struct splitstack_layout {
  * TCP: serve real sends and receives without a recall. The rings are then only a cache for
  * short messages, and limit neither buffer nor window. With a slot of 0 there are none, and the
  * session may be idle for longer, and a close does not recall it; a later MIGRATE can give it
- * rings. They do not grow, and cannot join a shortcut or have an outboard thread (EINVAL).
+ * rings. They do not grow, and cannot be in a view or have an outboard thread (EINVAL).
  *
  * What arrives behind the RX ring sets SPLITSTACK_RX_QUEUED before anyone is woken. A real send
  * closes the TX ring by clearing the generation in tx.produced. It opens again, at a later
@@ -508,7 +509,7 @@ struct splitstack_stats {
 	__aligned_u64 refusals;
 	__aligned_u64 resizes;
 	__aligned_u64 tx_bytes;		/* payload sent while migrated */
-	__aligned_u64 rx_bytes;		/* payload that programs read from rings */
+	__aligned_u64 rx_bytes;		/* payload that programs read while migrated */
 	__aligned_u64 tx_packets;
 	__aligned_u64 rx_packets;
 	__aligned_u64 resets;		/* connections that a recall had to abort */
@@ -520,6 +521,7 @@ struct splitstack_stats {
 	__aligned_u64 shortcuts;	/* times that a session's lane has opened */
 	__aligned_u64 tx_shortcut;	/* those of tx_bytes that took a shortcut */
 	__aligned_u64 rx_shortcut;
+	__aligned_u64 in_module;	/* those of sessions whose programs have no rings */
 };
 
 /* Look beyond the caller's network namespace. */
@@ -527,9 +529,9 @@ struct splitstack_stats {
 
 /*
  * Which sessions an ioctl is about; a field that is 0 matches all. A session is
- * known from the first attempt to migrate it until its socket is closed. It is
- * the user's who made the last attempt, and only that user can choose it, or one
- * with CAP_NET_ADMIN over its namespace.
+ * known from the first attempt to migrate it, or from when an attachment finds it,
+ * until its socket is closed. It is the user's whose process last tried or had it,
+ * and only that user can choose it, or one with CAP_NET_ADMIN over its namespace.
  */
 struct splitstack_choice {
 	__aligned_u64 cookie;
@@ -566,6 +568,7 @@ struct splitstack_session {
 	__u32 reserved;
 	__aligned_u64 peer;		/* the other end's cookie, if it is paired */
 	__aligned_u64 shortcut_bytes;	/* those of tx_bytes and rx_bytes that took a shortcut */
+	__aligned_u64 attachment;	/* serial number of the one that moves it; or 0 */
 };
 
 /* SPLITSTACK_IOC_LIST describes the chosen sessions, in no order. */
@@ -678,6 +681,7 @@ struct splitstack_tally {
 	__u32 reserved;
 	/* The rest of the payload, by the session's reason at the time. */
 	__aligned_u64 missed[SPLITSTACK_REASON_SLOTS];
+	__aligned_u64 attached_bytes;	/* those of tx_bytes and rx_bytes that no library saw */
 };
 
 /*
@@ -753,6 +757,10 @@ struct splitstack_arm {
  * Once the peer has agreed too, it maps the view, which a child does not inherit
  * and which the program is to unmap when it has done with the session.
  *
+ * A session that serves real calls gets no view, and its ring is neither zeroed nor shown.
+ * If its peer is an attachment's, the call agrees to the module's handing bytes over between
+ * them, and then fails with EAGAIN.
+ *
  * EAGAIN	refused; pairing says why
  * EINPROGRESS	the peer may see the TX ring from now on, but has yet to agree
  * ENOSPC	the session serves real calls, and nothing else is in the way
@@ -821,6 +829,79 @@ struct splitstack_map {
 	__aligned_u64 address;		/* out */
 };
 
+/*
+ * Attachments
+ * -----------
+ *
+ * An attachment has the module migrate the busy sockets of some processes by itself, and
+ * serve all their calls. It passes over a session for which MIGRATE or RETURN has been
+ * asked. A process is in one attachment at most, and its new children join that. The
+ * attachment ends with its last process, with its cgroup, or with the module.
+ *
+ * It acts with the rights that its maker had. Those cover a process whose user and group IDs
+ * are all the maker's, and which is dumpable and has no further capability; and any socket
+ * over whose network namespace the maker has CAP_NET_ADMIN.
+ */
+enum splitstack_target {
+	SPLITSTACK_TARGET_CALLER,	/* the calling process */
+	SPLITSTACK_TARGET_PROCESS,	/* a process, and the descendants that it has already */
+	SPLITSTACK_TARGET_CGROUP,	/* all that are or will be in a cgroup, or below it */
+};
+
+/* Matches a socket if either end has such an address and such a port. */
+struct splitstack_rule {
+	__be32 address[4];		/* IPv4 addresses are v4-mapped */
+	__u32 prefix;			/* bits of it that count, up to 128 */
+	__u16 first_port;		/* in host order */
+	__u16 last_port;
+};
+
+#define SPLITSTACK_RULES_MAX		32
+#define SPLITSTACK_PATH_MAX		4096
+
+/* Take a socket at its first call, and never back off. For tests. */
+#define SPLITSTACK_ATTACHMENT_EAGER	(1U << 31)
+
+/*
+ * SPLITSTACK_IOC_ATTACHMENT_ADD makes one, which takes its processes from any other.
+ *
+ * EBADF	cgroup is not a directory of the version 2 hierarchy
+ * EPERM	the caller has no right to that process, or to one in that cgroup
+ * ESRCH	there is no such process
+ *
+ * SPLITSTACK_IOC_ATTACHMENT_REMOVE ends those with this target, and recalls their sessions
+ * with SPLITSTACK_REASON_ADMIN. It reads only the first three fields, and fails with ENOENT
+ * if there is none. A caller sees its own user's, and those made in a user namespace over
+ * which it has CAP_NET_ADMIN.
+ *
+ * SPLITSTACK_IOC_ATTACHMENT_NEXT describes the first with a higher serial number, or fails
+ * with ENOENT. If pid is not 0, it has to have that process. It fills in all but cgroup and
+ * tally, up to twice SPLITSTACK_RULES_MAX rules, and a cgroup's path.
+ */
+struct splitstack_attachment {
+	__u32 target;			/* enum splitstack_target */
+	__u32 pid;			/* in the caller's PID namespace; 0 if out of sight */
+	__s32 cgroup;			/* a descriptor */
+	__u32 flags;			/* ATTACHMENT_*, MIGRATE_INDIRECT, MIGRATE_SHORTCUT */
+	__u32 spin_us;
+	__u16 only;			/* how many rules choose sockets; 0 chooses all */
+	__u16 except;			/* how many more then leave some out */
+	__aligned_u64 rules;		/* address of an array of struct splitstack_rule */
+	__aligned_u64 tally;		/* key of one in which to enrol its sessions; or 0 */
+	__aligned_u64 path;		/* address of SPLITSTACK_PATH_MAX bytes, for NEXT */
+	__aligned_u64 serial;		/* out; in as well, for NEXT */
+	__u32 uid;			/* out: its maker's */
+	__u32 processes;		/* out */
+};
+
+/*
+ * SPLITSTACK_IOC_CLAIM says that the calling process migrates its own sockets. If it is
+ * attached, it and its new children are left alone until they execute another program.
+ */
+struct splitstack_claim {
+	__u32 flags;			/* none yet */
+};
+
 #define SPLITSTACK_IOC_TYPE	0xE5
 #define SPLITSTACK_IOC_LAYOUT	_IOWR(SPLITSTACK_IOC_TYPE, 0x80, struct splitstack_layout)
 #define SPLITSTACK_IOC_MIGRATE	_IOWR(SPLITSTACK_IOC_TYPE, 0x81, struct splitstack_migrate)
@@ -839,5 +920,12 @@ struct splitstack_map {
 #define SPLITSTACK_IOC_JOIN	_IOWR(SPLITSTACK_IOC_TYPE, 0x94, struct splitstack_join)
 #define SPLITSTACK_IOC_WATCH	_IOW(SPLITSTACK_IOC_TYPE, 0x95, struct splitstack_watch)
 #define SPLITSTACK_IOC_MAP	_IOWR(SPLITSTACK_IOC_TYPE, 0x96, struct splitstack_map)
+#define SPLITSTACK_IOC_CLAIM	_IOW(SPLITSTACK_IOC_TYPE, 0x97, struct splitstack_claim)
+#define SPLITSTACK_IOC_ATTACHMENT_ADD	\
+	_IOWR(SPLITSTACK_IOC_TYPE, 0x98, struct splitstack_attachment)
+#define SPLITSTACK_IOC_ATTACHMENT_REMOVE	\
+	_IOW(SPLITSTACK_IOC_TYPE, 0x99, struct splitstack_attachment)
+#define SPLITSTACK_IOC_ATTACHMENT_NEXT	\
+	_IOWR(SPLITSTACK_IOC_TYPE, 0x9a, struct splitstack_attachment)
 
 #endif /* _UAPI_SPLITSTACK_H */

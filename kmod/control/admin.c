@@ -242,19 +242,24 @@ static int ss_admin_host(void *arg, const struct ss_caller *caller)
 	return 0;
 }
 
-static void ss_admin_catch_up(struct ss_session *s, void *unused)
+static void ss_admin_catch_up(struct ss_session *s, void *in_module)
 {
+	const struct ss_slot *slot = rcu_dereference(s->slot);
+
+	*(u64 *)in_module += slot && !ss_slot_is_shared(slot);
 	ss_session_catch_up(s);
 }
 
 static int ss_admin_stats(void *arg, const struct ss_caller *caller)
 {
 	struct splitstack_stats *stats __free(kfree) = kmalloc(sizeof(*stats), GFP_KERNEL);
+	u64 in_module = 0;
 
 	if (!stats)
 		return -ENOMEM;
-	ss_table_for_each(current->nsproxy->net_ns, ss_admin_catch_up, NULL);
+	ss_table_for_each(current->nsproxy->net_ns, ss_admin_catch_up, &in_module);
 	ss_net_read_stats(current->nsproxy->net_ns, stats);
+	stats->in_module = min(in_module, stats->sessions);
 	return ss_command_reply(caller->user, caller->size, stats, sizeof(*stats));
 }
 

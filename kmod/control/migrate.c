@@ -16,10 +16,26 @@
 				 SPLITSTACK_MIGRATE_SERVE | SPLITSTACK_MIGRATE_HEADERS)
 #define SS_MIGRATE_RIVALS	(SPLITSTACK_MIGRATE_SERVE | SPLITSTACK_MIGRATE_OUTBOARD)
 
-/* The caller's references to the socket's file: ours, and fdget()'s in a shared table. */
+/* A system call's references to its descriptor's file: fdget() takes one in a shared table. */
+static int ss_migrate_held_by_call(void)
+{
+	return atomic_read(&current->files->count) > 1;
+}
+
+/* The same for a data call. Requests of io_uring may share one, so their count shows nothing. */
+static int ss_migrate_held_by_data_call(void)
+{
+#ifdef CONFIG_IO_URING
+	if (current->io_uring || (current->flags & PF_IO_WORKER))
+		return -1;
+#endif
+	return ss_migrate_held_by_call();
+}
+
+/* An ioctl's references to the socket's file. */
 static int ss_migrate_held(const struct ss_caller *caller, const struct socket *sock)
 {
-	return 1 + (caller->via == sock->sk && atomic_read(&current->files->count) > 1);
+	return 1 + (caller->via == sock->sk && ss_migrate_held_by_call());
 }
 
 /* With one descriptor and the caller's @held references, no other call can be under way. */
@@ -61,7 +77,7 @@ static bool ss_migrate_begin(struct ss_session *s)
 static void ss_migrate_set_slot(struct ss_session *s, struct ss_slot *slot)
 {
 	/* The program's closes matter only to its rings. */
-	WRITE_ONCE(s->owner, ss_slot_is_bare(slot) ? NULL : current->files);
+	WRITE_ONCE(s->owner, ss_slot_is_shared(slot) ? current->files : NULL);
 	ss_slot_open(slot);
 	WRITE_ONCE(slot->sk, s->sk);
 	spin_lock_bh(&s->lock);
@@ -123,11 +139,13 @@ static enum splitstack_reason ss_migrate_grow(struct ss_session *s, struct ss_sl
 	return SPLITSTACK_REASON_NONE;
 }
 
-static enum splitstack_reason ss_migrate_last_objection(struct ss_session *s)
+static enum splitstack_reason ss_migrate_last_objection(struct ss_session *s,
+							const struct ss_slot *slot)
 {
 	if (!READ_ONCE(ss_enabled) || READ_ONCE(s->kept))
 		return SPLITSTACK_REASON_ADMIN;
-	if (atomic_read(&s->callers) || ss_untrapped_has_sleeper(s))
+	if (atomic_read(&s->callers) || (atomic_read(&s->readers) && !ss_slot_is_bare(slot)) ||
+	    ss_untrapped_has_sleeper(s))
 		return SPLITSTACK_REASON_CALLER;
 	return SPLITSTACK_REASON_NONE;
 }
@@ -145,7 +163,7 @@ static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket
 	ss_migrate_begin(s);
 	/* Either we see ss_session_enter() and ss_admin_recall_one(), or they see the state. */
 	smp_mb();
-	reason = ss_migrate_last_objection(s) ?: ss_migrate_afford(s, slot);
+	reason = ss_migrate_last_objection(s, slot) ?: ss_migrate_afford(s, slot);
 	if (reason) {
 		spin_lock_bh(&s->lock);
 		WRITE_ONCE(s->state, SS_IN_KERNEL);
@@ -163,7 +181,7 @@ static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket
 	s->proto->export(s);
 	ss_tell_parts(migrating, s, true);
 
-	trace_splitstack_migrate(s->sk, last);
+	ss_trace(migrate, s, last);
 	s->migrations++;
 	this_cpu_inc(s->net->stats->migrations);
 	this_cpu_inc(s->net->stats->sessions);
@@ -171,19 +189,19 @@ static enum splitstack_reason ss_migrate_out(struct ss_session *s, struct socket
 	return SPLITSTACK_REASON_NONE;
 }
 
-static void ss_migrate_note_caller(struct ss_session *s)
+static void ss_migrate_note_user(struct ss_session *s, struct task_struct *task, kuid_t uid)
 {
-	struct pid *pid = get_pid(task_tgid(current));
+	struct pid *pid = get_pid(task_tgid(task));
 
 	spin_lock_bh(&s->lock);
 	swap(s->pid, pid);
-	s->uid = current_euid();
+	s->uid = uid;
 	spin_unlock_bh(&s->lock);
 	put_pid(pid);
 }
 
 /* Makes sure that the socket has a session, or says why it cannot. */
-static enum splitstack_reason ss_migrate_adopt(struct socket *sock, struct ss_session **s, int held)
+static enum splitstack_reason ss_migrate_trap(struct socket *sock, struct ss_session **s, int held)
 {
 	if (!ss_native(sock->sk)->proto->is_open(sock->sk))
 		return SPLITSTACK_REASON_STATE;
@@ -194,10 +212,39 @@ static enum splitstack_reason ss_migrate_adopt(struct socket *sock, struct ss_se
 	if (!*s && !READ_ONCE(ss_enabled))
 		return SPLITSTACK_REASON_ADMIN;
 	*s = *s ?: ss_migrate_set_traps(sock, held);
-	if (!*s)
-		return SPLITSTACK_REASON_MEMORY;
-	ss_migrate_note_caller(*s);
-	return SPLITSTACK_REASON_NONE;
+	return *s ? SPLITSTACK_REASON_NONE : SPLITSTACK_REASON_MEMORY;
+}
+
+/* The same, and the session is the caller's. */
+static enum splitstack_reason ss_migrate_adopt(struct socket *sock, struct ss_session **s, int held)
+{
+	enum splitstack_reason reason = ss_migrate_trap(sock, s, held);
+
+	if (!reason)
+		ss_migrate_note_user(*s, current, current_euid());
+	return reason;
+}
+
+/*
+ * The same for another @task, under RCU. The socket is locked, and this never sleeps.
+ * No count of references can show that @task is not in a call.
+ */
+struct ss_session *ss_migrate_adopt_for(struct socket *sock, struct task_struct *task)
+{
+	struct ss_session *s = ss_table_find(sock->sk);
+
+	if (ss_migrate_trap(sock, &s, -1))
+		return NULL;
+	ss_migrate_note_user(s, task, __task_cred(task)->euid);
+	return s;
+}
+
+/* The program has asked for a move, so an attachment gives way. The socket is locked. */
+static void ss_migrate_leave_to_program(struct ss_session *s)
+{
+	if (ss_session_is_attached(s))
+		ss_session_recall_locked(s, SPLITSTACK_REASON_RETURNED);
+	WRITE_ONCE(s->mover, SS_MOVED_BY_PROGRAM);
 }
 
 /* A served session's only way on is from no rings to its first. Any other is by the kernel. */
@@ -239,9 +286,54 @@ static int ss_migrate_refuse(struct sock *sk, struct splitstack_migrate *request
 			     enum splitstack_reason reason)
 {
 	request->reason = reason;
-	trace_splitstack_refuse(sk, reason);
+	trace_splitstack_refuse(sk, reason, false);
 	ss_net_count_refusal(ss_net(sock_net(sk)), reason);
 	return -EAGAIN;
+}
+
+static enum splitstack_reason ss_migrate_lack(const struct ss_slot *error)
+{
+	return PTR_ERR(error) == -EDQUOT ? SPLITSTACK_REASON_LIMIT : SPLITSTACK_REASON_MEMORY;
+}
+
+/*
+ * For an attachment, at the start of a data call, which is then charged for it. The session
+ * is in the kernel, the socket is locked, and its namespace has the packet filter.
+ */
+enum splitstack_reason ss_migrate_in_call(struct ss_session *s, struct socket *sock, u32 flags)
+{
+	struct splitstack_migrate request = {
+		.flags = flags | SPLITSTACK_MIGRATE_SERVE | SPLITSTACK_MIGRATE_HEADERS,
+	};
+	struct ss_slot *slot = ss_slot_claim(0);
+	enum splitstack_reason reason;
+
+	if (IS_ERR(slot)) {
+		reason = ss_migrate_lack(slot);
+	} else {
+		slot->serves = s->proto->is_stream;
+		reason = ss_migrate_locked(sock, slot, &request, ss_migrate_held_by_data_call());
+		if (reason)
+			ss_slot_release(slot);
+	}
+	if (reason) {
+		s->reason = reason;
+		ss_trace(refuse, s, reason);
+		ss_net_count_refusal(s->net, reason);
+	}
+	return reason;
+}
+
+/* Likewise for a stream that is live, and has neither rings nor a channel. It can do without. */
+void ss_migrate_add_private_rings(struct ss_session *s)
+{
+	struct ss_slot *slot = ss_slot_claim_private();
+
+	if (IS_ERR(slot))
+		return;
+	slot->serves = true;
+	if (ss_migrate_grow(s, slot))
+		ss_slot_release(slot);
 }
 
 static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *request, int held)
@@ -262,8 +354,7 @@ static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *req
 	if (IS_ERR(slot) && request->slot)
 		return PTR_ERR(slot);
 	if (IS_ERR(slot))
-		return ss_migrate_refuse(sk, request, PTR_ERR(slot) == -EDQUOT ?
-					 SPLITSTACK_REASON_LIMIT : SPLITSTACK_REASON_MEMORY);
+		return ss_migrate_refuse(sk, request, ss_migrate_lack(slot));
 	slot->serves = serves;
 	err = ss_ip_hook_add(sock_net(sk));
 	if (err) {
@@ -274,8 +365,13 @@ static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *req
 	lock_sock(sk);
 	request->queued = 0;
 	request->outboard_error = 0;
-	request->reason = ss_migrate_locked(sock, slot, request, held);
 	s = ss_table_find(sk);
+	if (s)
+		ss_migrate_leave_to_program(s);
+	request->reason = ss_migrate_locked(sock, slot, request, held);
+	s = s ?: ss_table_find(sk);
+	if (s)
+		WRITE_ONCE(s->mover, SS_MOVED_BY_PROGRAM);
 	if (!request->reason) {
 		request->generation = slot->generation;
 		WRITE_ONCE(s->fd, request->fd);
@@ -312,7 +408,7 @@ static void ss_migrate_refuse_protocol(int fd)
 	sk = sock->sk;
 	if (sk && (sk->sk_family == AF_INET || sk->sk_family == AF_INET6) &&
 	    sk->sk_type != SOCK_RAW) {
-		trace_splitstack_refuse(sk, SPLITSTACK_REASON_PROTOCOL);
+		trace_splitstack_refuse(sk, SPLITSTACK_REASON_PROTOCOL, false);
 		ss_net_count_refusal(ss_net(sock_net(sk)), SPLITSTACK_REASON_PROTOCOL);
 	}
 	sockfd_put(sock);
@@ -372,9 +468,13 @@ static int ss_migrate_return(void *arg, const struct ss_caller *caller)
 	if (IS_ERR(sock))
 		return PTR_ERR(sock);
 	s = ss_table_find(sock->sk);
-	if (s)
-		ss_session_recall(s, request->flags ? SPLITSTACK_REASON_BULK :
-						      SPLITSTACK_REASON_RETURNED);
+	if (!s)
+		return 0;
+	lock_sock(s->sk);
+	ss_migrate_leave_to_program(s);
+	ss_session_recall_locked(s, request->flags ? SPLITSTACK_REASON_BULK :
+						     SPLITSTACK_REASON_RETURNED);
+	release_sock(s->sk);
 	return 0;
 }
 

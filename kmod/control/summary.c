@@ -118,6 +118,9 @@ static struct ss_mark ss_summary_add(struct splitstack_tally *sum,
 	sum->recalls += now.recalls - then->recalls;
 	sum->tx_bytes += now.tx_bytes - then->tx_bytes;
 	sum->rx_bytes += now.rx_bytes - then->rx_bytes;
+	if (ss_session_is_attached(s))
+		sum->attached_bytes += now.tx_bytes - then->tx_bytes +
+				       now.rx_bytes - then->rx_bytes;
 	sum->missed[migrated ? SPLITSTACK_REASON_CALL : READ_ONCE(s->reason)] +=
 		now.missed - then->missed;
 	if (migrated)
@@ -156,7 +159,9 @@ int ss_summary_enrol(struct ss_session *s, u64 key)
 	if (!summary)
 		return -ENOENT;
 	entry->summary = summary;
-	entry->mark = ss_summary_measure(s);
+	/* An attachment finds a socket late, and all that it has moved so far was missed. */
+	if (!ss_session_is_attached(s))
+		entry->mark = ss_summary_measure(s);
 
 	guard(mutex)(&summary->lock);
 	list_add(&entry->node, &summary->entries);

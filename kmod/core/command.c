@@ -5,7 +5,7 @@
 /* A handle is an empty mapping, which holds the open device in place of a descriptor. */
 static const struct vm_operations_struct ss_handle_vm_ops;
 
-static bool ss_command_knows(const struct sock *sk)
+bool ss_command_knows(const struct sock *sk)
 {
 	return (sk->sk_family == AF_INET || sk->sk_family == AF_INET6) &&
 	       sk->sk_type != SOCK_RAW && sk->sk_protocol == ss_native(sk)->proto->protocol;

@@ -15,27 +15,37 @@ DEFINE_HASHTABLE(ss_table, SS_TABLE_BITS);
 static DEFINE_SPINLOCK(ss_table_lock);
 static struct kmem_cache *ss_session_cache __ro_after_init;
 
-/* The socket is locked. */
+/* The socket is locked. Never sleeps. */
 struct ss_session *ss_session_create(struct sock *sk)
 {
 	struct ss_session *s = kmem_cache_zalloc(ss_session_cache, SS_GFP_SPARE);
 
 	if (!s)
 		return NULL;
+	/* A sweep holds no reference, and may run as the module is unloaded. */
+	if (!try_module_get(THIS_MODULE)) {
+		kmem_cache_free(ss_session_cache, s);
+		return NULL;
+	}
 	s->sk = sk;
 	s->proto = ss_native(sk)->proto;
 	s->net = ss_net(sock_net(sk));
-	s->uid = current_euid();
+	s->uid = sk->sk_uid;
+	s->fd = -1;
 	spin_lock_init(&s->lock);
 	INIT_WORK(&s->import_work, ss_session_import_work);
 	timer_setup(&s->watchdog, ss_watchdog_fire, 0);
 	sock_hold(sk);
-	__module_get(THIS_MODULE);
 	ss_tell_parts(created, s);
-	spin_lock(&ss_table_lock);
+	spin_lock_bh(&ss_table_lock);
 	hlist_add_head_rcu(&s->node, &ss_table[hash_ptr(sk, SS_TABLE_BITS)]);
-	spin_unlock(&ss_table_lock);
+	spin_unlock_bh(&ss_table_lock);
 	return s;
+}
+
+void ss_session_call_is_due(struct ss_session *s, struct socket *sock)
+{
+	ss_tell_parts(call_is_due, s, sock);
 }
 
 static void ss_session_free(struct rcu_head *rcu)
@@ -58,9 +68,9 @@ void ss_session_end(struct ss_session *s)
 	cancel_work_sync(&s->import_work);	/* first, as it may arm the watchdog */
 	timer_delete_sync(&s->watchdog);
 	ss_tell_parts(ended, s);
-	spin_lock(&ss_table_lock);
+	spin_lock_bh(&ss_table_lock);
 	hlist_del_rcu(&s->node);
-	spin_unlock(&ss_table_lock);
+	spin_unlock_bh(&ss_table_lock);
 	call_rcu(&s->rcu, ss_session_free);
 }
 

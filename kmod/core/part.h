@@ -37,7 +37,7 @@ struct ss_part {
 
 	size_t session_size;			/* of its state in a session, zeroed at first */
 	size_t session_offset;			/* set by the core */
-	/* The socket is locked for these. */
+	/* The socket is locked for these, and the first must not sleep. */
 	void (*created)(struct ss_session *s);
 	/* It has a new slot, and is not yet live. With @first it has just left the kernel. */
 	void (*migrating)(struct ss_session *s, bool first);
@@ -45,7 +45,11 @@ struct ss_part {
 	enum splitstack_reason (*expire)(struct ss_session *s);
 	/* It has been imported, and still has its slot. */
 	void (*recalled)(struct ss_session *s);
+	/* It is live, and an attachment accepts the offer in its control block. */
+	void (*accept_offer)(struct ss_session *s);
 
+	/* With no lock: calls_left has run out, at the start of a call by the program. */
+	void (*call_is_due)(struct ss_session *s, struct socket *sock);
 	/* With no lock: MIGRATE has succeeded, and the session is about to be freed. */
 	void (*migrated)(struct ss_session *s, struct splitstack_migrate *request);
 	void (*ended)(struct ss_session *s);
@@ -58,6 +62,7 @@ int ss_command_run(struct file *device, const struct sock *via, unsigned int cmd
 		   void __user *user);
 int ss_command_by_socket(struct sock *sk, int name, void __user *value, int *len);
 int ss_command_map_handle(struct vm_area_struct *vma);
+bool ss_command_knows(const struct sock *sk);
 struct socket *ss_command_socket(int fd, u64 cookie);
 int ss_command_reply(void __user *to, size_t size, const void *from, size_t known);
 

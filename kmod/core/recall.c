@@ -127,10 +127,10 @@ static void ss_session_count_recall(struct ss_session *s)
 	this_cpu_dec(stats->sessions);
 	if (s->reason == SPLITSTACK_REASON_RETURNED) {
 		this_cpu_inc(stats->returns);
-		trace_splitstack_return(s->sk, s->reason);
+		ss_trace(return, s, s->reason);
 		return;
 	}
-	trace_splitstack_recall(s->sk, s->reason);
+	ss_trace(recall, s, s->reason);
 	s->recalls++;
 	this_cpu_inc(stats->recalls);
 	this_cpu_inc(stats->recalled[s->reason]);

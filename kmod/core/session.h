@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A session exists from the first attempt to migrate a socket until the socket
- * is released, so whoever holds the socket's file may use it.
+ * A session exists from when its socket gets the traps until the socket is
+ * released, so whoever holds the socket's file may use it.
  *
  *   SS_IN_KERNEL <-> SS_MIGRATING <-> SS_MIGRATED -> SS_FROZEN -> SS_IN_KERNEL
  *
@@ -29,6 +29,13 @@ enum ss_place {
 	SS_FROZEN,
 };
 
+/* Who decides when a session migrates. It changes under the socket lock. */
+enum ss_mover {
+	SS_MOVED_BY_NOBODY,
+	SS_MOVED_BY_ATTACHMENT,	/* no program then shares its slot */
+	SS_MOVED_BY_PROGRAM,	/* for good */
+};
+
 #define SS_MSG_FLAGS	(MSG_SPLITSTACK | MSG_SPLITSTACK_REST | MSG_SPLITSTACK_ACK | \
 			 MSG_SPLITSTACK_DATAGRAMS)
 
@@ -53,6 +60,9 @@ struct ss_session {
 	enum splitstack_reason reason;
 	spinlock_t lock;		/* see above */
 	atomic_t callers;		/* threads in the kernel's own data calls */
+	atomic_t readers;		/* those in a receive that only rings would starve */
+	enum ss_mover mover;
+	u32 calls_left;			/* until parts hear that a call is due; or 0 */
 	u32 charged;			/* see charge.h */
 	u32 flags;			/* SPLITSTACK_MIGRATE_*, of the last migration */
 	unsigned long active_at;
@@ -77,6 +87,7 @@ struct ss_session {
 	struct pid *pid;		/* that last tried to; under the session's lock */
 	kuid_t uid;
 	bool retired;			/* the traps are gone for good */
+	bool splices;			/* it has been spliced from, which no ring serves */
 	bool kept;			/* in the kernel, by an administrator */
 	u64 migrations;
 	u64 recalls;
@@ -92,6 +103,8 @@ struct ss_proto {
 	u32 flags;			/* the SPLITSTACK_MIGRATE_* that apply to it */
 	/* Is the socket far enough along to have a session? */
 	bool (*is_open)(const struct sock *sk);
+	/* Has it carried enough for an attachment to take an interest? May be NULL: yes. */
+	bool (*is_busy)(const struct sock *sk);
 
 	/* The socket is locked for these. This says why it cannot move into @slot now. */
 	enum splitstack_reason (*refusal)(struct ss_session *s, const struct ss_slot *slot,
@@ -161,6 +174,7 @@ extern bool ss_enabled;
 
 /* lifetime.c */
 struct ss_session *ss_session_create(struct sock *sk);
+void ss_session_call_is_due(struct ss_session *s, struct socket *sock);
 void ss_session_end(struct ss_session *s);
 int ss_core_init(void);
 void ss_core_exit(void);
@@ -194,9 +208,32 @@ static inline bool ss_session_serves(const struct ss_session *s)
 	return (READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_SERVE) && ss_session_is_out(s);
 }
 
+static inline bool ss_session_is_attached(const struct ss_session *s)
+{
+	return READ_ONCE(s->mover) == SS_MOVED_BY_ATTACHMENT;
+}
+
+/* For a file that includes trace.h. */
+#define ss_trace(event, s, reason)	({						\
+	const struct ss_session *__s = (s);						\
+	trace_splitstack_##event(__s->sk, reason, __s->mover == SS_MOVED_BY_ATTACHMENT); \
+})
+
 static inline bool ss_session_captures(const struct ss_session *s)
 {
 	return READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_CAPTURE;
+}
+
+/* A data call begins, with no lock held. Threads race for the count, to no harm. */
+static inline void ss_session_count_call(struct ss_session *s, struct socket *sock)
+{
+	u32 left = READ_ONCE(s->calls_left);
+
+	if (likely(!left))
+		return;
+	WRITE_ONCE(s->calls_left, left - 1);
+	if (left == 1)
+		ss_session_call_is_due(s, sock);
 }
 
 static inline void ss_session_count_tx(struct ss_session *s, u32 bytes, u32 packets)

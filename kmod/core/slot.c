@@ -318,6 +318,7 @@ static struct ss_slot *ss_slot_create_bare(void)
 		return ERR_PTR(err);
 	}
 	slot->control = (void *)(slot + 1);
+	refcount_set(&slot->users, 1);
 	INIT_LIST_HEAD(&slot->chunks.list);
 	return slot;
 }
@@ -338,6 +339,27 @@ struct ss_slot *ss_slot_claim(u64 address)
 			slot = ERR_PTR(-EBUSY);
 	}
 	mmap_read_unlock(current->mm);
+	return slot;
+}
+
+/* The same for a new one, which is optional, and the caller's to pay for. */
+struct ss_slot *ss_slot_claim_private(void)
+{
+	struct splitstack_layout layout = {
+		.tx_size = PAGE_ALIGN(SS_PRIVATE_RING_SIZE),
+		.rx_size = PAGE_ALIGN(SS_PRIVATE_RING_SIZE),
+		.flags = SPLITSTACK_LAYOUT_OPTIONAL,
+	};
+	struct ss_slot *slot;
+
+	ss_slot_layout(&layout);
+	slot = ss_slot_create(&layout);
+	if (IS_ERR(slot))
+		return slot;
+	slot->is_private = true;
+	ss_slot_occupy(slot);
+	list_lru_add_obj(&ss_optional_slots, &slot->lru);
+	ss_slot_put(slot);	/* it has no mapping to hold it */
 	return slot;
 }
 
@@ -410,13 +432,13 @@ void ss_slot_freeze(struct ss_slot *slot, enum splitstack_reason reason)
 
 void ss_slot_release(struct ss_slot *slot)
 {
+	if (!refcount_dec_and_test(&slot->users))
+		return;
 	if (ss_slot_is_bare(slot)) {
 		ss_quota_uncharge(&slot->quota);
 		kfree_rcu(slot, free_work.rcu);
 		return;
 	}
-	if (!refcount_dec_and_test(&slot->users))
-		return;
 	/* The program's flag first: later, it might be the next session's. */
 	smp_store_release(&slot->control->busy, 0);
 	atomic_set_release(&slot->busy, 0);

@@ -17,6 +17,7 @@
  * and its users hold one between them. Readiness is read under RCU alone.
  *
  * A session without rings has a bare slot: its rings' sizes are 0, and nobody maps it.
+ * Nor does anybody map a private one, whose rings the module itself fills and reads.
  */
 struct ss_slot {
 	struct splitstack_control *control;
@@ -28,6 +29,7 @@ struct ss_slot {
 	u32 tx_flags;		/* SPLITSTACK_TX_* that a feature has set, under the socket lock */
 	bool diverted;		/* its channel sends, so the TX ring seems empty to the protocol */
 	bool serves;		/* SPLITSTACK_MIGRATE_SERVE */
+	bool is_private;
 	bool tx_closed;		/* to the program; tx.head then moves on with the chunks */
 	struct ss_chunks chunks;	/* if there are any, they have all that is unsent */
 	struct ss_channel *channel;	/* lasts a grace period past the session */
@@ -62,6 +64,7 @@ extern struct workqueue_struct *ss_workqueue;
 int ss_slot_layout(struct splitstack_layout *layout);
 int ss_slot_mmap(struct vm_area_struct *vma);
 struct ss_slot *ss_slot_claim(u64 address);
+struct ss_slot *ss_slot_claim_private(void);
 void ss_slot_take_over(struct ss_slot *slot, struct ss_slot *old);
 void ss_slot_open(struct ss_slot *slot);
 bool ss_slot_close_tx(struct ss_slot *slot);
@@ -76,6 +79,11 @@ void ss_shrinker_exit(void);
 static inline bool ss_slot_is_bare(const struct ss_slot *slot)
 {
 	return !slot->rx.size;
+}
+
+static inline bool ss_slot_is_shared(const struct ss_slot *slot)
+{
+	return !ss_slot_is_bare(slot) && !slot->is_private;
 }
 
 /* Page @index of its mapping, while it has its rings. */
@@ -135,11 +143,12 @@ static inline void ss_slot_deliver(struct ss_slot *slot, u32 len)
 	smp_store_release(&slot->rx.head, slot->rx.head + len);
 }
 
-/* Counts @len bytes in the TX ring as written, before the program knows the generation. */
+/* Counts @len bytes in the TX ring as written, while no program knows the generation. */
 static inline void ss_slot_preload(struct ss_slot *slot, u32 len)
 {
 	WRITE_ONCE(slot->tx.head, slot->tx.head + len);
-	atomic64_add(len, (atomic64_t *)&slot->control->tx.produced);
+	WRITE_ONCE(slot->control->tx.produced,
+		   (u64)slot->generation << SPLITSTACK_GENERATION_SHIFT | slot->tx.head);
 }
 
 /* These two need no lock. A program that lies misleads only its own socket. */

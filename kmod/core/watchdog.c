@@ -14,9 +14,10 @@ MODULE_PARM_DESC(idle_ms, "Milliseconds without traffic after which a session is
 
 static unsigned long ss_watchdog_idle_at(const struct ss_session *s)
 {
+	const struct ss_slot *slot = ss_session_slot(s);
 	u64 idle = msecs_to_jiffies(READ_ONCE(ss_idle_ms));
 
-	idle *= ss_slot_is_bare(ss_session_slot(s)) ? SS_BARE_IDLE_FACTOR : 1;
+	idle *= ss_slot_is_bare(slot) && !slot->channel ? SS_BARE_IDLE_FACTOR : 1;
 	return READ_ONCE(s->active_at) + min_t(u64, idle, MAX_JIFFY_OFFSET);
 }
 

@@ -23,17 +23,14 @@ static DEFINE_XARRAY_ALLOC1(ss_bells);
 #define ss_batch_bell(s)	(*(u32 *)ss_part_state(&ss_batch_part, s))
 
 /* Only a stream has a doorbell. A session that gets no number only misses being batched. */
-static void ss_batch_add_session(struct ss_session *s)
+/* A session gets its bell with its first rings. */
+static void ss_batch_publish(struct ss_session *s, bool first)
 {
 	static u32 next;
 
-	if (s->proto->is_stream &&
-	    xa_alloc_cyclic(&ss_bells, &ss_batch_bell(s), s, xa_limit_31b, &next, GFP_KERNEL) < 0)
+	if (!ss_batch_bell(s) && s->proto->is_stream && ss_slot_is_shared(ss_session_slot(s)) &&
+	    xa_alloc_cyclic(&ss_bells, &ss_batch_bell(s), s, xa_limit_31b, &next, SS_GFP_SPARE) < 0)
 		ss_batch_bell(s) = 0;
-}
-
-static void ss_batch_publish(struct ss_session *s, bool first)
-{
 	WRITE_ONCE(ss_session_slot(s)->control->tx.bell, ss_batch_bell(s));
 }
 
@@ -163,7 +160,6 @@ struct ss_part ss_batch_part = {
 	},
 	.page = &ss_batch_type,
 	.session_size = sizeof(u32),
-	.created = ss_batch_add_session,
 	.migrating = ss_batch_publish,
 	.ended = ss_batch_remove_session,
 };

@@ -291,12 +291,12 @@ void ss_shortcut_cut(struct ss_shortcut *shortcut, enum splitstack_pairing why)
 	rcu_read_unlock();
 }
 
-static void ss_lane_end(struct ss_channel *channel)
+void ss_lane_end(struct ss_channel *channel)
 {
 	ss_shortcut_cut(ss_lane(channel)->shortcut, SPLITSTACK_PAIRING_NONE);
 }
 
-static bool ss_lane_leave(struct ss_channel *channel)
+bool ss_lane_leave(struct ss_channel *channel)
 {
 	struct ss_lane *lane = ss_lane(channel), *back = lane->back;
 
@@ -310,7 +310,7 @@ static bool ss_lane_leave(struct ss_channel *channel)
 	       (READ_ONCE(back->asked) || sock_flag(lane->sk, SOCK_FASYNC));
 }
 
-static void ss_lane_put(struct ss_channel *channel)
+void ss_lane_put(struct ss_channel *channel)
 {
 	ss_shortcut_put(ss_lane(channel)->shortcut);
 }
@@ -319,7 +319,7 @@ static void ss_lane_put(struct ss_channel *channel)
  * After the cut: makes the writer's share the TX ring's contents, with none of it sent.
  * TCP will count that again, so its counters go back to where the share begins.
  */
-static const struct ss_ring *ss_lane_import(struct ss_session *s, struct ss_channel *channel)
+const struct ss_ring *ss_lane_import(struct ss_session *s, struct ss_channel *channel)
 {
 	struct ss_lane *lane = ss_lane(channel);
 	struct tcp_sock *tp = tcp_sk(s->sk);

@@ -67,9 +67,13 @@ static inline u32 ss_lane_deliverable(const struct ss_lane *lane)
 	return min(READ_ONCE(lane->window), ss_lane_share(lane));
 }
 
-extern const struct ss_channel_ops ss_lane_ops;
+extern const struct ss_channel_ops ss_lane_ops, ss_handover_ops;
 
 u32 ss_lane_backlog(const struct ss_channel *channel);
+void ss_lane_end(struct ss_channel *channel);
+bool ss_lane_leave(struct ss_channel *channel);
+void ss_lane_put(struct ss_channel *channel);
+const struct ss_ring *ss_lane_import(struct ss_session *s, struct ss_channel *channel);
 void ss_lane_ask_for_data(struct ss_lane *lane);
 /* The shortcut is locked. */
 void ss_lane_wake_reader(struct ss_lane *lane);
@@ -79,6 +83,7 @@ void ss_shortcut_cut(struct ss_shortcut *shortcut, enum splitstack_pairing why);
 void ss_shortcut_put(struct ss_shortcut *shortcut);
 
 /* lane_timer.c */
+void ss_lane_count_carried(struct ss_session *s, struct ss_lane *lane, u32 bytes);
 void ss_lane_count(struct ss_session *s, struct ss_channel *channel);
 enum splitstack_reason ss_lane_expire(struct ss_session *s, struct ss_channel *channel);
 

@@ -11,19 +11,26 @@ static u32 ss_lane_advance(u32 *counted, u32 position)
 	return bytes;
 }
 
-static void ss_lane_count_sent(struct ss_session *s, struct ss_lane *lane, u32 position)
+/* The lane's writer has got rid of @bytes. */
+void ss_lane_count_carried(struct ss_session *s, struct ss_lane *lane, u32 bytes)
 {
-	u32 bytes = ss_lane_advance(&lane->sent, position);
 	struct tcp_sock *tp = tcp_sk(s->sk);
 
-	if (bytes || !ss_lane_backlog(&lane->channel))
-		ss_tcp(s)->progress_at = jiffies;
 	lane->moved |= !!bytes;
 	tp->bytes_sent += bytes;
 	tp->bytes_acked += bytes;
 	ss_session_count_tx(s, bytes, 0);
 	WRITE_ONCE(ss_pairing(s)->bytes, ss_pairing(s)->bytes + bytes);
 	this_cpu_add(s->net->stats->tx_shortcut, bytes);
+}
+
+static void ss_lane_count_sent(struct ss_session *s, struct ss_lane *lane, u32 position)
+{
+	u32 bytes = ss_lane_advance(&lane->sent, position);
+
+	if (bytes || !ss_lane_backlog(&lane->channel))
+		ss_tcp(s)->progress_at = jiffies;
+	ss_lane_count_carried(s, lane, bytes);
 }
 
 /* The end of what TCP would have delivered, or a little before it. */

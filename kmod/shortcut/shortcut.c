@@ -50,13 +50,16 @@ static void ss_shortcut_seat(struct ss_session *s, struct ss_lane *lane)
 	struct ss_slot *slot = ss_session_slot(s);
 	bool vacant;
 
-	ss_shortcut_scrub(s, slot);
+	if (!slot->serves)
+		ss_shortcut_scrub(s, slot);
 	spin_lock_bh(&shortcut->lock);
 	vacant = !shortcut->is_cut && !lane->slot;
 	if (vacant) {
 		refcount_inc(&slot->users);
 		WRITE_ONCE(lane->slot, slot);
 		lane->session = s;
+		lane->viewing = slot->serves;
+		lane->ready = slot->serves;
 		lane->rx_base = tcp_sk(s->sk)->rcv_nxt - slot->rx.head;
 		lane->look_at = jiffies;
 		ss_lane_ask_for_data(lane->back);
@@ -76,21 +79,34 @@ static void ss_shortcut_seat(struct ss_session *s, struct ss_lane *lane)
 		ss_shortcut_put(shortcut);
 }
 
-static void ss_shortcut_init(struct ss_shortcut *shortcut, struct sock *sk, struct sock *peer)
+static void ss_shortcut_init(struct ss_shortcut *shortcut, const struct ss_session *s,
+			     struct sock *peer)
 {
+	bool serves = ss_session_slot(s)->serves;
 	int i;
 
 	for (i = 0; i < 2; i++) {
-		shortcut->lanes[i].channel.ops = &ss_lane_ops;
+		shortcut->lanes[i].channel.ops = serves ? &ss_handover_ops : &ss_lane_ops;
 		shortcut->lanes[i].shortcut = shortcut;
 		shortcut->lanes[i].back = &shortcut->lanes[!i];
-		shortcut->lanes[i].sk = i ? peer : sk;
+		shortcut->lanes[i].sk = i ? peer : s->sk;
 		sock_hold(shortcut->lanes[i].sk);
 	}
 	spin_lock_init(&shortcut->lock);
 	kref_init(&shortcut->ref);
 	INIT_WORK(&shortcut->cut_work, ss_shortcut_dismantle);
 	INIT_RCU_WORK(&shortcut->free_work, ss_shortcut_free);
+}
+
+/* Can @peer, which has @slot, join the kind of shortcut that @s would make? */
+static bool ss_shortcut_suits(const struct ss_session *s, const struct ss_session *peer,
+			      const struct ss_slot *slot)
+{
+	if (!ss_session_slot(s)->serves)
+		return !slot->serves;
+	/* Two libraries do better with views, and one without rings sees no offer. */
+	return slot->serves && (ss_session_is_attached(peer) ||
+				(ss_session_is_attached(s) && !ss_slot_is_bare(slot)));
 }
 
 /* Sets *lane to a lane for @s, with a reference, or says why there is none. Under RCU. */
@@ -103,7 +119,7 @@ static enum splitstack_pairing ss_shortcut_find(struct ss_session *s, struct ss_
 	struct ss_lane *theirs;
 	struct ss_path path;
 
-	if (!slot || slot->serves)
+	if (!slot || !ss_shortcut_suits(s, peer, slot))
 		return SPLITSTACK_PAIRING_PEER;
 	if (max(slot->tx.size, ss_session_slot(s)->tx.size) > SPLITSTACK_JOIN_RING_MAX)
 		return SPLITSTACK_PAIRING_LIMIT;
@@ -124,7 +140,7 @@ static enum splitstack_pairing ss_shortcut_find(struct ss_session *s, struct ss_
 	if (!shortcut)
 		return SPLITSTACK_PAIRING_LIMIT;
 	shortcut->path = path;
-	ss_shortcut_init(shortcut, s->sk, peer->sk);
+	ss_shortcut_init(shortcut, s, peer->sk);
 	if (!ss_monitor_add(shortcut)) {
 		ss_shortcut_put(shortcut);
 		return SPLITSTACK_PAIRING_LIMIT;
@@ -146,6 +162,24 @@ static void ss_shortcut_agree(struct ss_session *s)
 		ss_shortcut_seat(s, lane);
 	mutex_unlock(&ss_joining);
 	ss_pairing_refuse(s, why ?: SPLITSTACK_PAIRING_PENDING);
+}
+
+static void ss_shortcut_accept_offer(struct ss_session *s)
+{
+	if (s->tag && !ss_session_slot(s)->channel)
+		ss_shortcut_agree(s);
+}
+
+static bool ss_shortcut_peer_is_attached(const struct ss_session *s)
+{
+	const struct ss_session *peer;
+	bool attached;
+
+	rcu_read_lock();
+	peer = ss_pairing_find_peer(s);
+	attached = peer && ss_session_is_attached(peer);
+	rcu_read_unlock();
+	return attached;
 }
 
 /* For a session that serves real calls: would it have a shortcut, in rings that could join? */
@@ -172,17 +206,17 @@ static int ss_shortcut_foresee(struct ss_session *s)
 /* Returns the caller's lane, with a reference, if its view is to be mapped now. */
 static struct ss_lane *ss_shortcut_prepare(struct ss_session *s)
 {
+	const struct ss_slot *slot = ss_session_slot(s);
 	struct ss_lane *lane;
 	bool answered;
 
 	if (!ss_session_is_live(s) || s->owner != current->files || !s->tag)
 		return ERR_PTR(-EAGAIN);
-	if (ss_session_serves(s))
+	if (slot->serves && !slot->channel && !ss_shortcut_peer_is_attached(s))
 		return ERR_PTR(ss_shortcut_foresee(s));
-	if (!ss_session_slot(s)->channel)
-		ss_shortcut_agree(s);
-	lane = ss_lane(ss_session_slot(s)->channel);
-	if (!lane)
+	ss_shortcut_accept_offer(s);
+	lane = ss_lane(slot->channel);
+	if (!lane || slot->serves)
 		return ERR_PTR(-EAGAIN);
 	if (lane->viewing)
 		return ERR_PTR(-EALREADY);
@@ -199,7 +233,8 @@ static struct ss_lane *ss_shortcut_prepare(struct ss_session *s)
 static void ss_shortcut_keep_view(struct ss_lane *lane, struct file *view)
 {
 	spin_lock_bh(&lane->shortcut->lock);
-	if (!lane->shortcut->is_cut)
+	lane->ready = !lane->shortcut->is_cut;
+	if (lane->ready)
 		swap(lane->view, view);
 	spin_unlock_bh(&lane->shortcut->lock);
 	if (view)
@@ -249,10 +284,10 @@ static void ss_shortcut_describe(struct ss_session *s, struct splitstack_session
 	to->shortcut_bytes = READ_ONCE(ss_pairing(s)->bytes);
 	if (lane)
 		to->rx_queued += ss_lane_queued(lane->back);
-	if (lane && ss_lane_is_open(lane)) {
+	if (lane && ss_lane_is_open(lane))
 		to->tx_queued = ss_lane_queued(lane);
+	if (lane && (ss_lane_is_open(lane) || READ_ONCE(lane->hands_over)))
 		to->peer = ss_sock_cookie(lane->back->sk);
-	}
 }
 
 struct ss_part ss_shortcut_part = {
@@ -263,5 +298,6 @@ struct ss_part ss_shortcut_part = {
 	.session_size = sizeof(struct ss_pairing),
 	.migrating = ss_pairing_begin,
 	.recalled = ss_pairing_end,
+	.accept_offer = ss_shortcut_accept_offer,
 	.describe = ss_shortcut_describe,
 };

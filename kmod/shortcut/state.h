@@ -3,6 +3,9 @@
  * A shortcut is made by the first end to join, and is cut once, by whichever session
  * freezes first or by the monitor. The views then go blind, and it holds both sockets and
  * both slots until that is done and both sessions are back in the kernel.
+ *
+ * Between sessions that serve real calls there are no views, and the lanes never open.
+ * The module hands the bytes over instead: see shortcut/handover.c.
  */
 #ifndef SS_STATE_H
 #define SS_STATE_H
@@ -35,6 +38,8 @@ struct ss_lane {
 	struct ss_slot *slot;		/* once the session has joined */
 	struct ss_session *session;	/* from then until it leaves */
 	struct file *view;		/* that its program has of the other slot */
+	bool ready;			/* it has that, or needs none */
+	bool hands_over;		/* from then on, whenever it can */
 	bool confirmed;			/* a packet has taken the path since it was traced */
 	u8 probes;			/* sent since the last that did */
 	u32 window;			/* the reader's, as TCP knows it */
@@ -71,10 +76,10 @@ struct ss_shortcut {
 	struct rcu_work free_work;
 };
 
-/* Both ends have their views, and neither has left. It is locked. */
+/* Both ends are ready, and neither has left. It is locked. */
 static inline bool ss_shortcut_is_agreed(const struct ss_shortcut *shortcut)
 {
-	return shortcut->lanes[0].view && shortcut->lanes[1].view && !shortcut->is_cut;
+	return shortcut->lanes[0].ready && shortcut->lanes[1].ready && !shortcut->is_cut;
 }
 
 /* monitor.c; adding is under the RCU that traced the path, and fails at the limit or for memory. */

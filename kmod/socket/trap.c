@@ -187,6 +187,7 @@ static int ss_trap_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, 
 
 	if (!s)
 		return ss_session_recvmsg(NULL, sock, msg, len, flags);
+	ss_session_count_call(s, sock);
 	if (ss_session_serves(s))
 		err = ss_serve_receive(s, sock, msg, len, flags, &done);
 	else if (flags & MSG_SPLITSTACK)
@@ -205,6 +206,8 @@ static int ss_trap_send(struct socket *sock, struct msghdr *msg, size_t len, boo
 	struct ss_session *s = ss_table_find(sock->sk);
 	int flags = msg->msg_flags, err = -EOPNOTSUPP, done = 0;
 
+	if (s)
+		ss_session_count_call(s, sock);
 	if (s && ss_session_serves(s)) {
 		err = ss_serve_send(s, sock, msg, by_reference);
 		done = len - msg_data_left(msg);
@@ -225,6 +228,8 @@ static ssize_t ss_trap_sendpage(struct socket *sock, struct page *page, int offs
 	struct msghdr msg = { .msg_flags = flags & ~MSG_SENDPAGE_NOTLAST };
 	struct ss_session *s = ss_table_find(sock->sk);
 
+	if (s && !ss_session_serves(s))
+		ss_session_count_call(s, sock);
 	if (!s || !ss_session_serves(s))
 		return ss_session_call(s, ss_sendpage(ss_native_ops(sock), sock, page, offset, len,
 						      flags));

@@ -31,16 +31,23 @@ static DECLARE_DEFERRABLE_WORK(ss_reap_work, ss_untrapped_reap);
 static void ss_untrapped_reap(struct work_struct *work)
 {
 	struct ss_untrapped *watched, *next;
+	int budget = SS_UNTRAPPED_REAP_BATCH;
+	LIST_HEAD(alive);
 	LIST_HEAD(dead);
 
 	/* The release trap takes a session off the list before its socket is dead. */
-	spin_lock(&ss_untrapped_lock);
-	list_for_each_entry_safe(watched, next, &ss_untrapped_list, node)
-		if (sock_flag(ss_part_session(&ss_untrapped_part, watched)->sk, SOCK_DEAD))
-			list_move(&watched->node, &dead);
+	spin_lock_bh(&ss_untrapped_lock);
+	list_for_each_entry_safe(watched, next, &ss_untrapped_list, node) {
+		const struct sock *sk = ss_part_session(&ss_untrapped_part, watched)->sk;
+
+		list_move_tail(&watched->node, sock_flag(sk, SOCK_DEAD) ? &dead : &alive);
+		if (!--budget)
+			break;
+	}
+	list_splice_tail(&alive, &ss_untrapped_list);
 	if (!list_empty(&ss_untrapped_list))
 		schedule_delayed_work(&ss_reap_work, SS_UNTRAPPED_REAP_INTERVAL);
-	spin_unlock(&ss_untrapped_lock);
+	spin_unlock_bh(&ss_untrapped_lock);
 
 	list_for_each_entry_safe(watched, next, &dead, node) {
 		ss_session_end(ss_part_session(&ss_untrapped_part, watched));
@@ -50,28 +57,28 @@ static void ss_untrapped_reap(struct work_struct *work)
 
 void ss_untrapped_watch(struct ss_session *s)
 {
-	spin_lock(&ss_untrapped_lock);
+	spin_lock_bh(&ss_untrapped_lock);
 	list_move(&ss_untrapped(s)->node, &ss_untrapped_list);
 	schedule_delayed_work(&ss_reap_work, SS_UNTRAPPED_REAP_INTERVAL);
-	spin_unlock(&ss_untrapped_lock);
+	spin_unlock_bh(&ss_untrapped_lock);
 }
 
 void ss_untrapped_forget(struct ss_session *s)
 {
 	if (list_empty(&ss_untrapped(s)->node))
 		return;
-	spin_lock(&ss_untrapped_lock);
+	spin_lock_bh(&ss_untrapped_lock);
 	list_del_init(&ss_untrapped(s)->node);
-	spin_unlock(&ss_untrapped_lock);
+	spin_unlock_bh(&ss_untrapped_lock);
 }
 
 static void ss_untrapped_wait_grace(struct work_struct *work)
 {
 	unsigned long grace;
 
-	spin_lock(&ss_untrapped_lock);
+	spin_lock_bh(&ss_untrapped_lock);
 	grace = ++ss_graces_begun;
-	spin_unlock(&ss_untrapped_lock);
+	spin_unlock_bh(&ss_untrapped_lock);
 	synchronize_rcu_tasks();
 	WRITE_ONCE(ss_graces_over, grace);
 }
@@ -82,9 +89,9 @@ static DECLARE_WORK(ss_grace_work, ss_untrapped_wait_grace);
 void ss_untrapped_begin_grace(struct ss_session *s)
 {
 	ss_untrapped_watch(s);
-	spin_lock(&ss_untrapped_lock);
+	spin_lock_bh(&ss_untrapped_lock);
 	ss_untrapped(s)->grace = ss_graces_begun + 1;
-	spin_unlock(&ss_untrapped_lock);
+	spin_unlock_bh(&ss_untrapped_lock);
 	queue_work(system_long_wq, &ss_grace_work);
 }
 
@@ -103,7 +110,8 @@ bool ss_untrapped_has_sleeper(const struct ss_session *s)
 	struct socket_wq *wq;
 	bool found = false;
 
-	if (!ss_untrapped(s)->grace)
+	/* Without rings, UDP's own calls stay right for as long as they last. */
+	if (!ss_untrapped(s)->grace || (!s->proto->is_stream && ss_session_is_attached(s)))
 		return false;
 	rcu_read_lock();
 	wq = rcu_dereference(s->sk->sk_wq);
@@ -136,7 +144,9 @@ static enum splitstack_reason ss_untrapped_look(struct ss_session *s)
 	ss_untrapped_look_later(s, false);
 	if (READ_ONCE(s->sk->sk_prot) != ss_native(s->sk)->prot)
 		return SPLITSTACK_REASON_POLICY;
-	return ss_untrapped_has_sleeper(s) ? SPLITSTACK_REASON_CALLER : SPLITSTACK_REASON_NONE;
+	/* A served splice sleeps as TCP's own reader does, and keeps arrivals in the queue. */
+	return !atomic_read(&s->callers) && ss_untrapped_has_sleeper(s) ?
+	       SPLITSTACK_REASON_CALLER : SPLITSTACK_REASON_NONE;
 }
 
 static void ss_untrapped_exit(void)

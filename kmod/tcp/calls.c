@@ -282,6 +282,12 @@ static bool ss_tcp_is_open(const struct sock *sk)
 	return sk->sk_state == TCP_ESTABLISHED;
 }
 
+static bool ss_tcp_is_busy(const struct sock *sk)
+{
+	return (u64)READ_ONCE(tcp_sk(sk)->data_segs_in) + READ_ONCE(tcp_sk(sk)->data_segs_out) >=
+	       SS_ATTACH_SEGMENTS;
+}
+
 static void ss_tcp_imported(struct ss_session *s)
 {
 	struct sock *sk = s->sk;
@@ -312,6 +318,7 @@ const struct ss_proto ss_tcp_proto = {
 	.is_stream = true,
 	.flags = ~SPLITSTACK_MIGRATE_CAPTURE,
 	.is_open = ss_tcp_is_open,
+	.is_busy = ss_tcp_is_busy,
 	.refusal = ss_tcp_refusal,
 	.afford = ss_tcp_afford,
 	.export = ss_tcp_export,

@@ -169,7 +169,7 @@ static void ss_tcp_reset(struct ss_session *s)
 {
 	struct sock *sk = s->sk;
 
-	trace_splitstack_reset(sk, s->reason);
+	ss_trace(reset, s, s->reason);
 	sk->sk_disconnects++;	/* for a thread that sleeps on the socket */
 	sk->sk_prot->disconnect(sk, 0);
 	WRITE_ONCE(sk->sk_err, ECONNRESET);

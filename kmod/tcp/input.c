@@ -50,6 +50,18 @@ static __always_inline bool ss_tcp_passes_ring(const struct ss_session *s,
 				ss_tcp_queued(tp) || atomic_read(&s->callers) || tp->recvmsg_inq);
 }
 
+static __always_inline enum splitstack_reason ss_tcp_place(struct ss_session *s,
+							   const struct ss_slot *slot,
+							   struct sk_buff *skb,
+							   struct ss_segment *seg)
+{
+	if (ss_tcp_passes_ring(s, slot, seg->len))
+		return ss_tcp_make_queue_room(s->sk, skb, seg);
+	if (unlikely(seg->len > ss_slot_rx_room(slot) || !ss_tcp_charge_covers(s, slot, seg->len)))
+		return ss_tcp_make_room(s, skb, seg);
+	return SPLITSTACK_REASON_NONE;
+}
+
 /* Says why a well-formed segment is for the kernel. Changes nothing that TCP sees. */
 enum splitstack_reason ss_tcp_judge(struct ss_session *s, struct sk_buff *skb,
 				    struct ss_segment *seg, u8 dsfield)
@@ -80,11 +92,7 @@ enum splitstack_reason ss_tcp_judge(struct ss_session *s, struct sk_buff *skb,
 		return SPLITSTACK_REASON_SEGMENT;
 	if (unlikely(slot->channel) && READ_ONCE(slot->channel->receives))
 		return SPLITSTACK_REASON_SHORTCUT;
-	if (ss_tcp_passes_ring(s, slot, seg->len))
-		return ss_tcp_make_queue_room(s->sk, skb, seg);
-	if (unlikely(seg->len > ss_slot_rx_room(slot) || !ss_tcp_charge_covers(s, slot, seg->len)))
-		return ss_tcp_make_room(s, skb, seg);
-	return SPLITSTACK_REASON_NONE;
+	return ss_tcp_place(s, slot, skb, seg);
 }
 
 /* RFC 7323, section 4.3. */
@@ -314,12 +322,12 @@ bool ss_tcp_arrive(struct ss_session *s, struct sk_buff *skb, const struct ss_se
 	/* Cgroup programs and security modules. A filter that is just being attached may trim. */
 	if (unlikely(sk_filter(sk, skb) || skb->len != seg->header_len + seg->len)) {
 		sk_drops_skbadd(sk, skb);
-		trace_splitstack_drop(sk, SPLITSTACK_REASON_POLICY);
+		ss_trace(drop, s, SPLITSTACK_REASON_POLICY);
 		return false;
 	}
 	if (unlikely(!(likely(skb_csum_unnecessary(skb)) ? ss_tcp_copy(s, skb, seg) :
 							   ss_tcp_copy_and_check(s, skb, seg)))) {
-		trace_splitstack_drop(sk, SPLITSTACK_REASON_SEGMENT);
+		ss_trace(drop, s, SPLITSTACK_REASON_SEGMENT);
 		return false;
 	}
 	tcp_segs_in(tcp_sk(sk), skb);
@@ -328,6 +336,74 @@ bool ss_tcp_arrive(struct ss_session *s, struct sk_buff *skb, const struct ss_se
 	sk_mark_napi_id(sk, skb);
 	sock_rps_save_rxhash(sk, skb);
 	ss_tcp_input(s, skb, seg);
+	return true;
+}
+
+/* Makes room before rcv_nxt, by giving all that is unread earlier sequence numbers. */
+static void ss_tcp_enqueue_handed(struct ss_session *s, struct sk_buff *skb,
+				  const struct ss_segment *seg)
+{
+	struct tcp_sock *tp = tcp_sk(s->sk);
+	struct sk_buff *queued;
+
+	skb_queue_walk(&s->sk->sk_receive_queue, queued) {
+		TCP_SKB_CB(queued)->seq -= seg->len;
+		TCP_SKB_CB(queued)->end_seq -= seg->len;
+	}
+	tp->rcvq_space.seq -= seg->len;
+	ss_tcp_enqueue(s, skb, seg);
+	ss_tcp_publish_flags(s, ss_session_slot(s));
+	/* Second, so that a program that poll wakes looks past its ring. */
+	smp_store_release(&tp->copied_seq, tp->copied_seq - seg->len);
+	ss_tcp_keep_window(s->sk, tp->rcv_nxt);
+}
+
+static __always_inline void ss_tcp_note_handed(struct ss_session *s, u32 len)
+{
+	ss_tcp(s)->lap_read -= len;
+	tcp_sk(s->sk)->bytes_received += len;
+	ss_session_data_ready(s);
+}
+
+/* The bytes are in the ring, past its head. */
+static __always_inline void ss_tcp_deliver_handed(struct ss_session *s, u32 len)
+{
+	ss_slot_deliver(ss_session_slot(s), len);
+	ss_tcp_publish_window(s->sk, ss_session_slot(s));
+	ss_tcp_note_handed(s, len);
+}
+
+/*
+ * Consumes the stream's next bytes, which have come with no packet, and so take no sequence
+ * numbers and no window. False if they have to come in one after all. Bottom halves are off.
+ */
+bool ss_tcp_take_handed(struct ss_session *s, struct sk_buff *skb)
+{
+	struct ss_segment seg = { .seq = tcp_sk(s->sk)->rcv_nxt - skb->len, .len = skb->len };
+
+	if (!ss_tcp_can_serve(s) || ss_tcp_place(s, ss_session_slot(s), skb, &seg) ||
+	    !ss_tcp_copy(s, skb, &seg))
+		return false;
+	if (seg.to_queue) {
+		ss_tcp_enqueue_handed(s, skb, &seg);
+		ss_tcp_note_handed(s, seg.len);
+	} else {
+		ss_tcp_deliver_handed(s, seg.len);
+		napi_consume_skb(skb, 1);
+	}
+	return true;
+}
+
+/* The same with no buffer, if the ring is ready for them. */
+bool ss_tcp_take_handed_bytes(struct ss_session *s, const void *data, u32 len)
+{
+	const struct ss_slot *slot = ss_session_slot(s);
+
+	if (!ss_tcp_can_serve(s) || ss_tcp_passes_ring(s, slot, len) ||
+	    len > ss_slot_rx_room(slot) || !ss_tcp_charge_covers(s, slot, len))
+		return false;
+	memcpy(ss_ring_at(&slot->rx, slot->rx.head), data, len);
+	ss_tcp_deliver_handed(s, len);
 	return true;
 }
 

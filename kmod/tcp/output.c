@@ -72,6 +72,16 @@ static __always_inline void ss_tcp_reclaim_rx(struct ss_session *s, struct ss_sl
 	ss_session_count_rx(s, slot->rx.tail - consumed);
 }
 
+void ss_tcp_reclaim_sent(struct ss_session *s)
+{
+	ss_tcp_reclaim_tx(s, ss_session_slot(s));
+}
+
+void ss_tcp_reclaim_read(struct ss_session *s)
+{
+	ss_tcp_reclaim_rx(s, ss_session_slot(s));
+}
+
 void ss_tcp_reclaim(struct ss_session *s)
 {
 	struct ss_slot *slot = ss_session_slot(s);

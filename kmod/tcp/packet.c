@@ -87,7 +87,8 @@ static noinline struct sk_buff *ss_tcp_alloc_shared(struct ss_slot *slot, u32 le
 }
 
 /* If the device cannot sum one short segment, that is done on the way and left in skb->csum. */
-static struct sk_buff *ss_tcp_payload(struct sock *sk, struct ss_slot *slot, u32 len, u32 packets)
+static __always_inline struct sk_buff *ss_tcp_payload(struct sock *sk, struct ss_slot *slot,
+						      u32 len, u32 packets)
 {
 	bool chunked = slot->chunks.count && len;
 	const void *data = chunked ? ss_tcp_chunk_data(slot, len) :
@@ -112,6 +113,12 @@ static struct sk_buff *ss_tcp_payload(struct sock *sk, struct ss_slot *slot, u32
 		__skb_put_data(skb, data, len);
 	}
 	return skb;
+}
+
+/* The next @len bytes in a buffer with no header, or NULL. */
+struct sk_buff *ss_tcp_bare_payload(struct ss_session *s, u32 len)
+{
+	return ss_tcp_payload(s->sk, ss_session_slot(s), len, 0);
 }
 
 /* @pseudo is the sum of the pseudo-header. */

@@ -6,7 +6,8 @@
 #include "core/table.h"
 #include "tcp/publish.h"
 
-static int ss_tcp_read_ring(struct ss_slot *slot, struct iov_iter *to, u32 len, int flags)
+static __always_inline int ss_tcp_read_ring(struct ss_slot *slot, struct iov_iter *to, u32 len,
+					    int flags)
 {
 	atomic64_t *word = (atomic64_t *)&slot->control->rx.consumed;
 	u64 old = atomic64_read_acquire(word); /* (A) */
@@ -19,7 +20,7 @@ static int ss_tcp_read_ring(struct ss_slot *slot, struct iov_iter *to, u32 len, 
 	if (!len)
 		return 0;
 	if (!(flags & MSG_TRUNC))
-		copied = copy_to_iter(ss_ring_at(&slot->rx, pos), len, to);
+		copied = _copy_to_iter(ss_ring_at(&slot->rx, pos), len, to);
 	if (copied == len || (flags & MSG_TRUNC)) {
 		if ((flags & MSG_PEEK) ||
 		    atomic64_cmpxchg(word, old, old - pos + (u32)(pos + len)) == old) /* (C) */
@@ -54,23 +55,31 @@ static int ss_tcp_read_queue(struct sock *sk, struct iov_iter *to, u32 len, int 
 	return done;
 }
 
-/* @queued bytes have left the queue. Says whether the peer is owed word of that now. */
-static bool ss_tcp_note_read(struct ss_session *s, struct ss_slot *slot, u32 queued)
+/* Is the peer owed word of a read now? */
+static __always_inline bool ss_tcp_must_tell(const struct ss_session *s, const struct ss_slot *slot)
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
 	u32 full;
 
-	ss_session_count_rx(s, queued);
-	if (ss_ring_used(&slot->rx))
-		ss_tcp_reclaim(s);
-	if (!ss_tcp_queued(tp)) {
-		ss_tcp_publish_flags(s, slot);
-		/* With no reply in sight, a peer that follows Nagle's rule is waiting for this. */
-		if (!ss_ring_used(&slot->rx) && ss_tcp_owes_ack(tp) && !ss_tcp_ack_can_wait(s))
-			return true;
-	}
+	/* With no reply in sight, a peer that follows Nagle's rule is waiting for this. */
+	if (ss_tcp_owes_ack(tp) && !ss_tcp_queued(tp) && !ss_ring_used(&slot->rx) &&
+	    !ss_tcp_ack_can_wait(s))
+		return true;
 	full = ss_tcp_full_window(s->sk, slot);
 	return ss_tcp_window_has_opened(s->sk, ss_tcp_receive_room(s->sk, slot, full), full);
+}
+
+/* @queued bytes have left the queue. Returns as ss_tcp_must_tell() does. */
+static bool ss_tcp_note_read(struct ss_session *s, struct ss_slot *slot, u32 queued)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+
+	ss_session_count_rx(s, queued);
+	if (ss_ring_used(&slot->rx))
+		ss_tcp_reclaim_read(s);
+	if (!ss_tcp_queued(tp))
+		ss_tcp_publish_flags(s, slot);
+	return ss_tcp_must_tell(s, slot);
 }
 
 /* The socket is locked. Sets *tell as ss_tcp_note_read() says. */
@@ -99,13 +108,41 @@ static void ss_tcp_report_unread(struct ss_session *s, struct msghdr *msg)
 		put_cmsg(msg, SOL_TCP, TCP_CM_INQ, sizeof(msg->msg_inq), &msg->msg_inq);
 }
 
+/* From the ring alone, under the socket's spinlock alone. Returns 0 if that cannot be done. */
+static __always_inline int ss_tcp_receive_short(struct ss_session *s, struct iov_iter *to, u32 len)
+{
+	struct sock *sk = s->sk;
+	int ret = 0;
+
+	spin_lock_bh(&sk->sk_lock.slock);
+	if (!sock_owned_by_user(sk) && !ss_tcp_queued(tcp_sk(sk)) && ss_tcp_can_serve(s)) {
+		pagefault_disable();
+		ret = ss_tcp_read_ring(ss_session_slot(s), to, len, 0);
+		pagefault_enable();
+	}
+	if (ret > 0) {
+		ss_tcp_reclaim_read(s);
+		if (ss_tcp_must_tell(s, ss_session_slot(s)))
+			ss_tcp_output(s, MSG_SPLITSTACK_ACK | MSG_MORE);
+	}
+	spin_unlock_bh(&sk->sk_lock.slock);
+	return max(ret, 0);
+}
+
 /* Returns how many bytes there were, -EFAULT, or -EOPNOTSUPP if the call is for the kernel. */
 int ss_tcp_serve_receive(struct ss_session *s, struct msghdr *msg, u32 len, int flags)
 {
 	struct sock *sk = s->sk;
-	int ret = -EOPNOTSUPP;
 	bool tell = false;
+	int ret;
 
+	if (ss_session_is_attached(s) && skb_queue_empty_lockless(&sk->sk_receive_queue) &&
+	    !(flags & (MSG_PEEK | MSG_TRUNC)) && !tcp_sk(sk)->recvmsg_inq && !msg->msg_get_inq) {
+		ret = ss_tcp_receive_short(s, &msg->msg_iter, len);
+		if (ret)
+			return ret;
+	}
+	ret = -EOPNOTSUPP;
 	lock_sock(sk);
 	/* A call that comes back for more would report twice. */
 	if (ss_tcp_can_serve(s) && !(tcp_sk(sk)->recvmsg_inq && (flags & MSG_WAITALL)))
@@ -126,6 +163,10 @@ ssize_t ss_tcp_splice_read(struct socket *sock, loff_t *pos, struct pipe_inode_i
 	bool tell = false;
 	ssize_t ret;
 
+	if (s) {
+		WRITE_ONCE(s->splices, true);
+		ss_session_count_call(s, sock);
+	}
 	if (!s || !ss_session_serves(s))
 		return ss_session_call(s, ss_native_ops(sock)->splice_read(sock, pos, pipe, len,
 									   flags));

@@ -2,6 +2,7 @@
 /*
  * A real send on a session that serves them. Its bytes are copied once, into chunks. The TX ring
  * stays closed until those have been acknowledged, so the program's later sends come here too.
+ * If the ring is private, a send that fits goes there instead.
  */
 #include "tcp/tcp.h"
 
@@ -103,6 +104,42 @@ static int ss_tcp_take(struct ss_session *s, struct ss_slot *slot, struct iov_it
 	return 0;
 }
 
+static __always_inline bool ss_tcp_write_ring(struct ss_session *s, struct iov_iter *from)
+{
+	struct ss_slot *slot = ss_session_slot(s);
+	size_t len = iov_iter_count(from), copied;
+
+	if (!slot->is_private || slot->tx_closed || len > ss_ring_room(&slot->tx) ||
+	    ss_ring_used(&slot->tx) + len > ss_tcp_send_limit(s->sk, ss_tcp_in_flight(slot), false))
+		return false;
+	pagefault_disable();
+	copied = _copy_from_iter(ss_ring_at(&slot->tx, slot->tx.head), len, from);
+	pagefault_enable();
+	if (unlikely(copied != len)) {
+		iov_iter_revert(from, copied);
+		return false;
+	}
+	if (!ss_ring_used(&slot->tx))
+		ss_tcp(s)->progress_at = jiffies;
+	ss_slot_preload(slot, len);
+	return true;
+}
+
+/* All of @msg, under the socket's spinlock alone. False if that cannot be done. */
+static __always_inline bool ss_tcp_send_short(struct ss_session *s, struct msghdr *msg)
+{
+	struct sock *sk = s->sk;
+	bool sent;
+
+	spin_lock_bh(&sk->sk_lock.slock);
+	sent = !sock_owned_by_user(sk) && ss_tcp_can_serve(s) &&
+	       ss_tcp_write_ring(s, &msg->msg_iter);
+	if (sent)
+		ss_tcp_output(s, msg->msg_flags & MSG_MORE);
+	spin_unlock_bh(&sk->sk_lock.slock);
+	return sent;
+}
+
 /*
  * Sends as much of @msg as the send buffer has room for. Returns 0 if that is all of it, or else
  * -EAGAIN, -EFAULT, or -EOPNOTSUPP if the rest is for the kernel.
@@ -112,8 +149,11 @@ int ss_tcp_serve_send(struct ss_session *s, struct msghdr *msg, bool by_referenc
 	struct sock *sk = s->sk;
 	int err;
 
-	lock_sock(sk);
 	sk_clear_bit(SOCKWQ_ASYNC_NOSPACE, sk);
+	if (ss_session_is_attached(s) && msg_data_left(msg) <= SS_PRIVATE_RING_SIZE &&
+	    ss_tcp_send_short(s, msg))
+		return 0;
+	lock_sock(sk);
 	for (;;) {
 		err = !ss_tcp_can_serve(s) ? -EOPNOTSUPP :
 		      ss_tcp_take(s, ss_session_slot(s), &msg->msg_iter, by_reference);

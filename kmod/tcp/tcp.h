@@ -263,6 +263,8 @@ unsigned int ss_tcp_after_ip(struct ss_session *s, struct sk_buff *skb, bool ipv
 enum splitstack_reason ss_tcp_judge(struct ss_session *s, struct sk_buff *skb,
 				    struct ss_segment *seg, u8 dsfield);
 bool ss_tcp_arrive(struct ss_session *s, struct sk_buff *skb, const struct ss_segment *seg);
+bool ss_tcp_take_handed_bytes(struct ss_session *s, const void *data, u32 len);
+bool ss_tcp_take_handed(struct ss_session *s, struct sk_buff *skb);
 bool ss_tcp_must_drop(const struct ss_session *s, const struct tcphdr *th);
 unsigned int ss_tcp_ingress_ipv4(struct ss_session *s, struct sk_buff *skb, bool by_port);
 unsigned int ss_tcp_ingress_ipv6(struct ss_session *s, struct sk_buff *skb);
@@ -270,6 +272,8 @@ int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb);
 void ss_tcp_data_ready(struct sock *sk);
 
 /* output.c; @flags may have MSG_MORE and MSG_SPLITSTACK_ACK. */
+void ss_tcp_reclaim_sent(struct ss_session *s);
+void ss_tcp_reclaim_read(struct ss_session *s);
 void ss_tcp_reclaim(struct ss_session *s);
 void ss_tcp_output(struct ss_session *s, int flags);
 void ss_tcp_send_committed(struct ss_session *s);
@@ -280,6 +284,7 @@ void ss_tcp_send_ack(struct ss_session *s);
 
 /* packet.c; bottom halves are off. */
 bool ss_tcp_packet_send(struct ss_session *s, u32 len, u32 packets, u32 window, int *err);
+struct sk_buff *ss_tcp_bare_payload(struct ss_session *s, u32 len);
 
 /* publish.c */
 void ss_tcp_publish_flags(const struct ss_session *s, struct ss_slot *slot);

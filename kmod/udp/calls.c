@@ -140,11 +140,43 @@ static int ss_udp_serve_receive(struct ss_session *s, struct msghdr *msg, u32 le
 	return ret == -EAGAIN ? -SPLITSTACK_ERING : ret;
 }
 
+/* An attachment's session has all its datagrams in the queue, where UDP's own call reads them. */
+static bool ss_udp_enter_as_reader(struct ss_session *s)
+{
+	if (!ss_session_is_attached(s))
+		return false;
+	atomic_inc(&s->readers);
+	/* Pairs with ss_migrate_out(): it sees this reader, or we see who moves the session. */
+	smp_mb__after_atomic();
+	if (ss_session_is_attached(s))
+		return true;
+	atomic_dec(&s->readers);
+	return false;
+}
+
+static int ss_udp_read_queue(struct ss_session *s, struct socket *sock, struct msghdr *msg,
+			     size_t len, int flags)
+{
+	int ret = ss_native_ops(sock)->recvmsg(sock, msg, len, flags & ~SS_MSG_FLAGS);
+
+	atomic_dec_return_release(&s->readers);
+	if (ret < 0 || (flags & (MSG_PEEK | MSG_ERRQUEUE)))
+		return ret;
+	if (!ss_session_is_live(s))
+		return ss_udp_count_kernel(&ss_udp(s)->rx_kernel, ret);
+	ss_session_count_rx(s, ret);
+	this_cpu_inc(s->net->stats->rx_packets);
+	return ret;
+}
+
 static int ss_udp_recvmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len,
 			  int flags)
 {
-	int ret = ss_session_recvmsg(s, sock, msg, len, flags);
+	int ret;
 
+	if (ss_udp_enter_as_reader(s))
+		return ss_udp_read_queue(s, sock, msg, len, flags);
+	ret = ss_session_recvmsg(s, sock, msg, len, flags);
 	ss_udp_import_more(s);
 	return ss_udp_count_kernel(flags & (MSG_PEEK | MSG_ERRQUEUE) ? NULL : &ss_udp(s)->rx_kernel,
 				   ret);
@@ -190,10 +222,20 @@ static void ss_udp_end(struct ss_session *s)
 		put_page(ss_udp(s)->page);
 }
 
+/* A capture's ring is its buffer, and an older library expects every datagram in its ring. */
+static s32 ss_udp_ring_max(const struct ss_session *s)
+{
+	if (ss_slot_is_bare(ss_session_slot(s)))
+		return -1;
+	return ss_session_captures(s) || !(s->flags & SPLITSTACK_MIGRATE_HEADERS) ?
+	       S32_MAX : SS_UDP_RING_ARRIVAL_MAX;
+}
+
 /* The queue moves into the ring when ss_udp_drain() ends the migration. */
 static void ss_udp_export(struct ss_session *s)
 {
 	WRITE_ONCE(ss_session_slot(s)->control->rx.flags, SPLITSTACK_RX_ASK);
+	WRITE_ONCE(ss_udp(s)->ring_max, ss_udp_ring_max(s));
 	ss_udp(s)->routed.ifindex = 0;
 	WRITE_ONCE(ss_udp(s)->declined, false);
 	if (ss_udp(s)->rest)

@@ -116,12 +116,14 @@ static struct sk_buff *ss_udp_rebuild(struct sock *sk, const struct ss_ring *rin
 }
 
 /* It is beyond the socket's buffer, and so one that the kernel would never have had. */
-static void ss_udp_drop_rebuilt(struct sock *sk, struct sk_buff *skb)
+static void ss_udp_drop_rebuilt(const struct ss_session *s, struct sk_buff *skb)
 {
+	struct sock *sk = s->sk;
+
 	sk_drops_inc(sk);
 	ss_udp_count(sk, sk->sk_family == AF_INET, UDP_MIB_MEMERRORS, 1);
 	ss_udp_count(sk, sk->sk_family == AF_INET, UDP_MIB_INERRORS, 1);
-	trace_splitstack_drop(sk, SPLITSTACK_REASON_MEMORY);
+	ss_trace(drop, s, SPLITSTACK_REASON_MEMORY);
 	kfree_skb(skb);
 }
 
@@ -146,7 +148,7 @@ static void ss_udp_rebuild_some(struct ss_session *s, struct ss_ring *ring,
 		if (ss_udp_charge_buffer(s, skb, min(skb->truesize, s->charged)))
 			__skb_queue_tail(rebuilt, skb);
 		else
-			ss_udp_drop_rebuilt(s->sk, skb);
+			ss_udp_drop_rebuilt(s, skb);
 		cond_resched();
 	}
 	ss_ring_frag_put(&frag);

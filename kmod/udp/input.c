@@ -183,11 +183,12 @@ static __always_inline bool ss_udp_has_room(struct ss_session *s, const struct s
 	return ss_udp_fits(slot, len) && (likely(cost <= s->charged) || ss_udp_afford(s, cost));
 }
 
-static void ss_udp_drop(struct sock *sk, const struct sk_buff *skb, enum splitstack_reason reason)
+static void ss_udp_drop(const struct ss_session *s, const struct sk_buff *skb,
+			enum splitstack_reason reason)
 {
-	ss_udp_count(sk, skb->protocol == htons(ETH_P_IP), UDP_MIB_INERRORS, 1);
-	sk_drops_inc(sk);
-	trace_splitstack_drop(sk, reason);
+	ss_udp_count(s->sk, skb->protocol == htons(ETH_P_IP), UDP_MIB_INERRORS, 1);
+	sk_drops_inc(s->sk);
+	ss_trace(drop, s, reason);
 }
 
 /* @skb starts at its payload. UDP, too, drops one that it cannot read. */
@@ -198,7 +199,7 @@ static __always_inline void ss_udp_deliver(struct ss_session *s, struct ss_slot 
 
 	if (unlikely(!ss_ring_put_skb(&slot->rx, slot->rx.head + sizeof(*record), skb, 0,
 				      skb->len))) {
-		ss_udp_drop(s->sk, skb, SPLITSTACK_REASON_SEGMENT);
+		ss_udp_drop(s, skb, SPLITSTACK_REASON_SEGMENT);
 		return;
 	}
 	ss_udp_describe(record, skb);
@@ -219,10 +220,13 @@ static __always_inline bool ss_udp_can_take(struct ss_session *s, u32 len)
 {
 	struct ss_slot *slot = ss_session_slot(s);
 
-	if (s->state != SS_MIGRATED || ss_udp_obstacle(s->sk) || !ss_udp_queue_is_empty(s->sk))
+	if (s->state != SS_MIGRATED || ss_udp_obstacle(s->sk))
 		return false;
-	if (unlikely(!ss_udp_is_for_ring(s, len)))
-		return ss_udp_passes_ring(s, len);
+	/* Near the end of the buffer, UDP decides what to drop. */
+	if (ss_udp_passes_ring(s, len))
+		return sk_rmem_alloc_get(s->sk) < READ_ONCE(s->sk->sk_rcvbuf) / 2;
+	if (!ss_udp_queue_is_empty(s->sk) || unlikely(!ss_udp_is_for_ring(s, len)))
+		return false;
 	/* Records are released only when their room or their charge is wanted. */
 	return (ss_udp_fits(slot, len) && ss_udp(s)->cost + ss_udp_cost(1, len) <= s->charged) ||
 	       (ss_udp_release_read(s, slot, SS_UDP_BUDGET) && ss_udp_has_room(s, slot, len));
@@ -248,7 +252,7 @@ static __always_inline void ss_udp_note_arrival(struct sock *sk, struct sk_buff 
 	}
 }
 
-/* Puts a checked datagram in the socket's queue, which was empty, as UDP would have. */
+/* Puts a checked datagram in the socket's queue, as UDP would have. */
 static noinline void ss_udp_enqueue(struct ss_session *s, struct sk_buff *skb)
 {
 	struct ss_slot *slot = ss_session_slot(s);
@@ -259,7 +263,7 @@ static noinline void ss_udp_enqueue(struct ss_session *s, struct sk_buff *skb)
 	skb->ip_summed = CHECKSUM_UNNECESSARY;
 	SOCK_SKB_CB(skb)->dropcount = sk_drops_read(sk);
 	if (!ss_udp_charge_buffer(s, skb, 0)) {
-		ss_udp_drop(sk, skb, SPLITSTACK_REASON_MEMORY);
+		ss_udp_drop(s, skb, SPLITSTACK_REASON_MEMORY);
 		return;
 	}
 	/* First, so that a program that poll wakes looks past its ring. */
@@ -275,7 +279,7 @@ static __always_inline bool ss_udp_arrive(struct ss_session *s, struct sk_buff *
 
 	/* Cgroup programs and security modules. A filter that is just being attached may trim. */
 	if (unlikely(sk_filter(sk, skb) || skb->len < sizeof(struct udphdr))) {
-		ss_udp_drop(sk, skb, SPLITSTACK_REASON_POLICY);
+		ss_udp_drop(s, skb, SPLITSTACK_REASON_POLICY);
 		return false;
 	}
 	if (unlikely(ss_udp(s)->flags != READ_ONCE(sk->sk_flags) ||
@@ -441,7 +445,7 @@ static void ss_udp_take_queued(struct ss_session *s, struct ss_slot *slot, struc
 
 	if (unlikely(udp_lib_checksum_complete(skb))) {
 		ss_udp_count(s->sk, ipv4, UDP_MIB_CSUMERRORS, 1);
-		ss_udp_drop(s->sk, skb, SPLITSTACK_REASON_SEGMENT);
+		ss_udp_drop(s, skb, SPLITSTACK_REASON_SEGMENT);
 		return;
 	}
 	ss_udp_deliver(s, slot, skb, SOCK_SKB_CB(skb)->dropcount);
@@ -609,7 +613,8 @@ void ss_udp_data_ready(struct sock *sk)
 	if (likely(s)) {
 		WRITE_ONCE(s->active_at, jiffies);
 		WRITE_ONCE(ss_udp(s)->declined, false);
-		ss_udp_fill(s);
+		if (!ss_session_is_attached(s))
+			ss_udp_fill(s);
 		ss_session_data_ready(s);
 	} else {
 		ss_native(sk)->data_ready(sk);

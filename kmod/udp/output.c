@@ -430,9 +430,11 @@ int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 	struct ss_session *s = ss_table_find(sock->sk);
 	int done;
 
-	if (msg->msg_flags & MSG_SPLITSTACK) {
-		if (msg->msg_flags & MSG_SPLITSTACK_DATAGRAMS)
+	if ((msg->msg_flags & MSG_SPLITSTACK) || (s && ss_session_is_attached(s))) {
+		if (!(~msg->msg_flags & (MSG_SPLITSTACK | MSG_SPLITSTACK_DATAGRAMS)))
 			return s ? ss_udp_output_each(s, msg) : 0;
+		if (s)
+			ss_session_count_call(s, sock);
 		done = s && ss_session_is_live(s) ? ss_udp_output_run(s, msg, len, 1) : 0;
 		if (done)
 			return done < 0 ? done : len;

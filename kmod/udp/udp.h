@@ -2,7 +2,7 @@
 /*
  * The kernel's UDP receives as ever, so SO_REUSEPORT, multicast, filters and
  * reassembly all apply. The RX ring is the head of the socket's queue, and the
- * queue is the ring's overflow.
+ * queue is the ring's overflow. An attachment's session has only the queue.
  */
 #ifndef SS_UDP_H
 #define SS_UDP_H
@@ -46,6 +46,7 @@ struct ss_udp {
 	u32 drops;			/* the socket's, that the counters have */
 	struct ss_udp_origin routed;	/* the last that was found to be for this host */
 
+	s32 ring_max;			/* of this migration: the longest datagram for the ring */
 	/*
 	 * A datagram that was left to IP may wait in the device's batch. None may
 	 * overtake it on the direct path, until one has come through the queue.
@@ -149,14 +150,10 @@ static inline bool ss_udp_knows_controls(const struct ss_session *s, u32 control
 			     SPLITSTACK_CMSG_IPV6_HOPLIMIT | SPLITSTACK_CMSG_IPV6_TCLASS));
 }
 
-/*
- * Is a datagram of @len bytes to stay in the queue, for a real call to read with one copy?
- * Not in a capture, whose ring is its buffer, or for an older library.
- */
+/* Is a datagram of @len bytes to stay in the queue, for a real call to read with one copy? */
 static inline bool ss_udp_passes_ring(const struct ss_session *s, u32 len)
 {
-	return unlikely(len > SS_UDP_RING_ARRIVAL_MAX) && !ss_session_captures(s) &&
-	       (READ_ONCE(s->flags) & SPLITSTACK_MIGRATE_HEADERS);
+	return unlikely((s32)len > READ_ONCE(ss_udp(s)->ring_max));
 }
 
 static inline void ss_udp_count(struct sock *sk, bool ipv4, int item, u32 count)

@@ -53,6 +53,11 @@ static int descriptor_identify(struct process *process, struct descriptor *d, in
 	struct session *s = err ? NULL : session_get(process, &query);
 
 	descriptor_set_session(process, d, s);
+	/* Not at start: a Go program may load the library and never call it. */
+	if (s && !process->claimed) {
+		process->claimed = true;
+		device_ioctl(fd, SPLITSTACK_IOC_CLAIM, &(struct splitstack_claim) { 0 });
+	}
 	if (s)
 		return 0;
 	if (err != -EBADF)

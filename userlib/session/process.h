@@ -35,6 +35,7 @@ struct process {
 	struct lock lock;	/* guards all below, and which session a descriptor has */
 	int saved_errno;	/* the holder's */
 	pid_t pid;
+	bool claimed;		/* the module knows that this process moves its own sockets */
 	uint32_t epoch;
 	struct session_list by_cookie[SESSION_BUCKETS];
 	struct session_list unused;

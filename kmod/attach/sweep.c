@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Searching attached processes for sockets. Nothing else is hooked, so a socket that is not
+ * chosen pays nothing. The timers are deferrable: an idle CPU is not woken, and has no busy
+ * socket to find.
+ */
+#include <linux/fdtable.h>
+#include <linux/memcontrol.h>
+#include <linux/sched/isolation.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+
+#include "attach/attach.h"
+
+struct ss_search {
+	struct ss_attachment *attachment;
+	int budget;		/* descriptors that this sweep may still look at */
+	int batch;		/* and that it may before the table is unlocked */
+	struct task_struct *task;
+	bool is_own;
+};
+
+static DEFINE_PER_CPU(struct timer_list, ss_sweep_timer);
+/* These are written under the mutex. */
+static unsigned long ss_sweep_at, ss_sweep_pause, ss_sweep_all_at;
+
+/*
+ * The table is locked, so the file needs no reference. One would outlast a close by the
+ * program, which might then find its port still in use.
+ */
+static int ss_sweep_file(const void *arg, struct file *file, unsigned int fd)
+{
+	struct ss_search *search = (struct ss_search *)arg;
+	struct socket *sock = sock_from_file(file);
+
+	if (sock && sock->sk && ss_command_knows(sock->sk) &&
+	    (search->is_own || ss_rights_cover_net(sock_net(sock->sk))))
+		ss_attached_offer(sock, search->task, search->attachment);
+	search->budget--;
+	return --search->batch ? 0 : fd + 1;
+}
+
+/* @task is locked, and pays for the sessions. Returns where to go on, or 0. */
+static int ss_sweep_table(struct ss_search *search, struct task_struct *task, int fd)
+{
+	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(task->mm), *old;
+
+	search->batch = SS_SWEEP_BATCH;
+	search->task = task;
+	search->is_own = ss_rights_own(task);
+	old = set_active_memcg(memcg);
+	fd = iterate_fd(task->files, fd, ss_sweep_file, search);
+	set_active_memcg(old);
+	mem_cgroup_put(memcg);
+	return fd;
+}
+
+/* NULL if it has ended, or left its attachment's cgroup. Under RCU. */
+static struct task_struct *ss_sweep_task(const struct ss_process *process)
+{
+	struct task_struct *task = pid_task(process->pid, PIDTYPE_TGID);
+	struct cgroup *cgroup = process->attachment->cgroup;
+
+	return task && (!cgroup || task_under_cgroup_hierarchy(task, cgroup)) ? task : NULL;
+}
+
+/* Searches a batch, and returns as ss_sweep_table() does. Under RCU. */
+static int ss_sweep_process(struct ss_search *search, struct ss_process *process)
+{
+	struct task_struct *task = ss_sweep_task(process), *thread;
+	u64 image = task ? ss_process_image(task) : 0;
+	int fd = -1;
+
+	WRITE_ONCE(process->vetted, task && ss_rights_cover(task) ? image : 0);
+	if (!task || !READ_ONCE(ss_enabled) || !ss_process_is_left_to(task, search->attachment))
+		return 0;
+	if (ss_attachment_is_eager(search->attachment))
+		WRITE_ONCE(ss_sweep_pause, 1);
+	/* The first thread may have exited. */
+	ss_for_each_thread(task, thread) {
+		task_lock(thread);
+		if (thread->files && thread->mm)
+			fd = ss_sweep_table(search, thread, process->next_fd);
+		task_unlock(thread);
+		if (fd >= 0)
+			return fd;
+	}
+	return 0;
+}
+
+/* Goes on where the last sweep stopped, for @budget descriptors or once round at most. */
+void ss_sweep_attachment(struct ss_attachment *a, int budget)
+{
+	const struct cred *old = override_creds(a->cred);
+	struct ss_search search = { a, budget };
+	u32 left = READ_ONCE(a->processes);
+
+	while (left && search.budget > 0) {
+		struct ss_process *process = ss_process_first(a);
+
+		rcu_read_lock();
+		process->next_fd = ss_sweep_process(&search, process);
+		rcu_read_unlock();
+		if (!process->next_fd) {
+			ss_process_requeue(process);
+			left--;
+		}
+		search.budget -= SS_SWEEP_PROCESS_COST;
+		cond_resched();
+	}
+	revert_creds(old);
+}
+
+/* Once round, which leaves the rest in their order. */
+static void ss_sweep_forget_processes(struct ss_attachment *a)
+{
+	u32 left;
+
+	for (left = READ_ONCE(a->processes); left; left--) {
+		struct ss_process *process = ss_process_first(a);
+		bool has_gone;
+
+		rcu_read_lock();
+		has_gone = !ss_sweep_task(process);
+		rcu_read_unlock();
+		if (has_gone)
+			ss_process_remove(process);
+		else
+			ss_process_requeue(process);
+		cond_resched();
+	}
+}
+
+void ss_sweep_forget_ended(void)
+{
+	struct ss_attachment *a, *next;
+
+	list_for_each_entry_safe(a, next, &ss_attachments, node) {
+		ss_sweep_forget_processes(a);
+		if (a->cgroup ? !(a->cgroup->self.flags & CSS_ONLINE) : !READ_ONCE(a->processes))
+			ss_attachment_end(a);
+	}
+}
+
+/* An eager attachment is searched at every tick, but no faster on the whole. */
+static void ss_sweep(struct work_struct *work)
+{
+	struct ss_attachment *a;
+	bool all;
+
+	guard(mutex)(&ss_attach_mutex);
+	all = time_after_eq(jiffies, ss_sweep_all_at);
+	if (all) {
+		ss_sweep_all_at = jiffies + SS_SWEEP_INTERVAL;
+		ss_sweep_forget_ended();
+		ss_attachment_follow_cgroups();
+	}
+	WRITE_ONCE(ss_sweep_pause, SS_SWEEP_INTERVAL);
+	list_for_each_entry(a, &ss_attachments, node) {
+		if (ss_attachment_is_eager(a))
+			ss_sweep_attachment(a, SS_SWEEP_RATE / HZ);
+		else if (all)
+			ss_sweep_attachment(a, SS_SWEEP_RATE * SS_SWEEP_INTERVAL / HZ);
+	}
+	WRITE_ONCE(ss_sweep_at, jiffies + ss_sweep_pause);
+}
+
+static DECLARE_WORK(ss_sweep_work, ss_sweep);
+
+/* Each CPU has a timer, since one on an idle CPU would wait however busy the others were. */
+static void ss_sweep_tick(struct timer_list *timer)
+{
+	unsigned long next = READ_ONCE(ss_sweep_at);
+
+	if (list_empty(&ss_attachments))
+		return;
+	if (time_after_eq(jiffies, next)) {
+		queue_work(system_unbound_wq, &ss_sweep_work);
+		next = jiffies + READ_ONCE(ss_sweep_pause);
+	}
+	mod_timer(timer, next);
+}
+
+static void ss_sweep_arm(void *unused)
+{
+	mod_timer(this_cpu_ptr(&ss_sweep_timer), jiffies + 1);
+}
+
+/* @a is new. */
+void ss_sweep_start(const struct ss_attachment *a)
+{
+	if (list_is_singular(&ss_attachments))
+		ss_sweep_all_at = jiffies;
+	else if (!ss_attachment_is_eager(a) || ss_sweep_pause == 1)
+		return;
+	WRITE_ONCE(ss_sweep_pause, 1);
+	WRITE_ONCE(ss_sweep_at, jiffies);
+	on_each_cpu_mask(housekeeping_cpumask(HK_TYPE_TIMER), ss_sweep_arm, NULL, true);
+}
+
+void ss_sweep_init(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		timer_setup(per_cpu_ptr(&ss_sweep_timer, cpu), ss_sweep_tick,
+			    TIMER_DEFERRABLE | TIMER_PINNED);
+}
+
+/* No attachment is left. */
+void ss_sweep_exit(void)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		timer_delete_sync(per_cpu_ptr(&ss_sweep_timer, cpu));
+	cancel_work_sync(&ss_sweep_work);
+}
