@@ -41,15 +41,18 @@ TOOL_OBJS := $(call objects,tools)
 BENCH_OBJS := $(call objects,tools/bench)
 LOAD_OBJS := $(call objects,tools/bench/load)
 LISTENERS_OBJS := $(call objects,tools/bench/host)
-COMMON_OBJS := $(addprefix $(O)/obj/tools/,address.o device.o preload.o settings.o text.o util.o) \
+NATS_OBJS := $(call objects,tools/bench/nats)
+TEXT_OBJS := $(addprefix $(O)/obj/tools/,text.o util.o)
+COMMON_OBJS := $(TEXT_OBJS) \
+	$(addprefix $(O)/obj/tools/,address.o attachment.o device.o preload.o settings.o) \
 	$(addprefix $(O)/obj/userlib/,base/names.o policy/selection.o policy/settings.o)
 TOOLS := $(O)/splitstack $(O)/splitstack-bench
-BENCH_HELPERS := $(O)/bench-requests $(O)/bench-listeners
+BENCH_HELPERS := $(O)/bench-requests $(O)/bench-requests-static $(O)/bench-listeners
 SUBJECTS := $(filter-out $(addprefix selftests/,fixtures fuzz support unit vm),$(wildcard selftests/*))
 SUPPORT_OBJS := $(call objects,selftests/support)
 TEST_OBJS := $(call objects,selftests/unit) $(SUPPORT_OBJS) \
 	$(foreach subject,$(SUBJECTS),$(call objects,$(subject)))
-OBJS := $(LIB_OBJS) $(TOOL_OBJS) $(BENCH_OBJS) $(LOAD_OBJS) $(LISTENERS_OBJS) \
+OBJS := $(LIB_OBJS) $(TOOL_OBJS) $(BENCH_OBJS) $(LOAD_OBJS) $(LISTENERS_OBJS) $(NATS_OBJS) \
 	$(call objects,examples) $(TEST_OBJS)
 EXAMPLES := $(call programs,examples)
 GUEST_TESTS := $(foreach subject,$(SUBJECTS),$(call programs,$(subject)))
@@ -57,6 +60,8 @@ UNIT_TESTS := $(call programs,selftests/unit)
 FUZZERS := $(call programs,selftests/fuzz)
 STATIC_FIXTURES := $(call programs,selftests/fixtures)
 GO_FIXTURES := $(patsubst %.go,$(O)/%,$(wildcard selftests/fixtures/*.go))
+MUSL_FIXTURES := $(O)/selftests/fixtures/round_trips-musl
+GO_SUITES := $(addprefix $(O)/selftests/fixtures/go-,net.test net-http.test)
 SUSPECTS := $(addprefix $(O)/selftests/fixtures/suspect-,plain address thread)
 RELEASES := $(shell sed -n 's/^\([0-9a-f]\{40\}\).*/\1/p' $(wildcard selftests/control/releases.list) /dev/null)
 
@@ -143,12 +148,15 @@ $(TOOLS): $(COMMON_OBJS) tools tools/bench
 	$(call step,LD)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) -Wl,--as-needed $(TOOL_LIBS) $(LDLIBS)
 
-$(O)/bench-requests: $(LOAD_OBJS) $(COMMON_OBJS)
+$(O)/bench-requests $(O)/bench-requests-static: $(LOAD_OBJS) $(TEXT_OBJS)
+$(O)/bench-requests-static: private TOOL_LIBS := -static
 $(O)/bench-listeners: $(LISTENERS_OBJS)
+$(O)/bench-nats: $(NATS_OBJS) $(TEXT_OBJS)
+$(O)/bench-nats: private TOOL_LIBS := -lnats
 
-$(BENCH_HELPERS):
+$(BENCH_HELPERS) $(O)/bench-nats:
 	$(call step,LD)
-	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(TOOL_LIBS) $(LDLIBS)
 
 $(EXAMPLES): $(O)/%: $(O)/obj/%.o $(LIB)
 	$(call step,LD)
@@ -163,7 +171,8 @@ $(UNIT_TESTS): $(O)/%: $(O)/obj/%.o
 	$(call step,LD)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $(SANITIZE) -pthread -o $@ $<
 
-$(O)/selftests/compat/processes: | $(STATIC_FIXTURES) $(GO_FIXTURES)
+$(O)/selftests/compat/processes $(O)/selftests/attach/processes: | \
+	$(STATIC_FIXTURES) $(GO_FIXTURES) $(MUSL_FIXTURES)
 
 $(O)/selftests/safety/selinux: | $(O)/selftests/fixtures/selinux.policy
 
@@ -175,6 +184,10 @@ $(STATIC_FIXTURES): $(O)/%: %.c Makefile
 	$(call step,CC)
 	$(Q)$(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -static -o $@ $<
 
+$(MUSL_FIXTURES): $(O)/%-musl: %.c Makefile
+	$(call step,CC)
+	$(Q)musl-gcc $(BASE_CFLAGS) $(CFLAGS) -o $@ $<
+
 $(SUSPECTS): $(O)/selftests/fixtures/suspect-%: selftests/fixtures/dynamic/suspect.c Makefile
 	$(call step,CC)
 	$(Q)$(CC) $(BASE_CFLAGS) -g $(patsubst %,-fsanitize=%,$(filter-out plain,$*)) -pthread -o $@ $<
@@ -182,6 +195,10 @@ $(SUSPECTS): $(O)/selftests/fixtures/suspect-%: selftests/fixtures/dynamic/suspe
 $(GO_FIXTURES): $(O)/%: %.go Makefile
 	$(call step,GO)
 	$(Q)CGO_ENABLED=0 GOCACHE=$(abspath $(O))/obj/go go build -o $@ $<
+
+$(GO_SUITES): $(O)/selftests/fixtures/go-%.test:
+	$(call step,GO)
+	$(Q)CGO_ENABLED=0 GOCACHE=$(abspath $(O))/obj/go go test -c -vet=off -o $@ $(subst -,/,$*)
 
 $(FUZZERS): $(O)/%: %.c Makefile
 	$(call step,CLANG)
@@ -194,7 +211,7 @@ check check-full:
 	$(Q)scripts/install-packages build guest check $(if $(filter check-full,$@),full deb) \
 		$(filter debug,$(KERNELS))
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) kernels harness
-	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user tests modules
+	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user tests modules $(if $(filter check-full,$@),$(GO_SUITES))
 # Without the history this fails, and then so does the one test that needs it.
 	-$(Q)$(if $(findstring releases,$(or $(TESTS),releases)),$(MAKE) $(SUBMAKE_FLAGS) releases)
 	$(Q)scripts/check $(if $(filter check-full,$@),--full) $(TIMEOUT:%=--timeout %) \
@@ -209,7 +226,7 @@ demo:
 bench:
 	$(Q)scripts/install-packages build guest bench
 	$(Q)scripts/fetch-kernel 6.12
-	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user module-6.12
+	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user module-6.12 $(O)/bench-nats
 	$(Q)scripts/bench/run $(ROWS)
 
 lint:
@@ -223,7 +240,8 @@ html:
 
 clean:
 	$(Q)rm -rf $(addprefix $(O)/,obj examples selftests releases lint logs html deb bench splitstack.ko) \
-		$(TOOLS) $(BENCH_HELPERS) $(LIB) $(O)/$(SONAME) $(dir $(wildcard $(O)/*/.lock))
+		$(TOOLS) $(BENCH_HELPERS) $(O)/bench-nats $(LIB) $(O)/$(SONAME) \
+		$(dir $(wildcard $(O)/*/.lock))
 
 help:
 	@echo 'all         the module, the library, the command and the examples, in $(O)/'

@@ -7,6 +7,7 @@ LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 MANDIR ?= $(PREFIX)/share/man
 UDEVDIR ?= $(PREFIX)/lib/udev
+UNITDIR ?= $(PREFIX)/lib/systemd/system
 
 HEADERS := userlib/libsplitstack.h $(filter-out %_spin.h,$(wildcard uapi/*.h))
 COMMAND_PAGES := $(wildcard Documentation/man/*.1)
@@ -37,6 +38,7 @@ define user_files
 	$(foreach name,$(LIBRARY_CALLS),$(call link,libsplitstack.3,$(MANDIR)/man3/$(name).3))
 	$(call put,dist/completion.sh,$(PREFIX)/share/bash-completion/completions/splitstack)
 	$(call put,dist/splitstack.rules,$(UDEVDIR)/rules.d/70-splitstack.rules)
+	$(call fill,dist/splitstack-attach@.service.in,$(UNITDIR)/splitstack-attach@.service)
 	$(call put,dist/modules-load.conf,$(PREFIX)/lib/modules-load.d/splitstack.conf)
 endef
 
@@ -48,7 +50,7 @@ endef
 put = $(Q)install -D -m 644 $(1) "$(DESTDIR)$(2)"$(newline)
 put_program = $(Q)install -D $(1) "$(DESTDIR)$(2)"$(newline)
 link = $(Q)ln -sf $(1) "$(DESTDIR)$(2)"$(newline)
-fill = $(Q)sed -e '/SPDX/d' $(foreach name,VERSION LIBDIR INCLUDEDIR,-e "s|@$(name)@|$($(name))|") \
+fill = $(Q)sed -e '/SPDX/d' $(foreach name,VERSION BINDIR LIBDIR INCLUDEDIR,-e "s|@$(name)@|$($(name))|") \
 	$(1) | install -D -m 644 /dev/stdin "$(DESTDIR)$(2)"$(newline)
 uninstall: put = $(Q)rm -f "$(DESTDIR)$(2)"$(newline)
 uninstall: put_program = $(put)

@@ -6,6 +6,8 @@
 
 /* Each takes the command line from its own name on, and gives the exit status. */
 int run_main(int argc, char **argv);
+int attach_main(int argc, char **argv);
+int detach_main(int argc, char **argv);
 int ls_main(int argc, char **argv);
 int stat_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);

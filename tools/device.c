@@ -57,15 +57,19 @@ void device_ask(int device, unsigned long request, void *argument, const char *w
 	die("cannot %s: %m%s", what, errno == EPERM ? "; this is for the host's root" : "");
 }
 
-bool device_suits_library(int device)
+__u64 device_features(int device)
 {
 	struct splitstack_layout layout = {
 		.tx_size = SPLITSTACK_RING_MAX,
 		.rx_size = SPLITSTACK_RING_MAX,
 	};
 
-	return !ioctl(device, SPLITSTACK_IOC_LAYOUT, &layout) &&
-	       (layout.features & SPLITSTACK_FEATURE_CALL);
+	return ioctl(device, SPLITSTACK_IOC_LAYOUT, &layout) ? 0 : layout.features;
+}
+
+bool device_suits_library(int device)
+{
+	return device_features(device) & SPLITSTACK_FEATURE_CALL;
 }
 
 struct splitstack_host device_host(int device, __u32 flags)

@@ -21,6 +21,9 @@ void device_ask(int device, unsigned long request, void *argument, const char *w
 /* Whether splitstack is enabled on the host, after any change in @flags. */
 struct splitstack_host device_host(int device, __u32 flags);
 
+/* SPLITSTACK_FEATURE_* */
+__u64 device_features(int device);
+
 #define DEVICE_TOO_OLD	"the loaded module is older than the library"
 bool device_suits_library(int device);
 

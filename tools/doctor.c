@@ -39,10 +39,11 @@ static const struct option doctor_options[] = {
 
 static const char doctor_usage[] =
 	"Usage: splitstack doctor [--pid PID] [PROGRAM]\n"
-	"Check this host and network namespace, and whether the library can reach PROGRAM.\n\n"
+	"Check this host and network namespace, and whether PROGRAM can gain.\n\n"
 	"  --pid PID  also check a running process\n";
 
 static int status = EXIT_SUCCESS;
+static int device = -1;
 
 static __printf(3, 4) void report(enum verdict verdict, const char *remedy, const char *format, ...)
 {
@@ -122,9 +123,9 @@ static void check_detours(const struct splitstack_host *host)
 
 static void check_device(void)
 {
-	int device = device_open();
 	struct splitstack_host host;
 
+	device = device_open();
 	if (device < 0) {
 		report(BAD, remedy_for_access(device), "cannot open " SPLITSTACK_DEVICE ": %s",
 		       strerror(-device));
@@ -173,8 +174,15 @@ static void check_program(const char *name)
 		return;
 	}
 	finding = program_examine(path);
-	report(finding.problem ? BAD : GOOD, finding.remedy, "%s %s", path,
-	       finding.problem ?: "can load the library");
+	if (!finding.suits_module)
+		report(finding.problem ? BAD : GOOD, finding.remedy, "%s %s", path,
+		       finding.problem ?: "can load the library");
+	else if (device < 0 || (device_features(device) & SPLITSTACK_FEATURE_ATTACHMENTS))
+		report(GOOD, NULL, "%s %s; the module will carry its sessions", path,
+		       finding.problem);
+	else
+		report(BAD, "as root, load a module that has attachments", "%s %s", path,
+		       finding.problem);
 	free(path);
 }
 
@@ -182,8 +190,12 @@ static void check_process(uint32_t pid)
 {
 	struct finding finding = process_examine(pid);
 
-	report(finding.problem ? BAD : GOOD, finding.remedy, "process %u %s", pid,
-	       finding.problem ?: "has the library and the device");
+	if (finding.problem && process_is_attached(device, pid))
+		report(GOOD, NULL, "process %u is attached, so the module carries its sessions",
+		       pid);
+	else
+		report(finding.problem ? BAD : GOOD, finding.remedy, "process %u %s", pid,
+		       finding.problem ?: "has the library and the device");
 }
 
 int doctor_main(int argc, char **argv)

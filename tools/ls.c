@@ -61,14 +61,14 @@ static void ls_explain_nothing(int device, const struct filter *filter)
 {
 	struct finding finding = { .problem = NULL };
 
-	if (filter->choice.pid)
+	if (filter->choice.pid && !process_is_attached(device, filter->choice.pid))
 		finding = process_examine(filter->choice.pid);
 	if (finding.problem)
 		say("process %u %s; %s", filter->choice.pid, finding.problem, finding.remedy);
 	else if (!device_host(device, 0).enabled)
 		say("no sessions: splitstack is disabled on this host");
 	else
-		say("no sessions; a socket is listed after a few calls under 'splitstack run'");
+		say("no sessions; a socket is listed once it is busy, under 'run' or 'attach'");
 }
 
 static __noreturn void ls_watch(int device, const struct filter *filter, bool json, double interval)

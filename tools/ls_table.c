@@ -1,54 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* Sessions as a table or as JSON. */
-#include <arpa/inet.h>
-#include <libsmartcols/libsmartcols.h>
 #include <stdlib.h>
 
 #include "ls_table.h"
 #include "program.h"
+#include "row.h"
 #include "text.h"
 #include "userlib/base/names.h"
 #include "util.h"
 
-#define CELLS_MAX	32
-
-struct row {
-	struct cell {
-		const char *column;
-		int type;	/* SCOLS_JSON_*; in a table, numbers stand to the right */
-		char *text;	/* NULL is JSON's null */
-	} cells[CELLS_MAX];
-	size_t count;
-};
-
-static void row_add(struct row *row, const char *column, int type, char *text)
-{
-	row->cells[row->count++] = (struct cell) { column, type, text };
-}
-
-static void row_add_text(struct row *row, const char *column, const char *text)
-{
-	row_add(row, column, SCOLS_JSON_STRING, text ? xasprintf("%s", text) : NULL);
-}
-
-static void row_add_number(struct row *row, const char *column, unsigned long long number)
-{
-	row_add(row, column, SCOLS_JSON_NUMBER, xasprintf("%llu", number));
-}
-
 static void row_add_figure(struct row *row, const char *column, struct figure figure)
 {
 	row_add(row, column, SCOLS_JSON_NUMBER, xasprintf("%s", figure.text));
-}
-
-static char *format_address(struct endpoint end)
-{
-	bool mapped = IN6_IS_ADDR_V4MAPPED(&end.address);
-	char text[INET6_ADDRSTRLEN];
-
-	inet_ntop(mapped ? AF_INET : AF_INET6, &end.address.s6_addr32[mapped ? 3 : 0], text,
-		  sizeof(text));
-	return xasprintf("%s", text);
 }
 
 static char *format_endpoint(struct endpoint end)
@@ -69,12 +32,12 @@ static const char *format_protocol(const struct splitstack_session *s)
 	return s->protocol == IPPROTO_TCP ? "tcp" : "udp";
 }
 
-/* Without rings, the module serves all of a session's calls. */
+/* Unless its program has rings, the module serves all of a session's calls. */
 static const char *format_place(const struct splitstack_session *s)
 {
 	if (!s->migrated)
 		return "kernel";
-	return s->rx_size ? "library" : "module";
+	return s->rx_size && !s->attachment ? "library" : "module";
 }
 
 static char *format_path(const struct splitstack_session *s, uint32_t detour)
@@ -147,6 +110,8 @@ static void row_describe_json(struct row *row, const struct splitstack_session *
 	row_add(row, "peer_port", SCOLS_JSON_NUMBER, peer.port ? xasprintf("%u", peer.port) : NULL);
 	row_add(row, "migrated", SCOLS_JSON_BOOLEAN, xasprintf("%u", s->migrated));
 	row_add_text(row, "in", format_place(s));
+	row_add(row, "attachment", SCOLS_JSON_NUMBER,
+		s->attachment ? xasprintf("%llu", s->attachment) : NULL);
 	row_add_text(row, "reason", reason_name(s->reason)->key);
 	row_add_text(row, "reason_text", reason_name(s->reason)->meaning);
 	row_add_text(row, "tx_detour", s->migrated ? detour_name(s->tx_detour)->key : NULL);
@@ -170,33 +135,6 @@ static void row_describe_json(struct row *row, const struct splitstack_session *
 		row_add_number(row, "rx_rate", rate[1]);
 	}
 	free(name);
-}
-
-static void table_add_columns(struct libscols_table *table, const struct row *row)
-{
-	for (const struct cell *cell = row->cells; cell < row->cells + row->count; cell++) {
-		int flags = cell->type == SCOLS_JSON_NUMBER ? SCOLS_FL_RIGHT : 0;
-		struct libscols_column *column;
-
-		column = scols_table_new_column(table, cell->column, 0, flags);
-		if (scols_column_set_json_type(column, cell->type))
-			die("out of memory");
-	}
-}
-
-static void table_add(struct libscols_table *table, const struct splitstack_session *s,
-		      const struct view *view)
-{
-	struct row row = { .count = 0 };
-	struct libscols_line *line;
-
-	(view->json ? row_describe_json : row_describe)(&row, s, view);
-	if (!scols_table_get_ncols(table))
-		table_add_columns(table, &row);
-	line = scols_table_new_line(table, NULL);
-	for (size_t i = 0; i < row.count; i++)
-		if (scols_line_refer_data(line, i, row.cells[i].text))
-			die("out of memory");
 }
 
 static void table_explain_detours(const struct sessions *sessions)
@@ -230,23 +168,15 @@ static void table_explain_pairings(const struct sessions *sessions)
 
 void table_print(const struct sessions *sessions, const struct view *view)
 {
-	struct libscols_table *table;
+	struct libscols_table *table = rows_create("sessions", view->json);
 
-	if (!sessions->count) {
-		fputs(view->json ? "{\"sessions\": []}\n" : "", stdout);
-		return;
+	for (size_t i = 0; i < sessions->count; i++) {
+		struct row row = { .count = 0 };
+
+		(view->json ? row_describe_json : row_describe)(&row, &sessions->at[i], view);
+		rows_add(table, &row);
 	}
-	table = scols_new_table();
-	if (!table || scols_table_set_name(table, "sessions"))
-		die("out of memory");
-	scols_table_enable_json(table, view->json);
-	/* A narrow terminal wraps a line, rather than lose columns. */
-	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
-	for (size_t i = 0; i < sessions->count; i++)
-		table_add(table, &sessions->at[i], view);
-	if (scols_print_table(table))
-		die("cannot print the table: %m");
-	scols_unref_table(table);
+	rows_finish(table);
 	if (view->json)
 		return;
 	table_explain_detours(sessions);

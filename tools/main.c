@@ -23,7 +23,9 @@ static int bench_execute(int argc, char **argv)
 }
 
 static const struct command commands[] = {
-	{ "run", run_main, "run a program with its sockets on the library's fast path" },
+	{ "run", run_main, "run a program with its sockets on the fast path" },
+	{ "attach", attach_main, "do the same for a running service, or list what is attached" },
+	{ "detach", detach_main, "undo that" },
 	{ "ls", ls_main, "list sessions: where each is, and why" },
 	{ "stat", stat_main, "print the counters of this network namespace" },
 	{ "doctor", doctor_main, "check the host, and a program, and say what to fix" },

@@ -11,6 +11,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "attachment.h"
 #include "program.h"
 #include "text.h"
 #include "uapi/splitstack.h"
@@ -20,9 +21,9 @@
 #define SCRIPT_DEPTH	5
 #define SCRIPT_LINE	256
 
-static const struct finding go_program = {
-	"is a Go program, which makes its calls without libc", "none; it keeps kernel sockets"
-};
+#define ATTACH_REMEDY	"use 'splitstack attach', or start it with 'splitstack run'"
+
+static const char go_problem[] = "is a Go program, which makes its calls without libc";
 
 struct binary {
 	GElf_Ehdr header;
@@ -156,6 +157,11 @@ static const char *program_privilege(const char *path)
 	return NULL;
 }
 
+static struct finding program_needs_module(const char *problem)
+{
+	return (struct finding) { problem, ATTACH_REMEDY, true };
+}
+
 struct finding program_examine(const char *path)
 {
 	struct binary binary = { .is_go = false }, self = binary;
@@ -163,20 +169,18 @@ struct finding program_examine(const char *path)
 
 	if (privilege)
 		return (struct finding) { privilege,
-			"start it with that privilege already, or link it with -lsplitstack" };
+			"start it with that privilege already, or attach it as root", false };
 	if (!binary_read(path, &binary) || !binary_read("/proc/self/exe", &self))
 		return (struct finding) { "cannot be read as an ELF executable",
-			"name the program that opens the sockets" };
+			"name the program that opens the sockets", false };
 	if (binary.is_go)
-		return go_program;
+		return program_needs_module(go_problem);
 	if (!binary.is_dynamic)
-		return (struct finding) { "is statically linked, so it loads no library",
-			"use a dynamically linked build" };
+		return program_needs_module("is statically linked, so it loads no library");
 	if (binary.header.e_machine != self.header.e_machine || binary.has_musl != self.has_musl ||
 	    binary.header.e_ident[EI_CLASS] != self.header.e_ident[EI_CLASS])
-		return (struct finding) { "is for another architecture or C library",
-			"use a build for this system" };
-	return (struct finding) { NULL, NULL };
+		return program_needs_module("is for another architecture or C library");
+	return (struct finding) { .problem = NULL };
 }
 
 /* Whether it maps a file with @name in its path: 1 or 0, or -errno. */
@@ -222,18 +226,24 @@ struct finding process_examine(uint32_t pid)
 
 	free(executable);
 	if (loaded == -ENOENT)
-		return (struct finding) { "does not exist", "check its ID" };
+		return (struct finding) { "does not exist", "check its ID", false };
 	if (loaded < 0)
-		return (struct finding) { "is not yours to examine", "ask as root" };
-	if (loaded && process_has_device(pid) && finding.problem != go_program.problem)
-		return (struct finding) { NULL, NULL };
+		return (struct finding) { "is not yours to examine", "ask as root", false };
+	if (loaded && process_has_device(pid) && finding.problem != go_problem)
+		return (struct finding) { .problem = NULL };
 	if (finding.problem)
 		return finding;
 	if (!loaded)
-		return (struct finding) { "has not loaded the library",
-			"start it with 'splitstack run'" };
+		return program_needs_module("has not loaded the library");
 	return (struct finding) { "has the library, but not the device open",
-		"restart it with access to the device, and no seccomp filter of its own" };
+		"attach it, or restart it with access to the device and no seccomp filter", true };
+}
+
+bool process_is_attached(int device, uint32_t pid)
+{
+	struct attachment a = { .is.serial = 0 };
+
+	return device >= 0 && attachment_next(device, &a, pid);
 }
 
 char *process_name(uint32_t pid)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* splitstack run: executes a program with the library preloaded. */
+/* splitstack run: executes a program with the library, and attached in case it uses none. */
 #include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
@@ -7,11 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "attachment.h"
 #include "commands.h"
 #include "device.h"
 #include "preload.h"
 #include "settings.h"
 #include "summary.h"
+#include "userlib/session/summary.h"
 #include "util.h"
 
 /* As in env(1), so that our failures can be told from the program's. */
@@ -24,7 +26,26 @@
 
 static const char run_usage[] =
 	"Usage: splitstack run [OPTION]... [--] COMMAND [ARGUMENT]...\n"
-	"Run COMMAND with its TCP and UDP sockets on the library's fast path.\n";
+	"Run COMMAND with its TCP and UDP sockets on the fast path.\n";
+
+/* A module that was built without attachments still serves the library. */
+static void run_attach(int device, uint64_t summary)
+{
+	struct splitstack_attachment self = {
+		.target = SPLITSTACK_TARGET_CALLER,
+		.tally = summary,
+	};
+	int error = attachment_add(device, &self);
+
+	if (error && error != ENOTTY)
+		say("only programs that load the library will gain: %s", strerror(error));
+}
+
+/* That of this launcher, or of one around it; or 0. */
+static uint64_t run_summary_key(void)
+{
+	return strtoull(getenv(SUMMARY_VARIABLE) ?: "", NULL, 16);
+}
 
 static void run_check_device(const char *program)
 {
@@ -37,6 +58,7 @@ static void run_check_device(const char *program)
 			say(DEVICE_TOO_OLD "; reload it. Running on kernel sockets.");
 		if (settings.summary)
 			summary_start(fd, program);
+		run_attach(fd, run_summary_key());
 		close(fd);
 	} else if (!getenv(WARNED_VARIABLE)) {
 		device_explain(fd, "Running on kernel sockets.");
@@ -60,11 +82,11 @@ int run_main(int argc, char **argv)
 	int option;
 
 	die_set_status(EXIT_LAUNCHER);
-	options = settings_options();
+	options = settings_options(SETTINGS_ALL, NULL);
 	while ((option = getopt_long(argc, argv, "+:h", options, NULL)) != -1) {
 		if (option == 'h') {
 			puts(run_usage);
-			settings_print_help();
+			settings_print_help(SETTINGS_ALL);
 			return EXIT_SUCCESS;
 		}
 		if (!settings_take(option, optarg))

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -87,6 +88,16 @@ struct endpoint session_local(const struct splitstack_session *session)
 struct endpoint session_peer(const struct splitstack_session *session)
 {
 	return session_end(session->daddr, session->dport);
+}
+
+char *format_address(struct endpoint end)
+{
+	bool mapped = IN6_IS_ADDR_V4MAPPED(&end.address);
+	char text[INET6_ADDRSTRLEN];
+
+	inet_ntop(mapped ? AF_INET : AF_INET6, &end.address.s6_addr32[mapped ? 3 : 0], text,
+		  sizeof(text));
+	return xasprintf("%s", text);
 }
 
 static int session_compare(const void *left, const void *right)

@@ -50,5 +50,7 @@ const struct splitstack_session *sessions_find(const struct sessions *sessions,
 
 struct endpoint session_local(const struct splitstack_session *session);
 struct endpoint session_peer(const struct splitstack_session *session);
+/* To be freed. */
+char *format_address(struct endpoint end);
 
 #endif

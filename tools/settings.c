@@ -10,6 +10,7 @@
 
 #define OPTION_SET	(UCHAR_MAX + 1)
 #define OPTION_CLEAR	(OPTION_SET + SETTING_COUNT)
+#define OWN_OPTIONS_MAX	4
 #define CPU_LIST_MAX	4096
 
 /* The kernel lists them as in "0-3,8". */
@@ -63,15 +64,19 @@ void settings_check(void)
 	}
 }
 
-const struct option *settings_options(void)
+const struct option *settings_options(unsigned int set, const struct option *own)
 {
-	static struct option options[2 * SETTING_COUNT + 2];
+	static struct option options[2 * SETTING_COUNT + OWN_OPTIONS_MAX + 2];
 	struct option *next = options;
 
 	*next++ = (struct option) { "help", no_argument, NULL, 'h' };
+	while (own && own->name)
+		*next++ = *own++;
 	for (int id = 0; id < SETTING_COUNT; id++) {
 		const struct setting *s = &setting_table[id];
 
+		if (!(set & 1U << id))
+			continue;
 		*next++ = (struct option) { s->flag, !!s->type->argument, NULL, OPTION_SET + id };
 		if (!s->type->argument)
 			*next++ = (struct option) { xasprintf("no-%s", s->flag), no_argument, NULL,
@@ -104,11 +109,13 @@ bool settings_take(int option, const char *argument)
 	return true;
 }
 
-void settings_print_help(void)
+void settings_print_help(unsigned int set)
 {
 	for (const struct setting *s = setting_table; s < setting_table + SETTING_COUNT; s++) {
 		const char *argument = s->type->argument;
 
+		if (!(set & 1U << (s - setting_table)))
+			continue;
 		if (argument)
 			printf("  --%s %s, %s=%s\n", s->flag, argument, s->variable, argument);
 		else

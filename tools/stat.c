@@ -20,13 +20,14 @@ struct counter {
 
 static const struct counter counters[] = {
 	COUNTER(sessions, "sessions that are migrated now"),
-	COUNTER(migrations, "moves from the kernel to a library"),
+	COUNTER(in_module, "those of them that the module carries, and no library"),
+	COUNTER(migrations, "moves out of the kernel"),
 	COUNTER(returns, "moves back to the kernel that a program asked for"),
 	COUNTER(recalls, "moves back to the kernel that the module forced"),
 	COUNTER(refusals, "migrations that the module refused"),
 	COUNTER(resizes, "moves into larger rings"),
 	COUNTER(tx_bytes, "payload sent while migrated"),
-	COUNTER(rx_bytes, "payload read from rings"),
+	COUNTER(rx_bytes, "payload read while migrated"),
 	COUNTER(tx_packets, "segments and datagrams sent while migrated"),
 	COUNTER(rx_packets, "packets taken in while migrated"),
 	COUNTER(tx_direct, "packets sent on the direct path"),
@@ -118,7 +119,8 @@ static void print_reasons_prometheus(const char *name, const char *meaning, cons
 static void print_prometheus(const struct splitstack_stats *stats)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++) {
-		bool falls = counters[i].offset == offsetof(struct splitstack_stats, sessions);
+		bool falls = counters[i].offset == offsetof(struct splitstack_stats, sessions) ||
+			     counters[i].offset == offsetof(struct splitstack_stats, in_module);
 		const char *suffix = falls ? "" : "_total";
 
 		print_metric_heading(counters[i].name, suffix, counters[i].meaning);

@@ -17,13 +17,17 @@
 static void summary_explain_nothing(const char *program)
 {
 	char *path = program_find(program);
-	struct finding finding = path ? program_examine(path) : (struct finding) { NULL, NULL };
+	struct finding finding = path ? program_examine(path) :
+					(struct finding) { .problem = NULL };
 
-	if (finding.problem)
+	if (finding.problem && !finding.suits_module)
 		say("nothing was carried: %s %s; remedy: %s", path, finding.problem,
 		    finding.remedy);
 	else if (settings.only.count || settings.except.count)
 		say("nothing was carried: no socket that --only and --except allow was used");
+	else if (finding.problem)
+		say("nothing was carried: %s %s, and the module found no lasting socket", path,
+		    finding.problem);
 	else
 		say("nothing was carried: the library saw no data call on a TCP or UDP session");
 	free(path);
@@ -86,6 +90,9 @@ void summary_print(int device, const char *program)
 	    format_bytes(summary.tx_bytes).text, format_bytes(summary.rx_bytes).text);
 	say("  sessions %llu, migrations %llu, recalls %llu", summary.sessions, summary.migrations,
 	    summary.recalls);
+	if (summary.attached_bytes)
+		say("  the module carried %s of that alone; brief connections are not counted",
+		    format_bytes(summary.attached_bytes).text);
 	summary_print_missed(summary.missed, total);
 	summary_print_detours(summary.detours);
 }

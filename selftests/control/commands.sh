@@ -10,24 +10,6 @@ nobody=(setpriv --reuid 65534 --regid 0 --clear-groups)
 parameters=/sys/module/splitstack/parameters
 SO_DONTROUTE=5
 
-# expect_run STATUS COMMAND...: both outputs are left in $said.
-expect_run()
-{
-	local status=0
-
-	said=$("${@:2}" 2>&1) || status=$?
-	[ $status = "$1" ] || fail "status $status, not $1, from ${*:2}: $said"
-}
-
-expect_said()
-{
-	local pattern
-
-	for pattern; do
-		[[ $said =~ $pattern ]] || fail "no /$pattern/ in: $said"
-	done
-}
-
 # The checkout may be closed to other users.
 copy_for_others()
 {
@@ -250,11 +232,11 @@ doctor_checks_programs()
 	chmod +x "$tmp/script"
 	expect_run 0 "$splitstack" doctor true
 	expect_said "ok +the module is version" "ok +/usr/bin/true can load"
-	expect_run 1 "$splitstack" doctor "$tmp/script"
-	expect_said "FAIL +/usr/bin/busybox is statically linked.*remedy"
+	expect_run 0 "$splitstack" doctor "$tmp/script"
+	expect_said "ok +/usr/bin/busybox is statically linked.*the module will carry"
 	expect_run 1 "$splitstack" doctor "$tmp/setuid"
 	expect_said "is setuid"
-	expect_run 1 "$splitstack" doctor "$build/selftests/fixtures/go_echo"
+	expect_run 0 "$splitstack" doctor "$build/selftests/fixtures/go_echo"
 	expect_said "is a Go program"
 	expect_run 1 "$splitstack" doctor $'absent\e'
 	expect_said "no program 'absent.x1b'"
