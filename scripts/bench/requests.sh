@@ -9,6 +9,7 @@ path=packets
 host=bare
 # If 1, the library's turn runs on kernel sockets too, beside a connection that has migrated.
 is_bystander=0
+load_program=bench-requests
 port=7000
 idle_ms=/sys/module/splitstack/parameters/idle_ms
 # What starts the load, for a profile.
@@ -71,7 +72,7 @@ requests_run()
 	fi
 	[ "$host" = bare ] || options+=(--port "$port")
 	SPLITSTACK_SHORTCUT=$shortcut inside "${servers[$1]}" "${sampler[@]}" "${launcher[@]}" \
-		"$build/bench-requests" "${options[@]}"
+		"$build/$load_program" "${options[@]}"
 	if ((is_bystander)) && [ "$1" = library ]; then
 		neighbour_stop
 	fi

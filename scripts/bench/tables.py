@@ -8,7 +8,7 @@ from typing import Any
 Record = dict[str, Any]
 
 PROTOCOLS = ("tcp", "udp")
-LIBRARY_STACKS = ("library", "one-packet", "batched", "direct")
+LIBRARY_STACKS = ("library", "one-packet", "batched", "direct", "module")
 STACKS = ("kernel", "busy-poll", "io-uring", "af-xdp", *LIBRARY_STACKS)
 LAYERS = {"entry_ns": "entry and copy", "transport_ns": "transport", "ip_ns": "IP and device",
           "filter_ns": "filter", "wake_up_ns": "wake-up"}
@@ -216,6 +216,7 @@ def sends(records: list[Record]) -> Table:
 
 
 def shortcuts(records: list[Record], kind: str, title: str, unit: int) -> Table:
+    others = ("kernel", "af-unix", "sockmap", "handover", "memory")
     found = []
     for case in cases(records, kind, "shortcut"):
         is_bulk = case["test"] == "bulk"
@@ -223,13 +224,12 @@ def shortcuts(records: list[Record], kind: str, title: str, unit: int) -> Table:
         found.append((f"{'16 MiB in 8 KiB writes' if is_bulk else '1 byte'}, {case['mode']}",
                       "KiB" if is_bulk else "round trip", case["shortcut"]["carried"],
                       [case[stack]["median_ns"] / each if stack in case else None
-                       for stack in ("kernel", "af-unix", "memory", "shortcut")]))
+                       for stack in (*others, "shortcut")]))
     found += [(record["title"], record["operation"], record["carried"],
                [median(record[stack]) if stack in record else None
-                for stack in ("kernel", "af-unix", "memory", "library")])
+                for stack in (*others, "library")])
               for record in records if record["kind"] == kind and is_local(record)]
-    return Table(title, ["work", "for each", "kernel", "af-unix", "memory", "shortcut", "ratio",
-                         "carried"],
+    return Table(title, ["work", "for each", *others, "shortcut", "ratio", "carried"],
                  [[work, each, *(figure(cost / unit) if cost else "" for cost in costs),
                    f"{costs[0] / costs[-1]:.2f}", f"{carried:.1%}"]
                   for work, each, carried, costs in found], labels=2)
@@ -249,6 +249,7 @@ def make(records: list[Record]) -> list[Table]:
         requests(records, "rates", ", by rate"),
         requests(records, "lifetimes", ", by the connection's lifetime"),
         requests(records, "disabled", " while splitstack is disabled"),
+        requests(records, "attached", " with no library"),
         memory(records),
         programs(records, "instructions", "Instructions for programs", 1),
         shortcuts(records, "instructions", "Instructions within one host", 1),

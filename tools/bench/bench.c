@@ -120,9 +120,9 @@ static void plan_warn(const struct plan *plan)
 		for (size_t i = 0; i < plan->count; i++)
 			idle += plan->results[i].stacks & MEMBER(stack) &&
 				!plan->results[i].figures[stack].carried;
-		if (idle && stack == STACK_SHORTCUT)
+		if (idle && bench_stacks[stack].pairs)
 			say("the ends did not pair in %zu cases, so those measure packets", idle);
-		else if (idle && bench_stacks[stack].preloaded)
+		else if (idle && bench_stack_carries(stack))
 			say("%s carried nothing in %zu cases, so those measure only the kernel",
 			    bench_stacks[stack].name, idle);
 	}

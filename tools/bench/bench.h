@@ -49,6 +49,9 @@ enum stack {
 	STACK_COPYING,
 	STACK_ZERO_COPY,
 	STACK_OUTBOARD,
+	STACK_SOCKMAP,
+	STACK_MODULE,
+	STACK_HANDOVER,
 	STACK_COUNT,
 };
 
@@ -77,6 +80,8 @@ struct bench_stack {
 	const char *name;
 	unsigned int modes;	/* the ways of waiting that it supports */
 	bool preloaded;
+	bool attached;
+	bool pairs;		/* by a shortcut; the other stacks send packets */
 	bool no_spin;		/* these two change the library's settings */
 	bool no_direct;
 	bool tcp_only;
@@ -84,6 +89,11 @@ struct bench_stack {
 };
 
 extern const struct bench_stack bench_stacks[STACK_COUNT];
+
+static inline bool bench_stack_carries(enum stack stack)
+{
+	return bench_stacks[stack].preloaded || bench_stacks[stack].attached;
+}
 
 /* Names used on the command line and in the reports. */
 extern const char *const test_names[TEST_COUNT];

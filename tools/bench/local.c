@@ -137,8 +137,9 @@ static void workers_start(struct bench_rig *rig, const struct bench_options *opt
 
 	if (stack == STACK_AF_UNIX && socketpair(AF_UNIX, SOCK_STREAM, 0, config.links))
 		die("cannot make a pair of AF_UNIX sockets: %m");
-	if (stack == STACK_MEMORY) {
-		config.links[ROLE_CLIENT] = memory_link_create();
+	if (stack == STACK_MEMORY || stack == STACK_SOCKMAP) {
+		config.links[ROLE_CLIENT] = stack == STACK_MEMORY ? memory_link_create() :
+					    sockmap_link_create(config.port);
 		config.links[ROLE_SERVER] = config.links[ROLE_CLIENT];
 	}
 	namespace_enter(namespaces[ROLE_CLIENT]);

@@ -76,7 +76,9 @@ static void lane_round(const struct lane *lane, unsigned int trips)
 
 static void lane_warm_up(const struct lane *lane)
 {
-	lane_round(lane, BENCH_ROUND_TRIPS);
+	/* A worker is attached after its first round. */
+	for (int i = 0; i <= bench_stacks[lane->stack].attached; i++)
+		lane_round(lane, BENCH_ROUND_TRIPS);
 	*lane->figures = (struct bench_figures){};
 }
 

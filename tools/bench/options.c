@@ -87,10 +87,12 @@ static const char bench_usage[] =
 	"  --stacks NAME[,NAME]...   what to compare with the kernel: library (the default),\n"
 	"                            busy-poll, io-uring, af-xdp, one-packet, batched, direct,\n"
 	"                            bystander, shortcut, af-unix, memory, copying,\n"
-	"                            zero-copy, outboard, or only kernel\n"
+	"                            zero-copy, outboard, sockmap, module, handover, or only\n"
+	"                            kernel\n"
 	"  --peers                   the stacks from library to direct in that list\n"
 	"  --loopback                use the loopback device of one namespace, not veth\n"
-	"  --shortcut                TCP over loopback beside shortcut, af-unix and memory\n"
+	"  --shortcut                TCP over loopback beside shortcut, handover, af-unix,\n"
+	"                            sockmap and memory\n"
 	"  --breakdown               also give each layer's cost, with both ends on one CPU\n"
 	"  --ipv6                    use IPv6\n"
 	"  --firewall                load an nftables filter in both namespaces\n"
@@ -172,7 +174,8 @@ static void parse_value(struct bench_options *options, int option, const char *v
 		break;
 	case OPTION_SHORTCUT:
 		options->stacks |= MEMBER(STACK_SHORTCUT) | MEMBER(STACK_AF_UNIX) |
-				   MEMBER(STACK_MEMORY);
+				   MEMBER(STACK_MEMORY) | MEMBER(STACK_SOCKMAP) |
+				   MEMBER(STACK_HANDOVER);
 		break;
 	case OPTION_BURST:
 		options->burst = parse_number("--burst", value, 1, BENCH_BURST_MAX);

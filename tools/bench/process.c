@@ -86,8 +86,7 @@ static __noreturn void process_exec_worker(const struct worker_config *config)
 {
 	const struct bench_stack *stack = &bench_stacks[config->stack];
 
-	/* Other stacks must send packets through the device, as the kernel does. */
-	settings_set(SETTING_SHORTCUT, config->stack == STACK_SHORTCUT ? "1" : "0");
+	settings_set(SETTING_SHORTCUT, stack->pairs ? "1" : "0");
 	if (config->stack == STACK_OUTBOARD && config->role == ROLE_CLIENT)
 		settings_set(SETTING_OUTBOARD, xasprintf("%d", process_cpu(2)));
 	if (stack->no_spin)

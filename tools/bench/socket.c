@@ -146,6 +146,8 @@ void socket_join(struct bench_socket *end, const union address *peer)
 			socket_check_retry("connect to the other end's data port", start);
 	if (end->stack == STACK_AF_UNIX && dup2(end->link, end->fd) < 0)
 		die("cannot use the pair of AF_UNIX sockets: %m");
+	if (end->stack == STACK_SOCKMAP)
+		sockmap_join(end);
 	end->io = bench_stacks[end->stack].io;
 	if (end->io)
 		end->io->attach(end);

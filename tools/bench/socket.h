@@ -38,6 +38,9 @@ extern const struct bench_io bench_memory, bench_uring, bench_xdp;
 
 /* The link for STACK_MEMORY, which both ends map. */
 int memory_link_create(void);
+/* The link for STACK_SOCKMAP, which each end joins once it is connected. */
+int sockmap_link_create(unsigned int port);
+void sockmap_join(const struct bench_socket *end);
 
 /* Zeroed pages, which a bench_io can share with the kernel. */
 void *socket_state_create(size_t size);

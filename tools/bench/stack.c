@@ -19,12 +19,17 @@ const struct bench_stack bench_stacks[STACK_COUNT] = {
 	[STACK_BATCHED] = { "batched", ANY_MODE, .preloaded = true, .no_direct = true },
 	[STACK_DIRECT] = { "direct", BLOCKING, .preloaded = true },
 	[STACK_BYSTANDER] = { "bystander", .modes = ANY_MODE },
-	[STACK_SHORTCUT] = { "shortcut", ANY_MODE, .preloaded = true, .tcp_only = true },
+	[STACK_SHORTCUT] = { "shortcut", ANY_MODE, .preloaded = true, .pairs = true,
+			     .tcp_only = true },
 	[STACK_AF_UNIX] = { "af-unix", ANY_MODE, .tcp_only = true },
 	[STACK_MEMORY] = { "memory", ANY_MODE & ~BLOCKING, .tcp_only = true, .io = &bench_memory },
 	[STACK_COPYING] = { "copying", MEMBER(MODE_ONE_THREAD), .preloaded = true },
 	[STACK_ZERO_COPY] = { "zero-copy", MEMBER(MODE_ONE_THREAD), .preloaded = true },
 	[STACK_OUTBOARD] = { "outboard", BLOCKING, .preloaded = true, .no_spin = true,
+			     .tcp_only = true },
+	[STACK_SOCKMAP] = { "sockmap", ANY_MODE, .tcp_only = true },
+	[STACK_MODULE] = { "module", ANY_MODE, .attached = true, .no_spin = true },
+	[STACK_HANDOVER] = { "handover", ANY_MODE, .attached = true, .pairs = true,
 			     .tcp_only = true },
 };
 

@@ -72,7 +72,7 @@ static void table_print_row(const struct bench_result *result, enum stack stack)
 		       (double)figures->p99_ns / 1e3, (double)figures->p999_ns / 1e3);
 	if (stack != STACK_KERNEL)
 		printf(" %6.2fx", bench_ratio(result, stack));
-	if (bench_stacks[stack].preloaded)
+	if (bench_stack_carries(stack))
 		printf(" %6.1f%%", bench_share(figures) * 100);
 	if (figures->lost)
 		printf("  (%" PRIu64 " lost and not timed)", figures->lost);

@@ -12,8 +12,10 @@
 
 #include "control.h"
 #include "process.h"
+#include "tools/attachment.h"
 #include "tools/commands.h"
 #include "tools/device.h"
+#include "tools/settings.h"
 #include "tools/util.h"
 #include "traffic.h"
 
@@ -23,14 +25,20 @@ struct worker {
 	enum operation last;
 	int home;			/* its network namespace */
 	int device;
+	unsigned int rounds;		/* of this case */
 	uint64_t carried_before;	/* this round */
 	typeof(splitstack_query) *query;
 };
 
+static const struct bench_stack *worker_stack(const struct worker *worker)
+{
+	return &bench_stacks[worker->config.stack];
+}
+
 /* The loader skips a library that it cannot preload, and /etc/ld.so.preload can add one. */
 static void worker_find_library(struct worker *worker)
 {
-	bool preloaded = bench_stacks[worker->config.stack].preloaded;
+	bool preloaded = worker_stack(worker)->preloaded;
 
 	worker->query = dlsym(RTLD_DEFAULT, "splitstack_query");
 	if (preloaded && !worker->query)
@@ -39,12 +47,12 @@ static void worker_find_library(struct worker *worker)
 		die("cannot measure kernel sockets: libsplitstack.so is in every process");
 	if (worker->config.stack == STACK_ZERO_COPY)
 		zerocopy_init();
-	if (worker->config.stack == STACK_SHORTCUT)
+	if (worker_stack(worker)->pairs || worker_stack(worker)->attached)
 		worker->device = device_require(NULL);
 }
 
-/* For the shortcut stack, bytes sent as packets do not count as carried. */
-static uint64_t worker_shortcut_bytes(const struct worker *worker, int fd)
+/* For a stack that pairs, bytes sent as packets do not count as carried. */
+static uint64_t worker_listed_bytes(const struct worker *worker, int fd)
 {
 	struct splitstack_session session = {};
 	struct splitstack_list list = {
@@ -58,18 +66,19 @@ static uint64_t worker_shortcut_bytes(const struct worker *worker, int fd)
 	if (getsockopt(fd, SOL_SOCKET, SO_COOKIE, &list.choice.cookie, &length))
 		die("cannot identify a socket: %m");
 	device_ask(worker->device, SPLITSTACK_IOC_LIST, &list, "describe a session");
-	return session.shortcut_bytes;
+	return worker_stack(worker)->pairs ? session.shortcut_bytes :
+					     session.tx_bytes + session.rx_bytes;
 }
 
 static uint64_t worker_carried_at(const struct worker *worker, const struct bench_socket *end)
 {
 	struct splitstack_info info = {};
 
-	if (!worker->query || end->fd < 0)
+	if (end->fd < 0)
 		return 0;
-	if (worker->config.stack == STACK_SHORTCUT)
-		return worker_shortcut_bytes(worker, end->fd);
-	if (worker->query(end->fd, &info, sizeof(info)))
+	if (worker_stack(worker)->pairs || worker_stack(worker)->attached)
+		return worker_listed_bytes(worker, end->fd);
+	if (worker->query && worker->query(end->fd, &info, sizeof(info)))
 		die("cannot ask the library what it carried: %m");
 	return info.tx_bytes + info.rx_bytes;
 }
@@ -98,6 +107,7 @@ static uint16_t worker_open(struct worker *worker, const struct bench_case *what
 	socket_close(&traffic->server);
 	traffic->what = *what;
 	traffic->sequence = 0;
+	worker->rounds = 0;
 	traffic->lost_in_a_row = 0;
 	worker_visit(worker, worker->config.server_namespace);
 	if (worker->config.role != ROLE_CLIENT)
@@ -130,12 +140,28 @@ static void worker_reply(const struct worker *worker, const struct bench_reply *
 		die("lost the benchmark's client: %s", control_strerror(error));
 }
 
+/* Its sockets are busy by now, so this finds them with no wait for a sweep. */
+static void worker_attach(const struct worker *worker)
+{
+	struct splitstack_attachment self = {
+		.target = SPLITSTACK_TARGET_PROCESS,
+		.pid = getpid(),
+	};
+
+	settings_check();
+	errno = attachment_add(worker->device, &self);
+	if (errno)
+		die("cannot attach a worker: %m");
+}
+
 static void worker_round(struct worker *worker, unsigned int trips)
 {
 	struct traffic *traffic = &worker->traffic;
 	uint64_t samples[BENCH_ROUND_TRIPS];
 	struct bench_reply reply = {};
 
+	if (worker->rounds++ == 1 && worker_stack(worker)->attached)
+		worker_attach(worker);
 	worker->carried_before = worker_carried(worker);
 	traffic->client.moved = 0;
 	traffic->server.moved = 0;
