@@ -3,13 +3,14 @@
  * Runs random sequences of socket calls on kernel sockets and under the library,
  * and compares all that a program can see.
  *
- * usage: differential [-p | -e | -j] [-k KIND] [-s SEED] [-n CALLS] [-f FAILURES]
+ * usage: differential [-p | -e | -j | -a] [-k KIND] [-s SEED] [-n CALLS] [-f FAILURES]
  *
  * The library has its default settings, but for these:
  *
  * -p	compare the kernel with itself throughout, to test the tester
  * -e	migrate eagerly, and keep to packets
  * -j	migrate eagerly, and have TCP's two ends join in a shortcut
+ * -a	hide the device from the library, and have an eager attachment migrate
  *
  * -k	only the kinds whose names start so, such as "udp" or "tcp6-veth"
  * -s	the first seed; each further sequence takes the next
@@ -56,6 +57,7 @@ static const struct {
 	[MODE_PLAIN] = { "plain", " -p", 1000 },
 	[MODE_PACKETS] = { "eager", " -e", 7000, 50 },
 	[MODE_SHORTCUT] = { "shortcut", " -j", 8000, 50, 100 },
+	[MODE_ATTACHED] = { "attached", " -a", 4000, 50, 200 },
 };
 
 /* Enough turns for a shortcut; for the module alone; and none, to migrate in mid-sequence. */
@@ -116,6 +118,14 @@ static void report_failure(const struct plan *plan, const char *name, struct seq
 	sequence_print(trial);
 }
 
+static unsigned int warm_up_of(enum sequence_mode mode, uint64_t seed)
+{
+	unsigned int turns = warm_ups[seed / 2 % ARRAY_SIZE(warm_ups)];
+
+	/* An eager attachment goes through the same stages, in far fewer calls. */
+	return mode == MODE_DEFAULT ? turns : mode == MODE_ATTACHED ? turns / 12 : 0;
+}
+
 /* True if every sequence agreed. */
 static bool run_sequences(const struct plan *plan, const struct named_kind *named,
 			  struct sequence_tally *tally)
@@ -125,8 +135,7 @@ static bool run_sequences(const struct plan *plan, const struct named_kind *name
 
 	for (uint64_t seed = plan->seed; tally->calls < plan->calls && failures < plan->failures;) {
 		sequence_generate(&trial.seq, &named->kind, seed++);
-		trial.seq.warm_up = plan->mode == MODE_DEFAULT ?
-				    warm_ups[trial.seq.seed / 2 % ARRAY_SIZE(warm_ups)] : 0;
+		trial.seq.warm_up = warm_up_of(plan->mode, trial.seq.seed);
 		if (!sequence_compare(runners, &trial)) {
 			report_failure(plan, named->name, &trial);
 			failures++;
@@ -217,13 +226,15 @@ static void parse_arguments(struct plan *plan, int argc, char **argv)
 {
 	int option;
 
-	while ((option = getopt(argc, argv, "pejk:s:n:f:")) != -1) {
+	while ((option = getopt(argc, argv, "pejak:s:n:f:")) != -1) {
 		if (option == 'p')
 			plan->mode = MODE_PLAIN;
 		else if (option == 'e')
 			plan->mode = MODE_PACKETS;
 		else if (option == 'j')
 			plan->mode = MODE_SHORTCUT;
+		else if (option == 'a')
+			plan->mode = MODE_ATTACHED;
 		else if (option == 'k')
 			plan->prefix = optarg;
 		else if (option == 's')
@@ -233,7 +244,7 @@ static void parse_arguments(struct plan *plan, int argc, char **argv)
 		else if (option == 'f')
 			plan->failures = parse_number(optarg);
 		else
-			errx(2, "options: [-p|-e|-j] [-k KIND] [-s SEED] [-n CALLS] [-f FAILURES]");
+			errx(2, "options: [-peja] [-k KIND] [-s SEED] [-n CALLS] [-f FAILURES]");
 	}
 }
 

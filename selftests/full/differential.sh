@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # A million random calls over the eight kinds of pair with default settings, as many
-# in eager mode as packets, and 200,000 in eager mode on shortcuts.
+# in eager mode as packets, as many under an attachment, and 200,000 in eager mode on shortcuts.
 # The seeds lie beyond the quick run's; SPLITSTACK_SEED picks others.
 
 # shellcheck source=selftests/support/lib.sh
@@ -33,4 +33,4 @@ calls_on_shortcuts()
 	"$build/selftests/compat/differential" -j -s "${SPLITSTACK_SEED:-1000}" -n 50000 -f 3
 }
 
-run_cases million_calls "million_calls -e" calls_on_shortcuts
+run_cases million_calls "million_calls -e" "million_calls -a" calls_on_shortcuts

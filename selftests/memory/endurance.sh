@@ -18,4 +18,4 @@
 #   a charge that was kept too long 76
 #   a window that was not announced 571
 run_cases "seeds 1-20 24 48 53 56 57 60 76 274 571 775" "on_host trusting seeds 1-20" \
-	--long "on_host ordinary seeds 1-20"
+	"seeds -a 1-20" --long "on_host ordinary seeds 1-20"

@@ -14,9 +14,9 @@
 #include <time.h>
 
 #include "kselftest_harness.h"
+#include "selftests/support/attached.h"
 #include "selftests/support/hostile_audit.h"
 #include "selftests/support/hostile_client.h"
-#include "selftests/support/local.h"
 
 REQUIRE_SETTING(SHORTCUT, 0);	/* Packets are audited. The local peers ask for a shortcut. */
 
@@ -53,6 +53,7 @@ struct scene {
 	bool is_local[HOSTILE_SOCKETS];
 	struct audit_flow *flows[HOSTILE_SOCKETS];
 	pid_t client;
+	uint64_t attached_bytes;	/* that the client's attachments have carried */
 };
 
 static long setting(const char *name, long otherwise)
@@ -125,11 +126,57 @@ static void local_peer_serve(int fd)
 	send(fd, data, random() % (sizeof(data) >> random() % 12), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-static void any_peer_serve(const struct scene *s)
+/* The same under an attachment, with calls that the library does not see. */
+static void attached_peer_serve(int fd)
 {
-	int i = random() % HOSTILE_SOCKETS;
+	static char data[4096];
 
-	(s->is_local[i] ? local_peer_serve : peer_serve)(s->peers[i]);
+	for (int i = 0; i < LOCAL_CALLS; i++)
+		raw_receive(fd, data, 1 + random() % sizeof(data), MSG_DONTWAIT);
+	raw_send(fd, data, random() % (sizeof(data) >> random() % 12), MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void one_peer_serve(const struct scene *s, int i)
+{
+	if (!s->is_local[i])
+		peer_serve(s->peers[i]);
+	else if (s->progress->is_attached)
+		attached_peer_serve(s->peers[i]);
+	else
+		local_peer_serve(s->peers[i]);
+}
+
+static void local_peers_attach(void)
+{
+	struct splitstack_rule loopback[] = {
+		{ { 0, 0, htonl(0xffff), htonl(INADDR_LOOPBACK) }, 128, 1, UINT16_MAX },
+		{ { 0, 0, 0, htonl(1) }, 128, 1, UINT16_MAX },
+	};
+	struct splitstack_attachment request = {
+		.flags = ATTACHED_EAGER | ATTACHED_SHORTCUT,
+		.only = ARRAY_SIZE(loopback),
+		.rules = (uintptr_t)loopback,
+	};
+
+	if (listing_ioctl(SPLITSTACK_IOC_ATTACHMENT_ADD, &request))
+		errx(1, "cannot attach the peers");
+}
+
+static uint64_t client_attached_bytes(const struct scene *s)
+{
+	struct splitstack_session sessions[HOSTILE_SOCKETS];
+	struct splitstack_list list = {
+		.choice = { .pid = s->client, .flags = SPLITSTACK_CHOOSE_EVERYWHERE },
+		.sessions = (uintptr_t)sessions,
+		.size = sizeof(sessions[0]),
+		.capacity = HOSTILE_SOCKETS,
+	};
+	uint64_t sum = 0;
+
+	listing_ioctl(SPLITSTACK_IOC_LIST, &list);
+	for (uint32_t i = 0; i < list.count; i++)
+		sum += sessions[i].attachment ? sessions[i].tx_bytes + sessions[i].rx_bytes : 0;
+	return sum;
 }
 
 /* With nothing acknowledged, the congestion window is known. */
@@ -168,7 +215,7 @@ static void round_begin(struct scene *s)
 		pair_create(local ? &s->local : watched ? &s->net : &s->unwatched,
 			    i % 2 ? AF_INET6 : AF_INET, i < 4 ? SOCK_STREAM : SOCK_DGRAM, fd);
 		s->is_local[i] = local;
-		if (local)
+		if (local && !s->progress->is_attached)
 			local_allow(fd[1]);
 		if (i >= 4)
 			udp_keep_port(fd[0]);
@@ -184,6 +231,8 @@ static void round_begin(struct scene *s)
 	s->client = hostile_start(own, random(), s->progress);
 	for (int i = 0; i < HOSTILE_SOCKETS; i++)
 		close(own[i]);
+	if (s->progress->is_attached)
+		local_peers_attach();
 }
 
 static bool client_has_ended(const struct scene *s)
@@ -203,7 +252,7 @@ static void round_pair(const struct scene *s, unsigned long actions)
 			errx(1, "the client did not start");
 		for (int i = 0; i < HOSTILE_SOCKETS; i++)
 			if (s->is_local[i])
-				local_peer_serve(s->peers[i]);
+				one_peer_serve(s, i);
 		usleep(1000);
 	}
 }
@@ -221,8 +270,8 @@ static void round_serve(struct scene *s, unsigned long actions)
 			errx(1, "the client is stuck");
 		seen = s->progress->actions;
 		bystander_send(&s->bystander);
-		any_peer_serve(s);
-		any_peer_serve(s);
+		one_peer_serve(s, random() % HOSTILE_SOCKETS);
+		one_peer_serve(s, random() % HOSTILE_SOCKETS);
 		bystander_receive(&s->bystander);
 		audit_drain(&s->audit);
 	}
@@ -241,6 +290,7 @@ static void round_run(struct scene *s, enum hostile_limit limit)
 	round_pair(s, actions);
 	round_serve(s, random() % ACTIONS_MAX);
 	audit_drain(&s->audit);
+	s->attached_bytes += client_attached_bytes(s);
 	for (int i = 0; i < HOSTILE_SOCKETS; i++)
 		if (s->flows[i])
 			s->flows[i]->may_end = true;
@@ -253,6 +303,7 @@ static void round_run(struct scene *s, enum hostile_limit limit)
 		errx(1, "the client ended with status %#x", status);
 	for (int i = 0; i < HOSTILE_SOCKETS; i++)
 		close(s->peers[i]);
+	attached_remove(getpid());
 	bystander_catch_up(&s->bystander);
 }
 
@@ -280,9 +331,11 @@ static bool paths_are_covered(const struct scene *s)
 	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
 		if (hostile_limit_error(limits[i]) && !(s->progress->refused & 1U << limits[i]))
 			return false;
+	if (s->progress->is_attached ? !s->attached_bytes :
+				       !stats.resizes || !stats.recalled[SPLITSTACK_REASON_CORRUPT])
+		return false;
 	return bystander && socket_info(s->bystander.fd[1]).rx_bytes &&
-	       stats.tx_bytes > bystander && stats.rx_bytes && stats.resizes &&
-	       stats.recalled[SPLITSTACK_REASON_CORRUPT] &&
+	       stats.tx_bytes > bystander && stats.rx_bytes &&
 	       stats.recalled[SPLITSTACK_REASON_ADMIN] && stats.tx_direct &&
 	       !!observe_stats(&s->unwatched, 0).rx_direct == network_may_skip_rules() &&
 	       !!local.rx_shortcut == network_may_skip_rules();
@@ -292,9 +345,17 @@ FIXTURE(hostile) {
 	struct scene scene;
 };
 
+FIXTURE_VARIANT(hostile) {
+	bool is_attached;
+};
+
+FIXTURE_VARIANT_ADD(hostile, by_itself) { false };
+FIXTURE_VARIANT_ADD(hostile, attached) { true };
+
 FIXTURE_SETUP(hostile)
 {
 	scene_create(&self->scene);
+	self->scene.progress->is_attached = variant->is_attached;
 }
 
 FIXTURE_TEARDOWN(hostile)
@@ -323,8 +384,9 @@ TEST_F_TIMEOUT(hostile, spoils_only_its_own_streams, INT_MAX)
 	printf("# seed %ld, %ld s: %ld rounds, %lu actions, %llu migrations, %lu packets\n", seed,
 	       time(NULL) - start, rounds, s->progress->actions, stats.migrations,
 	       s->audit.packets);
-	printf("# %llu lanes opened, and %llu ends were reset\n",
-	       observe_stats(&s->local, 0).shortcuts, observe_stats(&s->local, 0).resets);
+	printf("# %llu lanes opened, %llu ends were reset, and attachments carried %lu bytes\n",
+	       observe_stats(&s->local, 0).shortcuts, observe_stats(&s->local, 0).resets,
+	       s->attached_bytes);
 
 	EXPECT_EQ(0, s->audit.faults);
 	EXPECT_EQ(0, stats.resets + observe_stats(&s->unwatched, 0).resets);

@@ -40,6 +40,8 @@
 #define INTERRUPT_US	10000
 #define JOIN_ATTEMPTS	20
 #define JOIN_PAUSE_US	1000
+#define HANDOVER_CALLS	300		/* enough for a shortcut under an attachment */
+#define MOVE_RARITY	200
 #define FAULT_DEPTH	8
 
 #define COUNT(array)	(sizeof(array) / sizeof((array)[0]))
@@ -179,6 +181,10 @@ static int ask(const struct target *t, unsigned long cmd, void *argument)
 	};
 	socklen_t len = below(32) ? sizeof(call) : any_size(sizeof(call));
 
+	/* An attachment leaves a session alone for good once its program has moved it. */
+	if (progress->is_attached && below(MOVE_RARITY) &&
+	    (cmd == SPLITSTACK_IOC_MIGRATE || cmd == SPLITSTACK_IOC_RETURN))
+		return -1;
 	if (below(3))
 		return ioctl(device, cmd, argument);
 	return syscall(SYS_getsockopt, below(2) ? t->fd : sockets[below(HOSTILE_SOCKETS)], SOL_IP,
@@ -229,7 +235,9 @@ static void random_ioctl(const struct target *t)
 				   SPLITSTACK_IOC_TALLY, SPLITSTACK_IOC_ENROL,
 				   SPLITSTACK_IOC_SPIN, SPLITSTACK_IOC_ATTACH,
 				   SPLITSTACK_IOC_RING, SPLITSTACK_IOC_ARM,
-				   SPLITSTACK_IOC_JOIN, SPLITSTACK_IOC_WATCH, SPLITSTACK_IOC_MAP);
+				   SPLITSTACK_IOC_JOIN, SPLITSTACK_IOC_WATCH, SPLITSTACK_IOC_MAP,
+				   SPLITSTACK_IOC_ATTACHMENT_ADD, SPLITSTACK_IOC_ATTACHMENT_NEXT,
+				   SPLITSTACK_IOC_ATTACHMENT_REMOVE);
 	struct splitstack_migrate *request = memset(buffer, 0, _IOC_SIZEMASK);
 
 	request->fd = t->fd;
@@ -287,6 +295,22 @@ static void switch_host(const struct target *t __attribute__((unused)))
 
 	if (!ioctl(device, SPLITSTACK_IOC_HOST, &host) && (change || !host.enabled))
 		errx(1, "the client has switched the module");
+}
+
+static int attach_self(unsigned long cmd)
+{
+	struct splitstack_attachment request = {
+		.target = SPLITSTACK_TARGET_PROCESS,
+		.pid = getpid(),
+		.flags = SPLITSTACK_ATTACHMENT_EAGER | SPLITSTACK_MIGRATE_SHORTCUT,
+	};
+
+	return ioctl(device, cmd, &request);
+}
+
+static void attach(const struct target *t __attribute__((unused)))
+{
+	attach_self(below(4) ? SPLITSTACK_IOC_ATTACHMENT_ADD : SPLITSTACK_IOC_ATTACHMENT_REMOVE);
 }
 
 static void enrol(const struct target *t)
@@ -674,7 +698,7 @@ static const struct {
 	{ spin, 15 }, { map_journal, 6 }, { use_epoll, 20 }, { send_vector, 20 }, { borrow, 25 },
 	{ ring_bells, 20 }, { arm_batch, 20 }, { fork_and_act, 2 }, { join, 150 },
 	{ use_shortcut, 100 }, { watch, 10 }, { any_call, 100 }, { meet_limit, 30 },
-	{ map_by_call, 8 }, { migrate_served, 60 },
+	{ map_by_call, 8 }, { migrate_served, 60 }, { attach, 6 },
 };
 
 static size_t choose_action(void)
@@ -721,6 +745,16 @@ static void pair_in_peace(int index)
 			perform(migrate, index);
 		}
 		perform(join, index);
+	}
+}
+
+static void hand_over_in_peace(int index)
+{
+	for (int i = 0; i < HANDOVER_CALLS; i++) {
+		syscall(SYS_sendto, sockets[index], buffer, 1, MSG_DONTWAIT, 0, 0);
+		syscall(SYS_recvfrom, sockets[index], buffer, BUFFER_SIZE, MSG_DONTWAIT, 0, 0);
+		if (!(i % JOIN_ATTEMPTS))
+			usleep(JOIN_PAUSE_US);
 	}
 }
 
@@ -825,9 +859,11 @@ pid_t hostile_start(const int fd[HOSTILE_SOCKETS], unsigned int seed,
 	progress = shared;
 	seed_thread(seed, 0);
 	prepare(fd);
+	if (progress->is_attached && attach_self(SPLITSTACK_IOC_ATTACHMENT_ADD))
+		err(1, "attach the client");
 	for (int i = 0; i < HOSTILE_SOCKETS; i++)
 		if (is_local[i])
-			pair_in_peace(i);
+			(progress->is_attached ? hand_over_in_peace : pair_in_peace)(i);
 	pthread_barrier_init(&started, NULL, THREADS);
 	for (int i = 0; i < THREADS; i++)
 		if (pthread_create(&threads[i], NULL, act_for_ever,

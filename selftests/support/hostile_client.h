@@ -17,6 +17,7 @@ struct hostile_progress {
 	atomic_bool may_end;	/* set by the parent: shutdown, close and exit are allowed */
 	/* Set by the parent before it starts a client. */
 	enum hostile_limit limit;	/* on one of the threads, at least */
+	bool is_attached;		/* it seldom moves a session itself */
 	bool is_audited[HOSTILE_SOCKETS];
 	atomic_uint refused;	/* a bit for each limit that has failed an accept on a session */
 };

@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <sys/syscall.h>
 
+#include "attached.h"
 #include "hostile_state.h"
 
 #define UNREAD		500
@@ -177,6 +178,29 @@ static void serve(struct hostile_subject *s)
 	must(send(s->socket.fd, data, 1, MSG_MORE) == 1, "send");
 }
 
+/* An attachment takes only a socket that its program has never moved, so this is a new one. */
+static void attach(struct hostile_subject *s)
+{
+	struct splitstack_rule rule = { .prefix = 0 };
+	struct splitstack_attachment request = {
+		.target = SPLITSTACK_TARGET_PROCESS,
+		.pid = getpid(),
+		.flags = ATTACHED_EAGER,
+		.only = 1,
+		.rules = (uintptr_t)&rule,
+	};
+	struct sockaddr_in6 own;
+
+	hostile_subject_close(s);
+	hostile_subject_open(s, s->type, s->family);
+	getsockname(s->socket.fd, &own, &(socklen_t){ sizeof(own) });
+	rule.first_port = ntohs(own.sin6_port);
+	rule.last_port = rule.first_port;
+	must(!ioctl(device, SPLITSTACK_IOC_ATTACHMENT_ADD, &request), "attach");
+	must(EVENTUALLY(raw_send(s->socket.fd, data, 1, 0) == 1 && attached_carries(s->socket.fd)),
+	     "be carried by the module");
+}
+
 static void recall(struct hostile_subject *s)
 {
 	ioctl(device, SPLITSTACK_IOC_RECALL,
@@ -280,6 +304,7 @@ const struct hostile_state hostile_states[] = {
 	{ "accepted and migrated", change_ends, HOSTILE_LIVE | HOSTILE_TCP_ONLY },
 	{ "on a shortcut", take_shortcut, HOSTILE_LIVE | HOSTILE_TCP_ONLY },
 	{ "served", serve, HOSTILE_LIVE | HOSTILE_TCP_ONLY },
+	{ "attached", attach, HOSTILE_LIVE },
 	{ "recalled", recall, 0 },
 	{ "frozen", close_alias, HOSTILE_FROZEN },
 	{ "frozen by a FIN", close_peer, HOSTILE_FROZEN | HOSTILE_TCP_ONLY },

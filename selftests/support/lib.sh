@@ -46,6 +46,24 @@ expect_same_file()
 	cmp "$1" "$2" || fail "${1##*/} is not a copy of ${2##*/}"
 }
 
+# expect_run STATUS COMMAND...: both outputs are left in $said.
+expect_run()
+{
+	local status=0
+
+	said=$("${@:2}" 2>&1) || status=$?
+	[ $status = "$1" ] || fail "status $status, not $1, from ${*:2}: $said"
+}
+
+expect_said()
+{
+	local pattern
+
+	for pattern; do
+		[[ $said =~ $pattern ]] || fail "no /$pattern/ in: $said"
+	done
+}
+
 # random_file FILE BYTES
 random_file()
 {

@@ -153,6 +153,7 @@ enum sequence_mode {
 	MODE_PLAIN,	/* the module is out of reach */
 	MODE_PACKETS,	/* --eager --no-shortcut */
 	MODE_SHORTCUT,	/* --eager */
+	MODE_ATTACHED,	/* the same, by an attachment and with no library */
 };
 
 /* A process that executes sequences. */

@@ -3,8 +3,10 @@
 #include <netinet/tcp.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include "sequence_stage.h"
+#include "uapi/splitstack.h"
 
 static volatile sig_atomic_t sigpipes, overdue;
 
@@ -68,6 +70,15 @@ static void execute_call(const struct act *act)
 	act->stage->ending |= act->step->call >= STEP_SHUTDOWN;
 }
 
+static bool execute_is_migrated(const struct stage *stage, int fd)
+{
+	struct splitstack_query query = { .fd = fd };
+
+	if (stage->device < 0)
+		return socket_info(fd).migrated;
+	return !ioctl(stage->device, SPLITSTACK_IOC_QUERY, &query) && query.migrated;
+}
+
 static void execute_step(struct stage *stage, const struct step *step, bool watched,
 			 struct step_result *result, struct sequence_tally *tally)
 {
@@ -86,7 +97,7 @@ static void execute_step(struct stage *stage, const struct step *step, bool watc
 		result->stalled = true;
 	tally->calls++;
 	tally->watched += watched;
-	tally->migrated += watched && socket_info(act.fd).migrated;
+	tally->migrated += watched && execute_is_migrated(stage, act.fd);
 	execute_call(&act);
 	if (execute_must_settle_after(stage, step) && !stage_settle(stage))
 		result->stalled = true;

@@ -5,11 +5,13 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/wait.h>
 
 #include "sequence_stage.h"
+#include "uapi/splitstack.h"
 
 #define RUNNER_VARIABLE	"SEQUENCE_RUNNER"
 /* Both runners start with the same descriptors, so dup gives them the same numbers. */
@@ -19,6 +21,7 @@
 struct sequence_desk {
 	struct network nets[2];
 	enum sequence_mode mode;
+	int device;		/* in the runner, whose library may not have found it */
 	struct sequence seq;
 	struct sequence_trace trace;
 };
@@ -82,7 +85,8 @@ static void runner_exec(struct sequence_desk *desk, int memory, int channel)
 		setenv("SPLITSTACK_EAGER", "1", 1);
 	if (desk->mode == MODE_PACKETS)
 		setenv("SPLITSTACK_SHORTCUT", "0", 1);
-	if (desk->mode == MODE_PLAIN)
+	desk->device = runner_keep(open(SPLITSTACK_DEVICE, O_RDWR | O_CLOEXEC));
+	if (desk->mode == MODE_PLAIN || desk->mode == MODE_ATTACHED)
 		runner_hide_device();
 	execl("/proc/self/exe", program_invocation_name, NULL);
 	err(1, "start a runner");
@@ -120,6 +124,20 @@ void sequence_runner_stop(struct sequence_runner *runner)
 	munmap(runner->desk, sizeof(*runner->desk));
 }
 
+/* This finds the new pair at once. One sequence in four keeps to packets. */
+static void runner_attach(const struct sequence_desk *desk)
+{
+	struct splitstack_attachment request = {
+		.target = SPLITSTACK_TARGET_PROCESS,
+		.pid = getpid(),
+		.flags = SPLITSTACK_ATTACHMENT_EAGER |
+			 (desk->seq.seed / 8 % 4 ? SPLITSTACK_MIGRATE_SHORTCUT : 0),
+	};
+
+	if (ioctl(desk->device, SPLITSTACK_IOC_ATTACHMENT_ADD, &request))
+		err(1, "attach the runner");
+}
+
 void sequence_runner_serve(void)
 {
 	const char *text = getenv(RUNNER_VARIABLE);
@@ -132,8 +150,11 @@ void sequence_runner_serve(void)
 		return;
 	desk = runner_map(memory);
 	stage_init(&stage, desk->nets);
+	stage.device = desk->mode == MODE_ATTACHED ? desk->device : -1;
 	while (read(channel, &byte, 1) == 1) {
 		stage_open(&stage, &desk->nets[desk->seq.kind.link], &desk->seq.kind);
+		if (desk->mode == MODE_ATTACHED)
+			runner_attach(desk);
 		sequence_execute(&stage, &desk->seq, desk->mode != MODE_PLAIN, &desk->trace);
 		stage_close(&stage);
 		if (write(channel, &byte, 1) != 1)

@@ -37,6 +37,7 @@ struct stage_end {
 };
 
 struct stage {
+	int device;		/* to ask where a session is, if the library cannot; or -1 */
 	const struct network *net;
 	int family;
 	bool tcp;

@@ -3,7 +3,8 @@
  * Runs each seed's workload on kernel sockets and under the library, and compares.
  * It needs virtual time: "vm/run --icount".
  *
- * usage: driver [-k] [-v] WORKLOAD LIBRARY SEED|FIRST-LAST...
+ * usage: driver [-a | -k] [-v] WORKLOAD LIBRARY SEED|FIRST-LAST...
+ *   -a  an attachment takes the library's place; for even seeds, an eager one
  *   -k  try the rules: kernel sockets take the library's place, and must pass
  *   -v  describe every run
  */
@@ -30,7 +31,7 @@ struct share {
 };
 
 static const char *library;
-static bool verbose;
+static bool attached, verbose;
 
 static struct plan plan;
 static struct oracle oracle;
@@ -41,7 +42,8 @@ static void run_library(unsigned int variation, struct outcome *outcome)
 {
 	/* A kernel that stands in must not repeat one of the oracle's runs. */
 	struct trial trial = {
-		plan.seed, library ? variation : KERNEL_RUNS + variation, library, oracle.peak
+		plan.seed, library ? variation : KERNEL_RUNS + variation, attached ? NULL : library,
+		oracle.peak, attached
 	};
 
 	trial_run(&trial, outcome);
@@ -190,12 +192,13 @@ int main(int argc, char **argv)
 	bool kernel_only = false, good;
 	int option;
 
-	while ((option = getopt(argc, argv, "kv")) == 'k' || option == 'v') {
+	while ((option = getopt(argc, argv, "akv")) != -1 && option != '?') {
+		attached |= option == 'a';
 		kernel_only |= option == 'k';
 		verbose |= option == 'v';
 	}
 	if (option != -1 || argc - optind < 3)
-		errx(2, "usage: driver [-k] [-v] WORKLOAD LIBRARY SEED|FIRST-LAST...");
+		errx(2, "usage: driver [-a | -k] [-v] WORKLOAD LIBRARY SEED|FIRST-LAST...");
 	library = kernel_only ? NULL : argv[optind + 1];
 	file_cache(argv[optind]);
 	file_cache(argv[optind + 1]);

@@ -5,7 +5,7 @@
 # shellcheck source=selftests/support/lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../lib.sh"
 
-# seeds [-k] [-v] SEED|FIRST-LAST...: driver.c explains the options.
+# seeds [-a | -k] [-v] SEED|FIRST-LAST...: driver.c explains the options.
 seeds()
 {
 	local programs=$build/selftests/support/endurance options=()

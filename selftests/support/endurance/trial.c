@@ -60,9 +60,21 @@ static void stats_add(struct splitstack_stats *sum, int sign)
 	}
 }
 
-/* Returns a pipe that ends with the workload, and has a byte if that has failed. */
-static int trial_start(const char *library)
+static void trial_attach(const struct plan *plan)
 {
+	struct splitstack_attachment request = {
+		.flags = (plan->shortcut ? SPLITSTACK_MIGRATE_SHORTCUT : 0) |
+			 (plan->seed % 2 ? 0 : SPLITSTACK_ATTACHMENT_EAGER),
+	};
+
+	if (listing_ioctl(SPLITSTACK_IOC_ATTACHMENT_ADD, &request))
+		errx(1, "cannot attach the workload");
+}
+
+/* Returns a pipe that ends with the workload, and has a byte if that has failed. */
+static int trial_start(const struct trial *trial)
+{
+	const char *library = trial->library;
 	char preload[PATH_MAX + 16], *environment[3] = {};
 	int notice[2];
 	pid_t child;
@@ -77,6 +89,8 @@ static int trial_start(const char *library)
 	if (child < 0)
 		err(1, "fork");
 	if (!child) {
+		if (trial->attached)
+			trial_attach(&ledger->plan);
 		scarcity_join();
 		dup2(ledger_fd, STDIN_FILENO);
 		ledger->notice = dup(notice[1]);
@@ -182,7 +196,7 @@ void trial_run(const struct trial *trial, struct outcome *outcome)
 
 	stats_add(&outcome->stats, -1);
 	scarcity_begin(plan, trial->kernel_peak);
-	notice = trial_start(trial->library);
+	notice = trial_start(trial);
 	trial_watch(outcome, notice);
 	trial_reap(outcome);
 	close(notice);

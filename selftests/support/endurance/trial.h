@@ -30,6 +30,7 @@ struct trial {
 	unsigned int variation;
 	const char *library;	/* to preload; NULL for kernel sockets */
 	long kernel_peak;	/* 0 if it is not known yet */
+	bool attached;
 };
 
 void trial_init(const char *workload);
