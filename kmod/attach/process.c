@@ -132,7 +132,9 @@ static void ss_process_inherit(const struct ss_process *parent, struct task_stru
 	struct ss_process *child = NULL;
 
 	spin_lock(&ss_process_lock);
-	if (!hlist_unhashed(&parent->by_pid) && !parent->attachment->has_ended)
+	/* A child that has been attached already stays: only the mutex may shorten a queue. */
+	if (!hlist_unhashed(&parent->by_pid) && !parent->attachment->has_ended &&
+	    !ss_process_find(task_tgid(task)))
 		child = ss_process_join(task, parent->attachment);
 	if (child) {
 		WRITE_ONCE(child->claimed, READ_ONCE(parent->claimed));
