@@ -72,6 +72,10 @@
 #define SS_SWEEP_INTERVAL	(HZ / 10)
 /* Descriptors a second for each attachment: about 0.2% of a CPU, however many it has. */
 #define SS_SWEEP_RATE		40000
+/* One user's attachments together get this many times that at most. */
+#define SS_SWEEP_SHARES		16U
+/* Passing over this many unused descriptors costs as much as looking at one. */
+#define SS_SWEEP_GAP		1024U
 /* Looking at a process costs as much as this many. */
 #define SS_SWEEP_PROCESS_COST	8
 /* A process waits for no more than this many to be searched before it can open or close one. */

@@ -17,8 +17,9 @@ struct ss_attachment {
 	struct hlist_node by_cgroup;
 	struct kref ref;
 	struct list_head queue;		/* its processes, the next to be searched first */
-	u32 processes;			/* these three are under the processes' lock */
+	u32 processes;			/* with queue and has_ended, under the processes' lock */
 	bool has_ended;
+	u32 siblings;			/* its maker's other attachments */
 
 	u64 serial;
 	const struct cred *cred;	/* its maker's */

@@ -52,12 +52,26 @@ bool ss_attachment_chooses(const struct ss_attachment *a, const struct sock *sk)
 	       (!a->except || !ss_rules_match(a->rules + a->only, a->except, sk));
 }
 
+/* @a is not in the list. It is about to enter that, with a @change of 1, or has left. */
+static void ss_attachment_count_siblings(struct ss_attachment *a, int change)
+{
+	struct ss_attachment *other;
+
+	list_for_each_entry(other, &ss_attachments, node) {
+		if (!uid_eq(other->cred->euid, a->cred->euid))
+			continue;
+		other->siblings += change;
+		a->siblings += change;
+	}
+}
+
 /* Takes over the caller's reference. */
 void ss_attachment_publish(struct ss_attachment *a)
 {
 	static u64 serial;
 
 	a->serial = ++serial;
+	ss_attachment_count_siblings(a, 1);
 	list_add_tail(&a->node, &ss_attachments);
 	if (a->cgroup)
 		hash_add(ss_attached_cgroups, &a->by_cgroup, (unsigned long)a->cgroup);
@@ -115,6 +129,7 @@ void ss_attachment_end(struct ss_attachment *a)
 {
 	ss_process_remove_all(a);
 	list_del(&a->node);
+	ss_attachment_count_siblings(a, -1);
 	hash_del(&a->by_cgroup);
 	if (kref_read(&a->ref) > 1)
 		ss_attached_recall(a);

@@ -15,7 +15,6 @@
 struct ss_search {
 	struct ss_attachment *attachment;
 	int budget;		/* descriptors that this sweep may still look at */
-	int batch;		/* and that it may before the table is unlocked */
 	struct task_struct *task;
 	bool is_own;
 };
@@ -28,16 +27,33 @@ static unsigned long ss_sweep_at, ss_sweep_pause, ss_sweep_all_at;
  * The table is locked, so the file needs no reference. One would outlast a close by the
  * program, which might then find its port still in use.
  */
-static int ss_sweep_file(const void *arg, struct file *file, unsigned int fd)
+static void ss_sweep_file(const struct ss_search *search, struct file *file)
 {
-	struct ss_search *search = (struct ss_search *)arg;
-	struct socket *sock = sock_from_file(file);
+	struct socket *sock = file ? sock_from_file(file) : NULL;
 
 	if (sock && sock->sk && ss_command_knows(sock->sk) &&
 	    (search->is_own || ss_rights_cover_net(sock_net(sock->sk))))
 		ss_attached_offer(sock, search->task, search->attachment);
-	search->budget--;
-	return --search->batch ? 0 : fd + 1;
+}
+
+/* Unlike iterate_fd(), this counts the gaps, which may be most of a large table. */
+static int ss_sweep_batch(struct ss_search *search, struct files_struct *files, unsigned int fd)
+{
+	int stop = max(search->budget - SS_SWEEP_BATCH, 0);
+	const struct fdtable *table;
+
+	spin_lock(&files->file_lock);
+	table = files_fdtable(files);
+	for (; fd < table->max_fds && search->budget > stop; search->budget--) {
+		unsigned int end = min(fd + SS_SWEEP_GAP, table->max_fds);
+
+		fd = find_next_bit(table->open_fds, end, fd);
+		if (fd < end)
+			ss_sweep_file(search, files_lookup_fd_locked(files, fd++));
+	}
+	fd = fd < table->max_fds ? fd : 0;
+	spin_unlock(&files->file_lock);
+	return fd;
 }
 
 /* @task is locked, and pays for the sessions. Returns where to go on, or 0. */
@@ -45,11 +61,10 @@ static int ss_sweep_table(struct ss_search *search, struct task_struct *task, in
 {
 	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(task->mm), *old;
 
-	search->batch = SS_SWEEP_BATCH;
 	search->task = task;
 	search->is_own = ss_rights_own(task);
 	old = set_active_memcg(memcg);
-	fd = iterate_fd(task->files, fd, ss_sweep_file, search);
+	fd = ss_sweep_batch(search, task->files, fd);
 	set_active_memcg(old);
 	mem_cgroup_put(memcg);
 	return fd;
@@ -142,6 +157,13 @@ void ss_sweep_forget_ended(void)
 	}
 }
 
+/* For a sweep that stands for @ticks. A user's many attachments share what a few would get. */
+static int ss_sweep_budget(const struct ss_attachment *a, unsigned int ticks)
+{
+	return DIV_ROUND_UP(SS_SWEEP_RATE * ticks / HZ * SS_SWEEP_SHARES,
+			    max(a->siblings + 1, SS_SWEEP_SHARES));
+}
+
 /* An eager attachment is searched at every tick, but no faster on the whole. */
 static void ss_sweep(struct work_struct *work)
 {
@@ -158,9 +180,9 @@ static void ss_sweep(struct work_struct *work)
 	WRITE_ONCE(ss_sweep_pause, SS_SWEEP_INTERVAL);
 	list_for_each_entry(a, &ss_attachments, node) {
 		if (ss_attachment_is_eager(a))
-			ss_sweep_attachment(a, SS_SWEEP_RATE / HZ);
+			ss_sweep_attachment(a, ss_sweep_budget(a, 1));
 		else if (all)
-			ss_sweep_attachment(a, SS_SWEEP_RATE * SS_SWEEP_INTERVAL / HZ);
+			ss_sweep_attachment(a, ss_sweep_budget(a, SS_SWEEP_INTERVAL));
 	}
 	WRITE_ONCE(ss_sweep_at, jiffies + ss_sweep_pause);
 }

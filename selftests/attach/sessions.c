@@ -3,6 +3,8 @@
 #include <netinet/in.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include "kselftest_harness.h"
 #include "selftests/support/attached.h"
@@ -11,6 +13,7 @@
 #include "selftests/support/knob.h"
 
 #define SECONDS		300
+#define FAR_FD		500000
 #define BUSY_TRIPS	100
 
 FIXTURE(attached) {
@@ -83,6 +86,20 @@ TEST_F_TIMEOUT(attached, carries_a_socket_that_comes_later, SECONDS)
 	}
 	EXPECT_LT((moved(l) - total) / 2, carried(l) - before);
 	EXPECT_EQ(0, observe_stats(&l->net, 0).tx_shortcut);
+}
+
+TEST_F_TIMEOUT(attached, finds_a_socket_beyond_a_gap, SECONDS)
+{
+	struct local *l = &self->l;
+
+	ASSERT_EQ(0, setrlimit(RLIMIT_NOFILE, &(struct rlimit){ FAR_FD + 2, FAR_FD + 2 }));
+	for (int end = 0; end < 2; end++) {
+		ASSERT_EQ(FAR_FD + end, syscall(SYS_dup3, l->fd[end], FAR_FD + end, 0));
+		ASSERT_EQ(0, close(l->fd[end]));
+		l->fd[end] = FAR_FD + end;
+	}
+	ASSERT_EQ(0, attached_add(getpid(), 0));
+	EXPECT_TRUE(attached_talk_until(l, attached_carries));
 }
 
 TEST_F_TIMEOUT(attached, leaves_a_quiet_socket_in_the_kernel, SECONDS)
