@@ -74,11 +74,14 @@ endif
 
 .DELETE_ON_ERROR:
 .PHONY: all user module modules tests releases kernels harness check check-full check-debug \
-	demo bench lint html clean help
+	demo bench bench-programs lint html clean help
 
 all: user module
 
 user: $(LIB) $(TOOLS) $(EXAMPLES) $(BENCH_HELPERS)
+
+# These need libraries that only the benchmark installs.
+bench-programs: $(O)/bench-nats
 
 # A script among TESTS may run any of the programs.
 TEST_PROGRAMS := $(GUEST_TESTS) $(UNIT_TESTS)
@@ -226,7 +229,7 @@ demo:
 bench:
 	$(Q)scripts/install-packages build guest bench
 	$(Q)scripts/fetch-kernel 6.12
-	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user module-6.12 $(O)/bench-nats
+	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user module-6.12 bench-programs
 	$(Q)scripts/bench/run $(ROWS)
 
 lint:
