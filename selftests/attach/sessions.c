@@ -73,7 +73,9 @@ TEST_F_TIMEOUT(attached, carries_a_socket_that_comes_later, SECONDS)
 	attached_talk(l, BUSY_TRIPS);
 	EXPECT_EQ(getpid(), attached_session(l->fd[0]).pid);
 	EXPECT_LE(1, observe_stats(&l->net, 0).in_module);
-	EXPECT_LT(BUSY_TRIPS / 2, observe_stats(&l->net, 0).rx_direct);
+	/* The device gets its packet filter from a worker, which waits for RTNL. */
+	EXPECT_TRUE(eventually((attached_talk(l, 1),
+				observe_stats(&l->net, 0).rx_direct > BUSY_TRIPS)));
 
 	before = carried(l);
 	total = moved(l);

@@ -53,7 +53,7 @@ offered()
 
 completes()
 {
-	expect_equal "commands" "$(offered d)" "disable doctor"
+	expect_equal "commands" "$(offered d)" "detach disable doctor"
 	expect_equal "options" "$(offered ls --p)" "--pid --port"
 	expect_equal "switches" "$(offered run --spin 5 --no-d)" "--no-direct"
 	expect_equal "a value" "$(offered run --spin '')" ""
@@ -65,7 +65,7 @@ man_page_is_complete()
 {
 	local command word
 
-	for command in run ls stat doctor recall; do
+	for command in run attach detach ls stat doctor recall; do
 		for word in $("$splitstack" help $command | grep -oE -- '--[a-z-]+|SPLITSTACK_\w+'); do
 			word=${word/--no-/--}
 			grep -qF -- "${word//-/\\-}" "$checkout/Documentation/man/splitstack.1" ||
