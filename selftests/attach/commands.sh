@@ -51,7 +51,7 @@ is_paired()
 
 has_summary()
 {
-	grep -q "the module carried .* with no library" "$tmp/errors"
+	grep -q "the module carried .* of that alone" "$tmp/errors"
 }
 
 # run_needs_no_root static|musl: the talker is a grandchild of the shell, which has the library.

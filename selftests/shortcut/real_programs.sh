@@ -76,7 +76,7 @@ is_paired()
 
 explains_the_reader()
 {
-	[[ $(inside "$server" "$splitstack" ls) == *$'\nno:reader: '*tcpdump* ]]
+	[[ $(inside "$server" "$splitstack" ls) == *$'\nno:reader: '*'packet socket'* ]]
 }
 
 ls_shows_the_pair_and_tcpdump_ends_it()
