@@ -17,6 +17,8 @@
 #define CAPTURE_BUFFER	(256 << 20)
 #define CAPTURE_LEN	128
 #define FAULTS_SHOWN	10
+#define COLUMN_TX_PACKETS 9
+#define COLUMN_TX_DROPS	11
 /* The initial congestion window, and the one new segment of a loss probe. */
 #define FIRST_FLIGHT	((10 + 1) * 1460)
 
@@ -49,6 +51,26 @@ static int socket_option(int fd, int name)
 	return value;
 }
 
+/* Those that veth0 has been given to send. */
+static unsigned long device_packets(const struct audit *audit)
+{
+	char line[256], *field;
+	unsigned long sum = 0;
+
+	rewind(audit->devices);
+	do {
+		if (!fgets(line, sizeof(line), audit->devices))
+			errx(1, "no counters for veth0");
+	} while (!strstr(line, "veth0:"));
+	field = strchr(line, ':') + 1;
+	for (int column = 0; column <= COLUMN_TX_DROPS; column++) {
+		unsigned long count = strtoul(field, &field, 10);
+
+		sum += column == COLUMN_TX_PACKETS || column == COLUMN_TX_DROPS ? count : 0;
+	}
+	return sum;
+}
+
 void audit_start(struct audit *audit, const struct network *net)
 {
 	struct sockaddr_ll link = { .sll_family = AF_PACKET, .sll_protocol = htons(ETH_P_ALL) };
@@ -57,6 +79,10 @@ void audit_start(struct audit *audit, const struct network *net)
 	network_enter(net, 0);
 	link.sll_ifindex = if_nametoindex("veth0");
 	*audit = (struct audit) { .fd = socket(AF_PACKET, SOCK_DGRAM | SOCK_NONBLOCK, 0) };
+	audit->devices = fopen("/proc/thread-self/net/dev", "re");
+	if (!audit->devices || setvbuf(audit->devices, NULL, _IONBF, 0))
+		err(1, "open the devices' counters");
+	audit->sent = device_packets(audit);
 	if (setsockopt(audit->fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)) ||
 	    bind(audit->fd, (struct sockaddr *)&link, sizeof(link)))
 		err(1, "start the capture");
@@ -116,7 +142,8 @@ static void note_answer(struct audit_flow *flow, const struct packet *p)
 	flow->open = true;
 }
 
-static const char *judge_segment(struct audit_flow *flow, const struct packet *p)
+static const char *judge_segment(struct audit *audit, struct audit_flow *flow,
+				 const struct packet *p)
 {
 	uint32_t seq = ntohl(p->th->seq), end = segment_data_end(p);
 	uint8_t flags = p->th->th_flags;
@@ -133,8 +160,7 @@ static const char *judge_segment(struct audit_flow *flow, const struct packet *p
 		return "a flag that is not the session's";
 	if (seq_after(ntohl(p->th->ack_seq), flow->next[1]))
 		return "an acknowledgment of unsent data";
-	if (seq_after(seq, flow->next[0]))
-		return "a gap in the sequence numbers";
+	audit->gaps += seq_after(seq, flow->next[0]);
 	flow->next[0] = seq_max(flow->next[0], end + p->th->fin);
 	if (end != seq && seq_after(end, flow->edge))
 		return "data beyond the peer's window";
@@ -172,7 +198,7 @@ static const char *judge(struct audit *audit, const struct packet *p)
 		return "an address that is not the session's";
 	if (!flow)
 		return "ports or a protocol of no session";
-	return p->protocol == IPPROTO_TCP ? judge_segment(flow, p) : NULL;
+	return p->protocol == IPPROTO_TCP ? judge_segment(audit, flow, p) : NULL;
 }
 
 static struct packet packet_parse(const void *data, uint32_t len, const struct sockaddr_ll *from)
@@ -211,6 +237,7 @@ void audit_drain(struct audit *audit)
 		struct packet p = packet_parse(data, len, &from);
 		const char *fault = from.sll_protocol == htons(ETH_P_ARP) ? NULL : judge(audit, &p);
 
+		audit->sent += !p.end;
 		if (fault && ++audit->faults <= FAULTS_SHOWN)
 			report(fault, &p);
 	}
@@ -220,14 +247,22 @@ void audit_finish(struct audit *audit)
 {
 	struct tpacket_stats stats;
 	socklen_t len = sizeof(stats);
+	unsigned long unseen;
 
 	audit_drain(audit);
+	unseen = device_packets(audit);
+	unseen -= unseen < audit->sent ? unseen : audit->sent;
+	if (audit->gaps || unseen)
+		printf("# %lu gaps in the sequence numbers; %lu packets left unseen\n", audit->gaps,
+		       unseen);
+	audit->faults += audit->gaps > unseen ? audit->gaps - unseen : 0;
 	if (getsockopt(audit->fd, SOL_PACKET, PACKET_STATISTICS, &stats, &len))
 		err(1, "PACKET_STATISTICS");
 	if (stats.tp_drops)
 		printf("# the capture missed %u packets\n", stats.tp_drops);
 	audit->faults += stats.tp_drops;
 	close(audit->fd);
+	fclose(audit->devices);
 	while (audit->newest) {
 		struct audit_flow *flow = audit->newest;
 

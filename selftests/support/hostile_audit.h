@@ -4,6 +4,7 @@
 #define SELFTESTS_HOSTILE_AUDIT_H
 
 #include <stdint.h>
+#include <stdio.h>
 
 #include "pair.h"
 
@@ -23,6 +24,9 @@ struct audit_flow {
 
 struct audit {
 	int fd;
+	FILE *devices;		/* end 0's /proc/net/dev */
+	unsigned long sent;	/* by its device before the capture, or captured since */
+	unsigned long gaps;	/* in the sequence numbers */
 	struct audit_flow *newest;
 	unsigned long packets;	/* of TCP and UDP from end 0 */
 	unsigned long faults;	/* each of the first few is also printed */
@@ -36,7 +40,10 @@ struct audit_flow *audit_admit(struct audit *audit, const int fd[2]);
 /* Judges all that has been captured so far. */
 void audit_drain(struct audit *audit);
 
-/* A packet that the capture missed counts as a fault. */
+/*
+ * A packet that overflowed the capture counts as a fault. An injected failure can also keep
+ * the capture from copying one that does leave; each such packet excuses one gap.
+ */
 void audit_finish(struct audit *audit);
 
 #endif
