@@ -99,6 +99,7 @@ void ss_attached_recall(const struct ss_attachment *a);
 void ss_sweep_forget_ended(void);
 void ss_sweep_attachment(struct ss_attachment *a, int budget);
 void ss_sweep_start(const struct ss_attachment *a);
+void ss_sweep_wake(void);
 void ss_sweep_init(void);
 void ss_sweep_exit(void);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which attachment each process is in. A child joins its parent's, however soon that exits. */
+#include <linux/binfmts.h>
 #include <linux/hashtable.h>
 #include <linux/tracepoint.h>
 
@@ -8,6 +9,7 @@
 static DEFINE_HASHTABLE(ss_process_table, SS_PROCESS_BITS);
 static DEFINE_SPINLOCK(ss_process_lock);
 static struct tracepoint *ss_fork_tracepoint __ro_after_init;
+static struct tracepoint *ss_exec_tracepoint __ro_after_init;
 
 /* Under RCU. */
 struct ss_process *ss_process_find(const struct pid *pid)
@@ -141,6 +143,8 @@ static void ss_process_inherit(const struct ss_process *parent, struct task_stru
 		WRITE_ONCE(child->vetted, READ_ONCE(parent->vetted));
 	}
 	spin_unlock(&ss_process_lock);
+	/* Only a sweep forgets the children that have ended. */
+	ss_sweep_wake();
 }
 
 static void ss_process_forked(void *data, struct task_struct *parent, struct task_struct *child)
@@ -154,21 +158,45 @@ static void ss_process_forked(void *data, struct task_struct *parent, struct tas
 	rcu_read_unlock();
 }
 
+/* A library's claim has lapsed. */
+static void ss_process_executed(void *data, struct task_struct *task, pid_t old_pid,
+				struct linux_binprm *program)
+{
+	rcu_read_lock();
+	if (ss_process_find(task_tgid(task)))
+		ss_sweep_wake();
+	rcu_read_unlock();
+}
+
 static void ss_process_see_tracepoint(struct tracepoint *tracepoint, void *unused)
 {
 	if (!strcmp(tracepoint->name, "sched_process_fork"))
 		ss_fork_tracepoint = tracepoint;
+	if (!strcmp(tracepoint->name, "sched_process_exec"))
+		ss_exec_tracepoint = tracepoint;
 }
 
 int ss_process_init(void)
 {
+	int err;
+
 	for_each_kernel_tracepoint(ss_process_see_tracepoint, NULL);
-	return ss_fork_tracepoint ?
-	       tracepoint_probe_register(ss_fork_tracepoint, ss_process_forked, NULL) : -ENOENT;
+	if (!ss_fork_tracepoint || !ss_exec_tracepoint)
+		return -ENOENT;
+	err = tracepoint_probe_register(ss_fork_tracepoint, ss_process_forked, NULL);
+	if (err)
+		return err;
+	err = tracepoint_probe_register(ss_exec_tracepoint, ss_process_executed, NULL);
+	if (err) {
+		tracepoint_probe_unregister(ss_fork_tracepoint, ss_process_forked, NULL);
+		tracepoint_synchronize_unregister();
+	}
+	return err;
 }
 
 void ss_process_exit(void)
 {
+	tracepoint_probe_unregister(ss_exec_tracepoint, ss_process_executed, NULL);
 	tracepoint_probe_unregister(ss_fork_tracepoint, ss_process_forked, NULL);
 	tracepoint_synchronize_unregister();
 }

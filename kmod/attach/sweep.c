@@ -2,7 +2,7 @@
 /*
  * Searching attached processes for sockets. Nothing else is hooked, so a socket that is not
  * chosen pays nothing. The timers are deferrable: an idle CPU is not woken, and has no busy
- * socket to find.
+ * socket to find. They stop while libraries have claimed all the processes.
  */
 #include <linux/fdtable.h>
 #include <linux/memcontrol.h>
@@ -22,6 +22,8 @@ struct ss_search {
 static DEFINE_PER_CPU(struct timer_list, ss_sweep_timer);
 /* These are written under the mutex. */
 static unsigned long ss_sweep_at, ss_sweep_pause, ss_sweep_all_at;
+/* Full sweeps that are still to come. The timers run while it is not 0. */
+static atomic_t ss_sweeps_left;
 
 /*
  * The table is locked, so the file needs no reference. One would outlast a close by the
@@ -133,19 +135,22 @@ static void ss_sweep_forget_processes(struct ss_attachment *a)
 
 	for (left = READ_ONCE(a->processes); left; left--) {
 		struct ss_process *process = ss_process_first(a);
-		bool has_gone;
+		struct task_struct *task;
 
 		rcu_read_lock();
-		has_gone = !ss_sweep_task(process);
+		task = ss_sweep_task(process);
+		if (task && READ_ONCE(process->claimed) != ss_process_image(task))
+			ss_sweep_wake();
 		rcu_read_unlock();
-		if (has_gone)
-			ss_process_remove(process);
-		else
+		if (task)
 			ss_process_requeue(process);
+		else
+			ss_process_remove(process);
 		cond_resched();
 	}
 }
 
+/* Also keeps the sweeps going, if there is anything for them to find. */
 void ss_sweep_forget_ended(void)
 {
 	struct ss_attachment *a, *next;
@@ -154,6 +159,8 @@ void ss_sweep_forget_ended(void)
 		ss_sweep_forget_processes(a);
 		if (a->cgroup ? !(a->cgroup->self.flags & CSS_ONLINE) : !READ_ONCE(a->processes))
 			ss_attachment_end(a);
+		else if (a->cgroup)
+			ss_sweep_wake();
 	}
 }
 
@@ -176,6 +183,7 @@ static void ss_sweep(struct work_struct *work)
 		ss_sweep_all_at = jiffies + SS_SWEEP_INTERVAL;
 		ss_sweep_forget_ended();
 		ss_attachment_follow_cgroups();
+		atomic_dec_if_positive(&ss_sweeps_left);
 	}
 	WRITE_ONCE(ss_sweep_pause, SS_SWEEP_INTERVAL);
 	list_for_each_entry(a, &ss_attachments, node) {
@@ -194,7 +202,7 @@ static void ss_sweep_tick(struct timer_list *timer)
 {
 	unsigned long next = READ_ONCE(ss_sweep_at);
 
-	if (list_empty(&ss_attachments))
+	if (!atomic_read(&ss_sweeps_left))
 		return;
 	if (time_after_eq(jiffies, next)) {
 		queue_work(system_unbound_wq, &ss_sweep_work);
@@ -208,16 +216,35 @@ static void ss_sweep_arm(void *unused)
 	mod_timer(this_cpu_ptr(&ss_sweep_timer), jiffies + 1);
 }
 
-/* @a is new. */
-void ss_sweep_start(const struct ss_attachment *a)
+static void ss_sweep_soon(void)
 {
-	if (list_is_singular(&ss_attachments))
-		ss_sweep_all_at = jiffies;
-	else if (!ss_attachment_is_eager(a) || ss_sweep_pause == 1)
-		return;
 	WRITE_ONCE(ss_sweep_pause, 1);
 	WRITE_ONCE(ss_sweep_at, jiffies);
 	on_each_cpu_mask(housekeeping_cpumask(HK_TYPE_TIMER), ss_sweep_arm, NULL, true);
+}
+
+static void ss_sweep_resume(struct work_struct *work)
+{
+	guard(mutex)(&ss_attach_mutex);
+	ss_sweep_all_at = jiffies;
+	ss_sweep_soon();
+}
+
+static DECLARE_WORK(ss_sweep_resume_work, ss_sweep_resume);
+
+/* One whole sweep will follow any that is under way. Never sleeps. */
+void ss_sweep_wake(void)
+{
+	if (!atomic_xchg(&ss_sweeps_left, 2))
+		queue_work(system_unbound_wq, &ss_sweep_resume_work);
+}
+
+/* @a is new. */
+void ss_sweep_start(const struct ss_attachment *a)
+{
+	ss_sweep_wake();
+	if (ss_attachment_is_eager(a) && ss_sweep_pause != 1)
+		ss_sweep_soon();
 }
 
 void ss_sweep_init(void)
@@ -229,11 +256,12 @@ void ss_sweep_init(void)
 			    TIMER_DEFERRABLE | TIMER_PINNED);
 }
 
-/* No attachment is left. */
+/* No attachment is left, and nothing can wake the sweeps. */
 void ss_sweep_exit(void)
 {
 	int cpu;
 
+	cancel_work_sync(&ss_sweep_resume_work);
 	for_each_possible_cpu(cpu)
 		timer_delete_sync(per_cpu_ptr(&ss_sweep_timer, cpu));
 	cancel_work_sync(&ss_sweep_work);

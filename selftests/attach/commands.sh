@@ -7,6 +7,7 @@
 
 nobody=(setpriv --reuid 65534 --regid 0 --clear-groups)
 cgroups=/sys/fs/cgroup
+tracing=/sys/kernel/tracing
 
 # prepare static|musl: $tmp has that build of the talker, and a command that anyone may run.
 prepare()
@@ -66,6 +67,39 @@ run_needs_no_root()
 	expect_said "run +$talker \(sh\) +65534 +3 +2 yes"
 	finish
 	wait_for 60 has_summary
+}
+
+sweeps_have_stopped()
+{
+	: >$tracing/trace
+	sleep 1
+	! grep -q ss_sweep $tracing/trace
+}
+
+tracing_stop()
+{
+	echo 0 >$tracing/events/timer/timer_expire_entry/enable
+}
+
+# The library claims its process at its first sockets. A line of input has it execute the talker.
+sweeps_rest_until_an_exec()
+{
+	prepare static
+	case_undo=tracing_stop
+	echo 1 >$tracing/events/timer/timer_expire_entry/enable
+	start "$splitstack" run /usr/bin/python3 -SI -c '
+import os, socket, sys
+with socket.create_server(("127.0.0.1", 7001)) as listener, \
+        socket.create_connection(("127.0.0.1", 7001)) as peer:
+    for _ in range(100):
+        peer.send(b"hello")
+    sys.stdin.readline()
+os.execv(sys.argv[1], [sys.argv[1], "7002"])' "$tmp/talker"
+	wait_for 60 sweeps_have_stopped
+	echo >&3
+	wait_for 60 is_carried
+	! sweeps_have_stopped || fail "no sweep was seen for the talker"
+	finish
 }
 
 go_gains()
@@ -167,5 +201,5 @@ wrong_targets_are_named()
 	expect_run 2 "$splitstack" detach
 }
 
-run_cases "run_needs_no_root static" "run_needs_no_root musl" go_gains attaches_a_running_process \
-	attaches_a_cgroup wrong_targets_are_named
+run_cases "run_needs_no_root static" "run_needs_no_root musl" sweeps_rest_until_an_exec \
+	go_gains attaches_a_running_process attaches_a_cgroup wrong_targets_are_named
