@@ -15,6 +15,7 @@ probe = $(if $(shell grep -lsF '$(2)' $(srctree)/include/$(3)),-D$(1))
 ccflags-y := -I$(src) -I$(src)/kmod $(SPLITSTACK_FEATURES:%=-DSS_WITH_%) \
 	$(call probe,HAVE_ACCURATE_ECN,tcp_ecn_mode_accecn,net/tcp.h) \
 	$(call probe,HAVE_COLLAPSE_CREDIT,rcv_collapse_credit,linux/tcp.h) \
+	$(call probe,HAVE_EXEC_STATE,struct task_exec_state,linux/sched/exec_state.h) \
 	$(call probe,HAVE_FILELOCK_H,struct file_lock,linux/filelock.h) \
 	$(call probe,HAVE_FILE_LOCK_CORE,struct file_lock_core,linux/filelock.h) \
 	$(call probe,HAVE_HRTIMER_SETUP,void hrtimer_setup,linux/hrtimer.h) \
@@ -38,6 +39,7 @@ ccflags-y := -I$(src) -I$(src)/kmod $(SPLITSTACK_FEATURES:%=-DSS_WITH_%) \
 	$(call probe,HAVE_TCX,tcx_egress,linux/netdevice.h) \
 	$(call probe,HAVE_TCP_TIMEOUT_EXPIRES,tcp_timeout_expires,net/inet_connection_sock.h) \
 	$(call probe,HAVE_TCP_TIME_STAMP_TS,tcp_time_stamp_ts,net/tcp.h) \
+	$(call probe,HAVE_UDP_ENCAP_NEEDED,bool udp_encap_needed,linux/udp.h) \
 	$(call probe,HAVE_UDP_LOOKUP_TABLE,struct udp_table *tbl,net/udp.h) \
 	$(call probe,HAVE_UDP_NETNS_TABLE,struct udp_table *udp_table,net/netns/ipv4.h) \
 	$(call probe,HAVE_VM_FLAGS_SET,vm_flags_set,linux/mm.h) \

@@ -6,7 +6,11 @@
 #include <linux/fs.h>
 #include <linux/list_lru.h>
 #include <linux/mm.h>
+#include <linux/sched/coredump.h>
 #include <net/tcp.h>
+#ifdef HAVE_EXEC_STATE
+#include <linux/sched/exec_state.h>
+#endif
 #ifdef HAVE_FILELOCK_H
 #include <linux/filelock.h>
 #endif
@@ -24,6 +28,29 @@ static inline void ss_tcp_allow_collapse(struct sock *sk)
 {
 #ifdef HAVE_COLLAPSE_CREDIT
 	tcp_sk(sk)->rcv_collapse_credit = sk->sk_rcvbuf;
+#endif
+}
+
+/* By its owner. @task is locked and has an mm; under RCU. */
+static inline bool ss_task_is_dumpable(const struct task_struct *task)
+{
+#ifdef HAVE_EXEC_STATE
+	return READ_ONCE(rcu_dereference(task->exec_state)->dumpable) == TASK_DUMPABLE_OWNER;
+#else
+	return get_dumpable(task->mm) == SUID_DUMP_USER;
+#endif
+}
+
+/* For a socket that is no tunnel. The kernel's test for one may need a symbol that it keeps. */
+static inline bool ss_udp_unexpected_gso(struct sock *sk, struct sk_buff *skb)
+{
+#ifdef HAVE_UDP_ENCAP_NEEDED
+	unsigned int type = skb_is_gso(skb) ? skb_shinfo(skb)->gso_type : 0;
+
+	return ((type & SKB_GSO_UDP_L4) && !udp_test_bit(ACCEPT_L4, sk)) ||
+	       ((type & SKB_GSO_FRAGLIST) && !udp_test_bit(ACCEPT_FRAGLIST, sk));
+#else
+	return udp_unexpected_gso(sk, skb);
 #endif
 }
 

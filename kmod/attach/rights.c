@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Whose sockets may be attached: much as for ptrace, or else by CAP_NET_ADMIN. */
 #include <linux/nsproxy.h>
-#include <linux/sched/coredump.h>
 #include <linux/user_namespace.h>
 
 #include "attach/attach.h"
@@ -34,7 +33,7 @@ bool ss_rights_own(struct task_struct *task)
 {
 	const struct cred *theirs = __task_cred(task);
 
-	return task->mm && get_dumpable(task->mm) == SUID_DUMP_USER &&
+	return task->mm && ss_task_is_dumpable(task) &&
 	       ss_rights_cover_ids(theirs) && ss_rights_cover_capabilities(theirs);
 }
 

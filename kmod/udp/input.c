@@ -358,7 +358,7 @@ static __always_inline unsigned int ss_udp_take_packet(struct ss_arrival *a)
 	struct ss_session *s = a->s;
 
 	if (READ_ONCE(ss_udp(s)->declined) || !ss_udp_suits_ingress(s->sk, a->by_port) ||
-	    udp_unexpected_gso(s->sk, skb) || ntohs(udp->len) != skb->len - offset ||
+	    ss_udp_unexpected_gso(s->sk, skb) || ntohs(udp->len) != skb->len - offset ||
 	    ss_udp_owes_hardware_stamp(s->sk, skb) || !ss_udp_sum_is_right(a, udp))
 		return NF_ACCEPT;
 	spin_lock(&s->lock);
