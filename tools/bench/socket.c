@@ -189,7 +189,8 @@ ssize_t socket_receive(struct bench_socket *end, void *buffer, size_t length, in
 
 	while ((got = end->io ? end->io->receive(end, buffer, length) :
 				recv(end->fd, buffer, length, end->receive_flags)) < 0) {
-		if (!end->io && errno != EINTR && (errno != EAGAIN || !end->receive_flags))
+		/* In a sockmap, even a blocking call gives EAGAIN after a needless wake-up. */
+		if (!end->io && errno != EINTR && errno != EAGAIN)
 			die("cannot receive test traffic: %m");
 		if (ticks - start >= patience)
 			return -1;
