@@ -173,13 +173,16 @@ static uint32_t policy_work_done(const struct slot *slot, uint32_t calls)
 	       policy_bytes_as_calls(&control->rx.taken, &slot->rx);
 }
 
-/* Is it in the wrong stage? Without a shortcut, large rings cost long messages a copy. */
-bool policy_should_return(const struct policy *p, const struct slot *slot, uint32_t calls)
+/*
+ * Is it in the wrong stage? Without a shortcut, large rings cost long messages a copy. Each send
+ * stands for a receive too: a program that polls makes any number before its peer can answer.
+ */
+bool policy_should_return(const struct policy *p, const struct slot *slot, uint32_t sends)
 {
 	if (slot->serves != (policy_stage(p) != STAGE_RINGS))
 		return !slot->exposed;
 	return !slot->serves && !slot->exposed && !policy_is_chosen(p) &&
-	       policy_work_done(slot, calls) > GRACE_CALLS;
+	       policy_work_done(slot, 2 * sends) > GRACE_CALLS;
 }
 
 /* Should it accept the shortcut that the module offers? */

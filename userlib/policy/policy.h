@@ -59,8 +59,8 @@ bool policy_allows(struct policy *p, int fd);
 enum stage policy_stage(const struct policy *p);
 uint32_t policy_ring_size(const struct policy *p, enum half half);
 uint32_t policy_migrate_flags(const struct policy *p, enum stage stage);
-/* @calls are those that the slot has carried. */
-bool policy_should_return(const struct policy *p, const struct slot *slot, uint32_t calls);
+/* @sends and @calls are those that the slot has carried. */
+bool policy_should_return(const struct policy *p, const struct slot *slot, uint32_t sends);
 bool policy_should_join(const struct policy *p, const struct slot *slot, enum half half,
 			uint32_t calls);
 

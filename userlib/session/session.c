@@ -116,8 +116,9 @@ void session_note_recall(struct process *process, struct session *s)
 void session_inspect(struct process *process, struct session *s)
 {
 	struct splitstack_return request = { .fd = s->fd };
+	uint32_t sends = load_relaxed(&s->half[HALF_TX].calls);
 	bool stays = !s->epoch || (session_is_migrated(s) &&
-				   !policy_should_return(&s->policy, &s->slot, session_calls(s)));
+				   !policy_should_return(&s->policy, &s->slot, sends));
 
 	if (stays || !process_is_self(process))
 		return;
