@@ -10,7 +10,30 @@ splitstack-y := $(sources:$(src)/%.c=%.o)
 
 # Signatures change within a stable series, so ask the headers, not the version.
 # $(call probe,MACRO,text,header)
-probe = $(if $(shell grep -lsF '$(2)' $(srctree)/include/$(3)),-D$(1))
+probe = $(if $(call declares,$(2),$(3)),-D$(1))
+declares = $(shell grep -lsF '$(1)' $(srctree)/include/$(2))
+
+# The youngest of what the module cannot do without. Stable series and distributions backport
+# these one by one.
+# $(call need,name,header)
+need = $(if $(call declares,$(1),$(2)),,$(1))
+lacking := $(strip \
+	$(foreach option,CONFIG_IPV6 CONFIG_NETFILTER,$(if $($(option)),,$(option))) \
+	$(call need,DEFINE_FREE,linux/cleanup.h) \
+	$(call need,GSO_LEGACY_MAX_SIZE,linux/netdevice.h) \
+	$(call need,ITER_SOURCE,linux/uio.h) \
+	$(call need,msg_get_inq,linux/socket.h) \
+	$(call need,sk_disconnects,net/sock.h) \
+	$(call need,sk_forward_alloc_add,net/sock.h) \
+	$(call need,SOCK_RCVMARK,net/sock.h) \
+	$(call need,tcp_read_done,net/tcp.h) \
+	$(call need,udp_test_bit,linux/udp.h))
+
+# "make clean" reads this file too, but not the configuration.
+ifneq ($(and $(CONFIG_MODULES),$(lacking)),)
+$(error splitstack cannot be built for this kernel, which lacks $(lacking). \
+	An up-to-date Linux 6.1 or later has all that it needs)
+endif
 
 ccflags-y := -I$(src) -I$(src)/kmod $(SPLITSTACK_FEATURES:%=-DSS_WITH_%) \
 	$(call probe,HAVE_ACCURATE_ECN,tcp_ecn_mode_accecn,net/tcp.h) \
