@@ -39,6 +39,9 @@ define user_files
 	$(call put,dist/completion.sh,$(PREFIX)/share/bash-completion/completions/splitstack)
 	$(call put,dist/splitstack.rules,$(UDEVDIR)/rules.d/70-splitstack.rules)
 	$(call fill,dist/splitstack-attach@.service.in,$(UNITDIR)/splitstack-attach@.service)
+	$(call fill,dist/splitstack-metrics.service.in,$(UNITDIR)/splitstack-metrics.service)
+	$(call fill,dist/splitstack-metrics.timer,$(UNITDIR)/splitstack-metrics.timer)
+	$(call put,dist/alerts.yml,$(PREFIX)/share/splitstack/alerts.yml)
 	$(call put,dist/modules-load.conf,$(PREFIX)/lib/modules-load.d/splitstack.conf)
 endef
 

@@ -6,6 +6,7 @@
 . "$(dirname "$0")/../support/lib.sh"
 
 talker=(/usr/bin/python3 -SI "$fixtures/talker.py")
+units=/run/systemd/system
 
 perf_records()
 {
@@ -82,41 +83,167 @@ ss_is_sensible()
 	done
 }
 
-# systemd runs as the first process of a PID namespace, with this one unit.
-service_is_carried()
+# in_own_cgroup NAME COMMAND...: as a container has it, with a namespace that has no name.
+in_own_cgroup()
 {
-	local units=/run/systemd/system
-
-	netns_create
-	mkdir -p $units /usr/local/lib
-	cp "$build/libsplitstack.so.0" /usr/local/lib
-	cp "$fixtures/talker.py" /usr/local/lib
-	ldconfig
-	groupadd --force --system splitstack
-	trap 'case_cleanup; chgrp root /dev/splitstack; rm -r /run/systemd' EXIT
-	chgrp splitstack /dev/splitstack
-	cat >$units/talker.service <<-EOF
-		[Unit]
-		DefaultDependencies=no
-		SuccessAction=exit-force
-		FailureAction=exit-force
-
-		[Service]
-		ExecStart=/usr/bin/python3 -SI /usr/local/lib/talker.py "udp 100"
-		User=nobody
-		Environment=LD_PRELOAD=libsplitstack.so.0
-		SupplementaryGroups=splitstack
-		PrivateDevices=yes
-		BindPaths=/dev/splitstack
-		DeviceAllow=/dev/splitstack rw
-		SystemCallFilter=@system-service
-		SystemCallFilter=~@resources
-	EOF
-	container="test" timeout -s KILL 300 nsenter --net="/run/netns/$server" \
-		unshare --pid --cgroup --kill-child --mount-proc sh -c 'umount /sys/fs/cgroup &&
-		SYSTEMD_GENERATOR_PATH=/none exec /lib/systemd/systemd --unit=talker.service'
-	# All but the first eight calls, which are four trips.
-	expect_equal "the bytes carried" "$(counter "$server" tx_bytes)" $((96 * 5))
+	mkdir "/sys/fs/cgroup/$1"
+	echo $BASHPID >"/sys/fs/cgroup/$1/cgroup.procs"
+	exec unshare --net "${@:2}"
 }
 
-run_cases perf_records bpftrace_counts prometheus_parses "as_packets ss_is_sensible" service_is_carried
+stat_covers_every_namespace()
+{
+	local odd=$'a "box"\\\xff' inode
+
+	netns_create
+	inside "$client" "$build/examples/raw" >/dev/null
+	# shellcheck disable=SC2016 # the inner shell expands them
+	in_own_cgroup "$odd" sh -ec 'ip link set lo up; "$0"; "$0"; : >"$1"; exec sleep 600' \
+		"$build/examples/raw" "$tmp/ready" >/dev/null &
+	wait_for 60 test -e "$tmp/ready"
+	inode=$(stat -L -c %i /proc/$!/ns/net)
+	: >/run/netns/stale
+
+	inside "$server" "$splitstack" stat --everywhere --json >"$tmp/json"
+	jq -e --arg client "$client" --arg server "$server" --argjson inode "$inode" '
+		.tx_bytes == ([.namespaces[].tx_bytes] | add) and .namespaces[0].name == "host" and
+		[.namespaces[1:][] | [.name, .tx_bytes]] ==
+			[[$client, 5], [$server, 0], ["/a \"box\"\\\\xff", 10]] and
+		.namespaces[-1].netns == $inode' "$tmp/json" >/dev/null || fail "$(<"$tmp/json")"
+	"$splitstack" stat --everywhere --prometheus >"$tmp/text"
+	promtool check metrics <"$tmp/text"
+	grep -qxF "splitstack_tx_bytes_total{netns=\"$inode\","'name="/a \"box\"\\\\xff"} 10' "$tmp/text"
+	expect_run 0 "$splitstack" stat --everywhere
+	expect_said " 5 B +5 B  $client"$'\n' $'\nIn all:\nsessions '
+	expect_run 1 setpriv --bounding-set -sys_admin "$splitstack" stat --everywhere
+	expect_said "cannot enter a network namespace.*root"
+	rm /run/netns/stale
+}
+
+alerts_fire()
+{
+	promtool check rules "$checkout/dist/alerts.yml"
+	promtool test rules "$fixtures/alerts.yml"
+}
+
+in_systemd()
+{
+	nsenter --all --target "$systemd" "$@"
+}
+
+systemd_has_started()
+{
+	systemd=$(pgrep --parent "$1") && in_systemd systemctl -q is-active idle.target 2>/dev/null
+}
+
+systemd_undo()
+{
+	chgrp root /dev/splitstack
+	rm -r /run/systemd
+}
+
+# Installs as "make install" does. systemd is the first process of a PID namespace, in $server,
+# and starts no unit of its own accord.
+systemd_start()
+{
+	netns_create
+	case_undo=systemd_undo
+	mkdir -p $units/{service,timer}.d
+	env -u MAKEFLAGS make -s -C "$checkout" O="$build" install-user \
+		--assume-old="$build/"{splitstack,splitstack-bench,libsplitstack.so}
+	chgrp splitstack /dev/splitstack
+	printf '[Unit]\nDefaultDependencies=no\n' |
+		tee $units/{service.d/alone.conf,timer.d/alone.conf} >$units/idle.target
+	container="test" nsenter --net="/run/netns/$server" \
+		unshare --pid --cgroup --kill-child --mount-proc sh -c 'umount /sys/fs/cgroup &&
+		SYSTEMD_GENERATOR_PATH=/none exec /lib/systemd/systemd --unit=idle.target' &
+	wait_for 300 systemd_has_started $!
+}
+
+# redis_restart [LINE]: with the manual's settings, less any that start with LINE.
+redis_restart()
+{
+	mkdir -p $units/redis-server.service.d
+	awk '/^\.\. code-block:: ini/ { ini = 1; next } /^[^ ]/ { ini = 0 } ini { print $0 }' \
+		"$checkout/Documentation/operating.rst" | sed "s/^ *//; /^${1-#}/d" \
+		>$units/redis-server.service.d/override.conf
+	in_systemd systemctl daemon-reload
+	in_systemd systemctl restart redis-server
+}
+
+# Prints the bytes that are carried of 1,000 requests, which have 14 each.
+redis_carried()
+{
+	local before after
+
+	before=$(counter "$server" rx_bytes) &&
+		inside "$server" redis-benchmark -c 1 -n 1000 -t ping_mbulk >/dev/null &&
+		after=$(counter "$server" rx_bytes) && echo $((after - before))
+}
+
+hardened_redis_is_carried()
+{
+	local line pid
+
+	systemd_start
+	redis_restart
+	expect_at_least "the bytes carried" "$(redis_carried)" 13000
+	pid=$(in_systemd systemctl show --property MainPID --value redis-server)
+	in_systemd splitstack doctor --pid "$pid"
+	for line in SupplementaryGroups BindPaths DeviceAllow ExecPaths; do
+		redis_restart $line
+		expect_equal "the bytes carried without $line" "$(redis_carried)" 0
+	done
+
+	# As on a kernel that lacks the module.
+	case_undo="eval mv /dev/splitstack.gone /dev/splitstack; systemd_undo"
+	mv /dev/splitstack /dev/splitstack.gone
+	redis_restart
+	expect_equal "the reply without the device" "$(inside "$server" redis-cli ping)" PONG
+}
+
+hardened_redis_is_attached()
+{
+	systemd_start
+	in_systemd systemctl start splitstack-attach@redis-server
+	spawn "$server" redis-benchmark -c 1 -l -t ping_mbulk >/dev/null
+	wait_for 120 has_carried 13000
+}
+
+has_carried()
+{
+	(($(counter "$server" rx_bytes) >= $1))
+}
+
+# exporter_shows NAME BYTES
+exporter_shows()
+{
+	inside "$server" curl -s 127.0.0.1:9100/metrics >"$tmp/metrics" &&
+		grep -qx "splitstack_tx_bytes_total{name=\"$1\",netns=\"[0-9]*\"} $2" "$tmp/metrics"
+}
+
+timer_feeds_the_exporter()
+{
+	local name
+
+	systemd_start
+	in_systemd systemctl enable --now splitstack-metrics.timer
+	ln -s /run/splitstack/splitstack.prom /var/lib/prometheus/node-exporter/
+	spawn "$server" nsenter --mount --target "$systemd" prometheus-node-exporter \
+		--web.listen-address 127.0.0.1:9100 --collector.disable-defaults \
+		--collector.textfile 2>"$tmp/server.log"
+	wait_for 120 exporter_shows host 0
+
+	install "$build/examples/raw" /usr/local/bin
+	in_systemd systemd-run --unit box -p PrivateNetwork=yes -p User=nobody \
+		-p SupplementaryGroups=splitstack sh -c 'raw; exec sleep 600'
+	wait_for 120 exporter_shows /system.slice/box.service 5
+	grep -q '^node_textfile_mtime_seconds{file=".*/splitstack.prom"}' "$tmp/metrics"
+	grep -oE 'splitstack_[a-z_]*(total|enabled)' "$checkout/dist/alerts.yml" | while read -r name; do
+		grep -q "^${name}[{ ]" "$tmp/metrics" || fail "a rule needs $name"
+	done
+}
+
+run_cases perf_records bpftrace_counts prometheus_parses "as_packets ss_is_sensible" \
+	stat_covers_every_namespace alerts_fire hardened_redis_is_carried hardened_redis_is_attached \
+	timer_feeds_the_exporter
