@@ -67,6 +67,18 @@ breakdown_adds_up()
 		--breakdown --protocol tcp --sizes 1 --count 600
 }
 
+long_messages_echo()
+{
+	share_one_cpu
+	expect_results '[.[] | select(.protocol == "tcp").size][-3:] == [16384, 65536, 262144] and
+		([.[] | select(.protocol == "udp").size] | max) == 1472 and all(.carried > 0.9)' \
+		--mode sleeping --count 20
+	expect_results 'map(has("io-uring")) == [true, false] and
+		all(.carried > 0.9 and .memory.ratio > 0)' \
+		--instructions --stacks library,io-uring,memory --protocol tcp --sizes 32768,262144 \
+		--count 20
+}
+
 # expect_refusal WORDS OPTION...
 expect_refusal()
 {
@@ -81,10 +93,11 @@ refuses_bad_options()
 {
 	expect_refusal "no stack 'dpdk'" --stacks library,dpdk
 	expect_refusal "lower --burst or --sizes" --burst 64 --sizes 1,513
+	expect_refusal "takes --sizes of 32768 at most" --protocol udp --sizes 65536
 	expect_refusal "--peers cannot be used with --client" --peers --client 127.0.0.1
 	expect_refusal "cannot run over loopback" --shortcut --peers
 	expect_refusal "--mode spinning cannot" --breakdown --mode spinning
 }
 
 run_cases peers_echo_bursts peers_sleep local_stacks_echo link_is_settled "link_is_settled --ipv6" \
-	sends_are_timed breakdown_adds_up refuses_bad_options
+	long_messages_echo sends_are_timed breakdown_adds_up refuses_bad_options

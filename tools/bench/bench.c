@@ -41,13 +41,20 @@ static void plan_add(struct plan *plan, const struct bench_options *options,
 static void plan_add_sizes(struct plan *plan, const struct bench_options *options,
 			   struct bench_case what, bool ipv6)
 {
-	const unsigned int usual[] = { 1, 100, 512, 1024, bench_packet_size(what.protocol, ipv6) };
+	const unsigned int usual[] = {
+		1, 100, 512, 1024, bench_packet_size(what.protocol, ipv6), 16 << 10, 64 << 10,
+		BENCH_SIZE_MAX,
+	};
 	const unsigned int *sizes = options->size_count ? options->sizes : usual;
 	size_t count = options->size_count ? options->size_count : ARRAY_SIZE(usual);
+	unsigned int most = BENCH_SIZE_MAX;
 
+	if (what.protocol == PROTOCOL_UDP || what.burst > 1)
+		most = options->size_count ? BENCH_BUFFERED_MAX : BENCH_MTU;
 	for (size_t i = 0; i < count; i++) {
 		what.size = sizes[i];
-		plan_add(plan, options, what, ipv6);
+		if (what.size <= most)
+			plan_add(plan, options, what, ipv6);
 	}
 }
 

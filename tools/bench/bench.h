@@ -12,9 +12,12 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "mirror.h"
 #include "tools/address.h"
 
-#define BENCH_SIZE_MAX 32768
+#define BENCH_SIZE_MAX (256 << 10)
+/* What a socket's default buffers hold with nobody reading: the most in a datagram or a burst. */
+#define BENCH_BUFFERED_MAX 32768
 #define BENCH_SIZES_MAX 16
 #define BENCH_BURST_MAX 64
 #define BENCH_BULK_BYTES (16 << 20)
@@ -111,12 +114,14 @@ struct bench_options {
 	unsigned int sizes[BENCH_SIZES_MAX];
 	size_t size_count;	/* 0 for the default sizes */
 	unsigned int count;
+	bool count_is_given;
 	unsigned int port;
 	const char *host;	/* of the server, or NULL */
 	const char *bind;
 	bool server;
 	bool ipv6;
 	bool loopback;
+	bool bare;
 	bool firewall;
 	bool conntrack;
 	bool breakdown;
@@ -164,6 +169,7 @@ struct bench_rig {
 	struct bench_worker clients[STACK_COUNT];
 	struct bench_worker servers[STACK_COUNT];
 	unsigned int stacks;
+	struct mirror mirror;	/* empty between two hosts */
 	struct address_text server_address;
 	bool ipv6;
 };

@@ -103,6 +103,9 @@ static bool request_is_valid(const uint64_t *words)
 	if (words[REQUEST_OPERATION] == OPERATION_OPEN &&
 	    (!words[REQUEST_SIZE] || !words[REQUEST_BURST]))
 		return false;
+	if (words[REQUEST_SIZE] > BENCH_BUFFERED_MAX &&
+	    (words[REQUEST_PROTOCOL] != PROTOCOL_TCP || words[REQUEST_BURST] > 1))
+		return false;
 	if (words[REQUEST_TEST] != TEST_ROUND_TRIP && words[REQUEST_PROTOCOL] != PROTOCOL_TCP)
 		return false;
 	return words[REQUEST_OPERATION] < OPERATION_COUNT &&

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The benchmark's results for programs. splitstack(1) describes the fields. */
+/* The benchmark's results for programs. splitstack-bench(1) describes the fields. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/utsname.h>
@@ -82,6 +82,26 @@ static void json_print_result(const struct bench_result *result)
 	putchar('}');
 }
 
+static void json_print_parts(const char *key, const struct mirror *mirror, bool left_out)
+{
+	const char *separator = "";
+
+	printf(",\n  \"%s\": [", key);
+	for (const struct mirror_part *part = mirror->parts; part; part = part->next) {
+		if (!part->failure == left_out)
+			continue;
+		printf("%s{\"name\": ", separator);
+		json_print_string(part->name);
+		if (part->failure) {
+			fputs(", \"cause\": ", stdout);
+			json_print_string(part->failure);
+		}
+		putchar('}');
+		separator = ", ";
+	}
+	putchar(']');
+}
+
 void bench_json_print(const struct bench_rig *rig, const struct bench_options *options,
 		      const struct bench_result *results, size_t count)
 {
@@ -98,6 +118,8 @@ void bench_json_print(const struct bench_rig *rig, const struct bench_options *o
 	printf(",\n  \"loopback\": %s", options->loopback ? "true" : "false");
 	printf(",\n  \"firewall\": %s", options->firewall ? "true" : "false");
 	printf(",\n  \"conntrack\": %s", options->conntrack ? "true" : "false");
+	json_print_parts("copied", &rig->mirror, false);
+	json_print_parts("left_out", &rig->mirror, true);
 	printf(",\n  \"results\": [\n");
 	for (size_t i = 0; i < count; i++) {
 		json_print_result(&results[i]);

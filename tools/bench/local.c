@@ -14,9 +14,6 @@
 #include "socket.h"
 #include "tools/util.h"
 
-#define RUN(package, ...) process_run_tool(package, (const char *const[]){ __VA_ARGS__, NULL })
-#define IP(...) RUN("iproute2", "ip", __VA_ARGS__)
-
 /* From the ranges set aside for documentation, by IP version and role. */
 static const char *const addresses[2][2] = {
 	{ [ROLE_CLIENT] = "192.0.2.1", [ROLE_SERVER] = "192.0.2.2" },
@@ -69,8 +66,15 @@ static void firewall_load(const struct bench_options *options)
 	free(rules);
 }
 
-static void namespace_configure(const struct bench_options *options, enum stack stack,
-				enum role role)
+static void namespace_furnish(const struct bench_options *options, struct mirror *mirror)
+{
+	if (options->firewall)
+		firewall_load(options);
+	mirror_copy(mirror);
+}
+
+static void namespace_configure(const struct bench_options *options, struct mirror *mirror,
+				enum stack stack, enum role role)
 {
 	char *prefix = xasprintf("%s/%d", addresses[options->ipv6][role], options->ipv6 ? 64 : 24);
 
@@ -84,9 +88,9 @@ static void namespace_configure(const struct bench_options *options, enum stack 
 	/* Only then does veth pass packets through a NAPI queue, for the receiver to poll. */
 	if (stack == STACK_BUSY_POLL)
 		RUN("ethtool", "ethtool", "-K", BENCH_DEVICE, "gro", "on", "tso", "off");
+	mirror_name_device(mirror);
 	IP("link", "set", BENCH_DEVICE, "up");
-	if (options->firewall)
-		firewall_load(options);
+	namespace_furnish(options, mirror);
 	free(prefix);
 }
 
@@ -97,7 +101,8 @@ static void namespace_enter(int fd)
 }
 
 /* Gives a namespace for each of the two roles. */
-static void link_create(int *namespaces, const struct bench_options *options, enum stack stack)
+static void link_create(int *namespaces, const struct bench_options *options,
+			struct mirror *mirror, enum stack stack)
 {
 	char *peer;
 
@@ -105,8 +110,7 @@ static void link_create(int *namespaces, const struct bench_options *options, en
 	if (options->loopback) {
 		namespaces[ROLE_CLIENT] = namespaces[ROLE_SERVER];
 		IP("link", "set", "lo", "up");
-		if (options->firewall)
-			firewall_load(options);
+		namespace_furnish(options, mirror);
 		return;
 	}
 	namespaces[ROLE_CLIENT] = namespace_create();
@@ -118,9 +122,9 @@ static void link_create(int *namespaces, const struct bench_options *options, en
 	IP("link", "add", BENCH_DEVICE, "index", "101", "type", "veth",
 	   "peer", "name", BENCH_DEVICE, "index", "102", "netns", peer);
 	free(peer);
-	namespace_configure(options, stack, ROLE_CLIENT);
+	namespace_configure(options, mirror, stack, ROLE_CLIENT);
 	namespace_enter(namespaces[ROLE_SERVER]);
-	namespace_configure(options, stack, ROLE_SERVER);
+	namespace_configure(options, mirror, stack, ROLE_SERVER);
 }
 
 static void workers_start(struct bench_rig *rig, const struct bench_options *options,
@@ -155,18 +159,32 @@ static void workers_start(struct bench_rig *rig, const struct bench_options *opt
 /* Two namespaces with a plain IPv4 link, for a benchmark that starts its own workers. */
 void bench_local_link(int *namespaces)
 {
-	link_create(namespaces, &(const struct bench_options){}, STACK_KERNEL);
+	struct mirror mirror = { .refusal = "this test runs on a bare link" };
+
+	mirror_survey(&mirror);
+	link_create(namespaces, &(const struct bench_options){}, &mirror, STACK_KERNEL);
+	for (const struct mirror_part *part = mirror.parts; part; part = part->next)
+		say("leaving out %s: %s", part->name, part->failure);
 }
 
 void bench_local_start(struct bench_rig *rig, const struct bench_options *options)
 {
 	int namespaces[STACK_COUNT][2] = {};
+	struct mirror *mirror = &rig->mirror;
 
+	*mirror = (struct mirror){ .ipv6 = options->ipv6, .loopback = options->loopback };
+	if (options->bare)
+		mirror->refusal = "--bare was given";
+	else if (options->firewall)
+		mirror->refusal = "the benchmark's own filter was asked for";
+	mirror_survey(mirror);
+	if (mirror->parts && !mirror->refusal)
+		say("copying this host's rules, packet sockets and qdisc; --bare leaves them out");
 	for (enum stack stack = 0; stack_seek(rig->stacks, &stack); stack++) {
 		enum stack home = stack == STACK_BYSTANDER ? STACK_LIBRARY : stack;
 
 		if (home == stack)
-			link_create(namespaces[stack], options, stack);
+			link_create(namespaces[stack], options, mirror, stack);
 		workers_start(rig, options, stack, namespaces[home]);
 	}
 }

@@ -8,6 +8,8 @@
 #include "tools/util.h"
 
 #define BULK_ROUNDS 5
+/* Unless --count is given, a stack sends no more than this in a case. */
+#define CASE_BYTES (256U << 20)
 /* For each timed one. */
 #define PROFILE_ROUNDS 3
 
@@ -139,11 +141,18 @@ static void progress_show(const char *label, unsigned int done, unsigned int tot
 	}
 }
 
+static unsigned int trips_count(const struct bench_options *options, unsigned int size)
+{
+	if (options->count_is_given || options->count < CASE_BYTES / size)
+		return options->count;
+	return CASE_BYTES / size;
+}
+
 void bench_measure(const struct bench_rig *rig, const struct bench_options *options,
 		   struct bench_result *result, const char *label)
 {
 	bool bulk = result->what.test == TEST_BULK;
-	unsigned int count = bulk ? BULK_ROUNDS : options->count;
+	unsigned int count = bulk ? BULK_ROUNDS : trips_count(options, result->what.size);
 	unsigned int per_round = bulk ? 1 : BENCH_ROUND_TRIPS;
 	struct lane lanes[STACK_COUNT];
 	unsigned int lane_count = 0;

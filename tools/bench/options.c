@@ -39,6 +39,7 @@ enum {
 	OPTION_BREAKDOWN,
 	OPTION_LOOPBACK,
 	OPTION_SHORTCUT,
+	OPTION_BARE,
 };
 
 /* Options as members of a set. */
@@ -65,6 +66,7 @@ static const struct option long_options[] = {
 	{ "breakdown", no_argument, NULL, OPTION_BREAKDOWN },
 	{ "loopback", no_argument, NULL, OPTION_LOOPBACK },
 	{ "shortcut", no_argument, NULL, OPTION_SHORTCUT },
+	{ "bare", no_argument, NULL, OPTION_BARE },
 	{ "help", no_argument, NULL, 'h' },
 	{}
 };
@@ -75,14 +77,16 @@ static const char bench_usage[] =
 	"       splitstack bench --server [--bind ADDRESS] [--port PORT] [--ipv6]\n"
 	"       splitstack bench capture [OPTION]...  (see its own --help)\n"
 	"Measure the library beside kernel sockets, by default between two new network\n"
-	"namespaces, which takes root.\n\n"
+	"namespaces, which takes root. They get copies of this host's firewall rules, packet\n"
+	"sockets and qdisc; the report says what was copied and what was left out.\n\n"
 	"  --test round-trip|bulk    only this test\n"
 	"  --test send               instead, the time in each send of a steady TCP stream\n"
 	"  --protocol tcp|udp        only this protocol\n"
 	"  --mode spinning|sleeping  only this way of waiting\n"
-	"  --sizes BYTES[,BYTES]...  of round trips (default 1,100,512,1024 and a full packet)\n"
+	"  --sizes BYTES[,BYTES]...  of round trips (default 1, 100, 512, 1024 and a full\n"
+	"                            packet; for TCP also 16384, 65536 and 262144)\n"
 	"  --count N                 round trips for each figure (default 8000, or 2000 with\n"
-	"                            --instructions)\n"
+	"                            --instructions; fewer of long messages)\n"
 	"  --burst N                 send N messages in each round trip before reading any\n"
 	"  --stacks NAME[,NAME]...   what to compare with the kernel: library (the default),\n"
 	"                            busy-poll, io-uring, af-xdp, one-packet, batched, direct,\n"
@@ -95,7 +99,8 @@ static const char bench_usage[] =
 	"                            sockmap and memory\n"
 	"  --breakdown               also give each layer's cost, with both ends on one CPU\n"
 	"  --ipv6                    use IPv6\n"
-	"  --firewall                load an nftables filter in both namespaces\n"
+	"  --bare                    copy nothing from this host\n"
+	"  --firewall                the same, and load a small nftables filter\n"
 	"  --conntrack               the same, and have it track connections\n"
 	"  --instructions            one thread drives both ends; under QEMU's -icount shift=0\n"
 	"                            the nanoseconds reported are guest instructions\n"
@@ -204,17 +209,18 @@ static void refuse_with(const char *flag, unsigned int refused)
 			die_usage("--%s cannot be used with %s", other->name, flag);
 }
 
-/* A burst has to fit in the sockets' default buffers, since nobody reads while it is sent. */
-static void check_burst(const struct bench_options *options)
+static void check_sizes(const struct bench_options *options)
 {
 	unsigned int largest = options->size_count ? 0 : BENCH_MTU;
 
 	for (size_t i = 0; i < options->size_count; i++)
 		if (options->sizes[i] > largest)
 			largest = options->sizes[i];
-	if (largest * options->burst > BENCH_SIZE_MAX)
+	if (options->burst > 1 && largest * options->burst > BENCH_BUFFERED_MAX)
 		die_usage("a burst holds %d bytes at most; lower --burst or --sizes",
-			  BENCH_SIZE_MAX);
+			  BENCH_BUFFERED_MAX);
+	if (options->protocol == PROTOCOL_UDP && largest > BENCH_BUFFERED_MAX)
+		die_usage("--protocol udp takes --sizes of %d at most", BENCH_BUFFERED_MAX);
 }
 
 static void check_combination(const struct bench_options *options, unsigned int given)
@@ -229,12 +235,12 @@ static void check_combination(const struct bench_options *options, unsigned int 
 						 GIVEN(OPTION_FIREWALL) | GIVEN(OPTION_CONNTRACK) |
 						 GIVEN(OPTION_STACKS) | GIVEN(OPTION_PEERS) |
 						 GIVEN(OPTION_BREAKDOWN) | GIVEN(OPTION_LOOPBACK) |
-						 GIVEN(OPTION_SHORTCUT)));
+						 GIVEN(OPTION_SHORTCUT) | GIVEN(OPTION_BARE)));
 	if (options->loopback && options->stacks & (MEMBER(STACK_BUSY_POLL) | MEMBER(STACK_AF_XDP)))
 		die_usage("busy-poll and af-xdp need veth, and cannot run over loopback");
 	if (options->breakdown && options->mode == MODE_SPINNING)
 		die_usage("--mode spinning cannot be used with --breakdown");
-	check_burst(options);
+	check_sizes(options);
 	if (given & GIVEN(OPTION_INSTRUCTIONS))
 		refuse_with("--instructions", given & GIVEN(OPTION_MODE));
 	if (options->test == TEST_BULK)
@@ -255,6 +261,8 @@ static void apply_switches(struct bench_options *options, unsigned int given)
 {
 	options->server = given & GIVEN(OPTION_SERVER);
 	options->ipv6 = given & GIVEN(OPTION_IPV6);
+	options->count_is_given = given & GIVEN(OPTION_COUNT);
+	options->bare = given & GIVEN(OPTION_BARE);
 	options->conntrack = given & GIVEN(OPTION_CONNTRACK);
 	options->firewall = options->conntrack || (given & GIVEN(OPTION_FIREWALL));
 	options->loopback = given & (GIVEN(OPTION_LOOPBACK) | GIVEN(OPTION_SHORTCUT));
@@ -273,7 +281,7 @@ static void apply_switches(struct bench_options *options, unsigned int given)
 	options->mode = MODE_ONE_THREAD;
 	if (options->test == BENCH_ANY)
 		options->test = TEST_ROUND_TRIP;
-	if (!(given & GIVEN(OPTION_COUNT)))
+	if (!options->count_is_given)
 		options->count = DEFAULT_ONE_THREAD_COUNT;
 }
 

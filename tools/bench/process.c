@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -158,23 +159,84 @@ void process_stop_worker(const struct bench_worker *worker)
 		die("a worker failed as it finished");
 }
 
-static __noreturn void process_exec_tool(const char *package, const char *const *argv)
+/* Returns only if it fails. */
+static void process_exec_tool(const char *const *argv)
 {
 	const char *path = getenv("PATH");
 
 	/* su without a login leaves these directories out. */
 	xsetenv("PATH", xasprintf("%s:/usr/sbin:/sbin", path && *path ? path : "/usr/bin:/bin"));
-	dup2(STDERR_FILENO, STDOUT_FILENO);
 	execvp(argv[0], (char *const *)argv);
-	die("cannot run '%s': %s; it comes with the package %s", argv[0], strerror(errno), package);
 }
 
 void process_run_tool(const char *package, const char *const *argv)
 {
 	pid_t pid = process_fork();
 
-	if (!pid)
-		process_exec_tool(package, argv);
+	if (!pid) {
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+		process_exec_tool(argv);
+		die("cannot run '%s': %m; it comes with the package %s", argv[0], package);
+	}
 	if (process_wait(pid))
 		die("'%s' could not set up the benchmark's namespaces", argv[0]);
+}
+
+static int text_to_file(const char *text)
+{
+	int fd = memfd_create("bench", MFD_CLOEXEC);
+
+	if (fd < 0 || pwrite(fd, text, strlen(text), 0) != (ssize_t)strlen(text))
+		die("cannot make a file in memory: %m");
+	return fd;
+}
+
+static char *text_from_file(int fd)
+{
+	off_t size = lseek(fd, 0, SEEK_END);
+	char *text = xcalloc(size + 1, 1);
+
+	if (pread(fd, text, size, 0) != size)
+		die("cannot read what a tool printed: %m");
+	return text;
+}
+
+/* Whether the tool succeeded. @text gets what it wrote to @stream. */
+static bool process_converse(const char *const *argv, const char *input, int stream, char **text)
+{
+	int files[] = { text_to_file(input), text_to_file(""), text_to_file("") }, status;
+	pid_t pid = process_fork();
+
+	if (!pid) {
+		for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+			dup2(files[fd], fd);
+		process_exec_tool(argv);
+		die("cannot run '%s': %m", argv[0]);
+	}
+	status = process_wait(pid);
+	*text = text_from_file(files[stream]);
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
+		close(files[i]);
+	return !status;
+}
+
+char *process_tool_output(const char *const *argv)
+{
+	char *text;
+
+	if (!process_converse(argv, "", STDOUT_FILENO, &text))
+		*text = '\0';
+	return text;
+}
+
+char *process_tool_failure(const char *input, const char *const *argv)
+{
+	char *text;
+
+	if (process_converse(argv, input, STDERR_FILENO, &text)) {
+		free(text);
+		return NULL;
+	}
+	text[strcspn(text, "\n")] = '\0';
+	return text;
 }

@@ -42,4 +42,16 @@ void process_stop_worker(const struct bench_worker *worker);
 /* Runs an administrator's tool, which @package provides, and ends the program if that fails. */
 void process_run_tool(const char *package, const char *const *argv);
 
+/* What a tool prints, to be freed. That is nothing if the tool fails or is not installed. */
+char *process_tool_output(const char *const *argv);
+
+/* Runs a tool on @input. Gives NULL, or if it fails its first line of complaint, to be freed. */
+char *process_tool_failure(const char *input, const char *const *argv);
+
+#define ARGUMENTS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+#define RUN(package, ...) process_run_tool(package, ARGUMENTS(__VA_ARGS__))
+#define IP(...) RUN("iproute2", "ip", __VA_ARGS__)
+#define TOOL_OUTPUT(...) process_tool_output(ARGUMENTS(__VA_ARGS__))
+#define TOOL_FAILURE(input, ...) process_tool_failure(input, ARGUMENTS(__VA_ARGS__))
+
 #endif

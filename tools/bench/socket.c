@@ -182,6 +182,23 @@ void socket_send(struct bench_socket *end, const void *data, size_t length)
 	}
 }
 
+size_t socket_send_some(struct bench_socket *end, const void *data, size_t length)
+{
+	ssize_t sent;
+
+	if (end->io) {
+		socket_send(end, data, length);
+		return length;
+	}
+	sent = send(end->fd, data, length, MSG_DONTWAIT);
+	if (sent < 0 && errno != EAGAIN && errno != EINTR)
+		die("cannot send test traffic: %m");
+	if (sent < 0)
+		return 0;
+	end->moved += sent;
+	return sent;
+}
+
 ssize_t socket_receive(struct bench_socket *end, void *buffer, size_t length, int patience)
 {
 	int start = ticks;

@@ -59,6 +59,9 @@ void socket_close(struct bench_socket *end);
 
 void socket_send(struct bench_socket *end, const void *data, size_t length);
 
+/* Sends what fits with no wait, and gives its length. */
+size_t socket_send_some(struct bench_socket *end, const void *data, size_t length);
+
 /* For an end that is not about to receive. */
 static inline void socket_flush(struct bench_socket *end)
 {

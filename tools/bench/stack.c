@@ -6,6 +6,8 @@
 #define ANY_MODE (MEMBER(MODE_COUNT) - 1)
 #define ROUND_TRIPS_ONLY (MEMBER(STACK_BUSY_POLL) | MEMBER(STACK_IO_URING) | \
 			  MEMBER(STACK_AF_XDP) | MEMBER(STACK_COPYING) | MEMBER(STACK_ZERO_COPY))
+/* These hand a message over in one piece, before anybody reads. */
+#define WHOLE_MESSAGES (MEMBER(STACK_IO_URING) | MEMBER(STACK_COPYING) | MEMBER(STACK_ZERO_COPY))
 
 const struct bench_stack bench_stacks[STACK_COUNT] = {
 	[STACK_KERNEL] = { "kernel", .modes = ANY_MODE },
@@ -39,6 +41,8 @@ bool bench_stack_can_run(enum stack stack, const struct bench_case *what, bool i
 				      what->size > bench_packet_size(PROTOCOL_UDP, false)))
 		return false;
 	if (what->burst > 1 && (stack == STACK_COPYING || stack == STACK_ZERO_COPY))
+		return false;
+	if (what->size > BENCH_BUFFERED_MAX && (MEMBER(stack) & WHOLE_MESSAGES))
 		return false;
 	if (bench_stacks[stack].tcp_only && what->protocol != PROTOCOL_TCP)
 		return false;

@@ -2,10 +2,13 @@
 /* The benchmark's results for people: a table for each test and mode. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/utsname.h>
 
 #include "bench.h"
 #include "tools/commands.h"
+#include "tools/text.h"
+#include "tools/util.h"
 
 #define MIB (1 << 20)
 
@@ -19,9 +22,30 @@ static void table_print_setting(const struct bench_rig *rig, const struct bench_
 	if (options->host)
 		printf("to %s\n", rig->server_address.text);
 	else
-		printf("over %s, %s%s\n", options->loopback ? "loopback" : "veth",
-		       options->firewall ? "nftables filter" : "no filter",
+		printf("over %s%s%s\n", options->loopback ? "loopback" : "veth",
+		       options->firewall ? ", nftables filter" : "",
 		       options->conntrack ? " with connection tracking" : "");
+}
+
+static void table_print_part(const struct mirror_part *part)
+{
+	char *line = part->failure ? xasprintf("left out: %s (%s)", part->name, part->failure) :
+				     xasprintf("copied:   %s", part->name);
+	char *safe = escape_for_utf8(line);
+
+	puts(safe);
+	free(safe);
+	free(line);
+}
+
+static void table_print_mirror(const struct mirror *mirror)
+{
+	if (!mirror->parts)
+		puts("This host has no firewall rule, packet socket or qdisc to copy.");
+	for (const struct mirror_part *part = mirror->parts; part; part = part->next)
+		table_print_part(part);
+	if (!mirror->loopback)
+		puts("left out: the network card and its driver (--client measures with them)");
 }
 
 static void table_print_heading(const struct bench_case *what)
@@ -61,7 +85,7 @@ static void table_print_row(const struct bench_result *result, enum stack stack)
 	else if (what->test == TEST_BULK)
 		printf("%-10s", mode_names[what->mode]);
 	else
-		printf("%-4s %5u", protocol_names[what->protocol], what->size);
+		printf("%-3s %6u", protocol_names[what->protocol], what->size);
 	printf("  %-10s", bench_stacks[stack].name);
 	if (what->test == TEST_BULK)
 		printf(" %9.1f", bench_bytes_per_second(figures) / MIB);
@@ -116,6 +140,8 @@ void bench_table_print(const struct bench_rig *rig, const struct bench_options *
 		       const struct bench_result *results, size_t count)
 {
 	table_print_setting(rig, options);
+	if (!options->host)
+		table_print_mirror(&rig->mirror);
 	for (size_t i = 0; i < count; i++) {
 		if (!i || !table_is_shared(&results[i - 1].what, &results[i].what))
 			table_print_heading(&results[i].what);
@@ -128,4 +154,6 @@ void bench_table_print(const struct bench_rig *rig, const struct bench_options *
 	puts("carried: the share of the payload, at both ends, that the library carried");
 	if (rig->stacks & MEMBER(STACK_SHORTCUT))
 		puts("         (for shortcut, the share that went through shared memory)");
+	puts("These ends do nothing but send and receive, so a real program gains less.");
+	puts("'splitstack compare' measures a running service.");
 }

@@ -26,8 +26,8 @@
  * All payload is cut from this, so none is made while the clock runs. It starts 0, 1, ... 255:
  * the first byte of a message is the low byte of its sequence number.
  */
-static unsigned char pattern[PATTERN_PERIOD + READ_MAX];
-static unsigned char buffer[READ_MAX];
+static unsigned char pattern[PATTERN_PERIOD + BENCH_SIZE_MAX];
+static unsigned char buffer[BENCH_SIZE_MAX];
 
 void traffic_init(void)
 {
@@ -195,11 +195,40 @@ static void zerocopy_trip(struct traffic *traffic)
 		die("the payload received differs from the payload sent");
 }
 
+/* Into the buffer. A blocking send could wait for a read that only this thread can make. */
+static void long_transfer(struct bench_socket *from, struct bench_socket *to,
+			  const unsigned char *data, size_t size)
+{
+	for (size_t sent = 0, got = 0; got < size;) {
+		if (sent < size)
+			sent += socket_send_some(from, data + sent, size - sent);
+		/* All has been read, so room for this byte is sure to come. */
+		if (sent == got)
+			socket_send(from, data + sent++, 1);
+		got += socket_receive_some(to, buffer + got, size - got);
+	}
+}
+
+static void long_trip(struct traffic *traffic)
+{
+	const unsigned char *sent = message(traffic->sequence++);
+	size_t size = traffic->what.size;
+
+	long_transfer(&traffic->client, &traffic->server, sent, size);
+	long_transfer(&traffic->server, &traffic->client, buffer, size);
+	verify(sent, size);
+}
+
 static void both_ends_run(struct traffic *traffic, unsigned int trips)
 {
 	enum stack stack = traffic->client.stack;
 	size_t size = traffic->what.size;
 
+	if (size > BENCH_BUFFERED_MAX) {
+		for (unsigned int i = 0; i < trips; i++)
+			long_trip(traffic);
+		return;
+	}
 	if (stack == STACK_COPYING || stack == STACK_ZERO_COPY) {
 		for (unsigned int i = 0; i < trips; i++)
 			(stack == STACK_COPYING ? copying_trip : zerocopy_trip)(traffic);

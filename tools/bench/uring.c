@@ -14,7 +14,7 @@
 
 #define ENTRIES (2 * BENCH_BURST_MAX)
 /* One more than the longest datagram, so that a longer one shows. */
-#define BUFFER_SIZE (BENCH_SIZE_MAX + 1)
+#define BUFFER_SIZE (BENCH_BUFFERED_MAX + 1)
 
 enum { TAG_SEND, TAG_RECEIVE };
 
@@ -27,7 +27,7 @@ struct uring {
 	size_t staged;
 	char buffers[ENTRIES][BUFFER_SIZE];
 	/* A burst has been answered before its space is reused. */
-	char staging[4 * BENCH_SIZE_MAX];
+	char staging[4 * BENCH_BUFFERED_MAX];
 };
 
 static void uring_check(int result, const char *action)
