@@ -11,6 +11,10 @@
 
 stacks=(kernel library)
 is_local=0
+# What the namespaces have: one of netns_furnish's hosts, or "trusting", which is an ordinary
+# one with trust_established. Its firewall opens $ports. Choose before stacks_create.
+host=bare
+ports=80-11211
 declare -A clients servers
 
 fail()
@@ -43,13 +47,17 @@ stacks_create()
 		netns_create
 		clients[$netns_tag]=$client
 		servers[$netns_tag]=$server
+		netns_furnish "$client" "${host/trusting/ordinary}" $ports
+		netns_furnish "$server" "${host/trusting/ordinary}" $ports
 	done
+	[ "$host" != trusting ] || trust_established 1
 }
 
 stacks_destroy()
 {
 	local stack
 
+	[ "$host" != trusting ] || trust_established 0
 	disown -a
 	for stack in "${!clients[@]}"; do
 		stack_choose "$stack"
@@ -116,7 +124,8 @@ compare()
 	for stack in "${stacks[@]}"; do
 		figures+=", \"$stack\": [${costs[$stack]}]"
 	done
-	record "\"title\": \"$2\", \"operation\": \"$3\", \"carried\": $carried$figures"
+	record "\"title\": \"$2\", \"host\": \"$host\", \"operation\": \"$3\", \
+\"carried\": $carried$figures"
 }
 
 # redis_serve [OPTION...]

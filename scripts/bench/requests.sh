@@ -4,9 +4,6 @@
 
 # How a client reaches its server: "packets" over veth, "loopback" as packets, or "shortcut".
 path=packets
-# What the namespaces have: one of netns_furnish's hosts, or "trusting", which is an ordinary
-# one with trust_established. Choose before requests_prepare.
-host=bare
 # If 1, the library's turn runs on kernel sockets too, beside a connection that has migrated.
 is_bystander=0
 load_program=bench-requests
@@ -80,17 +77,8 @@ requests_run()
 
 requests_prepare()
 {
-	local namespace
-
 	ulimit -n 65536
-	stacks_create
-	for namespace in "${clients[@]}" "${servers[@]}"; do
-		netns_furnish "$namespace" "${host/trusting/ordinary}" $port-$((port + 1))
-	done
-	if [ "$host" = trusting ]; then
-		trap 'trust_established 0; stacks_destroy' EXIT
-		trust_established 1
-	fi
+	ports=$port-$((port + 1)) stacks_create
 	carried_before=0
 }
 

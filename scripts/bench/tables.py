@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The tables of Documentation/performance.rst, made from the records of "measure"."""
+"""The tables of "make bench", made from the records of "measure"."""
 
 from dataclasses import dataclass
 from statistics import median
@@ -22,13 +22,17 @@ class Table:
     labels: int = 1  # columns of words, before those of figures
 
     def text(self) -> str:
-        """Return a section of reStructuredText."""
+        """Return a directive of reStructuredText."""
         widths = [max(map(len, column)) for column in zip(self.heading, *self.rows)]
         rule = ["=" * width for width in widths]
         lines = ["  ".join(cell.ljust(width) if i < self.labels else cell.rjust(width)
                            for i, (cell, width) in enumerate(zip(row, widths))).rstrip()
                  for row in (rule, self.heading, rule, *self.rows, rule)]
-        return "\n".join([self.title, "-" * len(self.title), "", *lines, ""])
+        return f".. table:: {self.title}\n\n" + "".join(f"   {line}\n" for line in lines)
+
+    def markdown(self) -> str:
+        rule = ["---" if i < self.labels else "---:" for i in range(len(self.heading))]
+        return "".join(f"| {' | '.join(row)} |\n" for row in (self.heading, rule, *self.rows))
 
 
 def select(records: list[Record], kind: str, row: str) -> list[Record]:
@@ -118,9 +122,38 @@ def programs(records: list[Record], kind: str, title: str, unit: int) -> Table:
               *comparison(median(record["kernel"]) / unit, median(record["library"]) / unit,
                           record["carried"])]
              for record in records if record["kind"] == kind and "operation" in record
-             and not is_local(record)]
+             and not is_local(record) and record["row"] != "services"]
     return Table(title, ["work", "for each", "kernel", "library", "ratio", "carried"], rows,
                  labels=2)
+
+
+def service_pairs(records: list[Record]) -> list[tuple[Record, Record]]:
+    """Return each program's records, without trust_established and with it."""
+    found = select(records, "instructions", "services")
+    trusting = {record["title"]: record for record in found if record["host"] == "trusting"}
+    return [(record, trusting[record["title"]]) for record in found
+            if record["host"] == "ordinary" and record["title"] in trusting]
+
+
+def service_ratio(record: Record) -> float:
+    return float(median(record["kernel"]) / median(record["library"]))
+
+
+def services(records: list[Record]) -> Table:
+    return Table("Instructions for a request to a real program, on an ordinary host",
+                 ["work", "kernel", "library", "ratio", "carried", "trusting", "ratio", "carried"],
+                 [[usual["title"], *comparison(median(usual["kernel"]), median(usual["library"]),
+                                               usual["carried"]),
+                   figure(median(trusting["library"])), f"{service_ratio(trusting):.2f}",
+                   f"{trusting['carried']:.1%}"] for usual, trusting in service_pairs(records)])
+
+
+def headline(records: list[Record]) -> Table:
+    """Return the README's table."""
+    return Table("README", ["program", "gain",
+                            "with [`trust_established`](Documentation/firewall.rst)"],
+                 [[pair[0]["title"], *(f"{service_ratio(record):.2f}×" for record in pair)]
+                  for pair in service_pairs(records)])
 
 
 def share_carried(record: Record) -> float:
@@ -135,9 +168,24 @@ def requests(records: list[Record], row: str, title: str) -> Table:
                   for record in select(records, "instructions", row)], labels=2)
 
 
+def sizes(records: list[Record]) -> Table:
+    """Return some of the sweeps on the ordinary host, without trust_established and with it."""
+    found = {(record["size"], record["host"]): record
+             for record in select(records, "instructions", "services-sweep")}
+    pairs = [(found[size, "ordinary"], found[size, "trusting"])
+             for size in (100, 1024, 4096, 16384, 65536, 262144, 524288, 1000000)
+             if (size, "ordinary") in found and (size, "trusting") in found]
+    return Table("Instructions for a request, by size, on an ordinary host",
+                 ["work", "kernel", "library", "ratio", "carried", "trusting", "ratio"],
+                 [[usual["title"],
+                   *comparison(usual["kernel"], usual["library"], share_carried(usual)),
+                   figure(trusting["library"]), f"{trusting['kernel'] / trusting['library']:.2f}"]
+                  for usual, trusting in pairs])
+
+
 def hosts(records: list[Record]) -> Table:
     paths = {"packets": "veth", "shortcut": "loopback"}
-    return Table("Instructions on an ordinary host",
+    return Table("Instructions for a request, by host",
                  ["host", "work", "path", "kernel", "library", "ratio", "carried"],
                  [[record["host"], record["title"], paths[record["path"]],
                    *comparison(record["kernel"], record["library"], share_carried(record))]
@@ -237,9 +285,12 @@ def shortcuts(records: list[Record], kind: str, title: str, unit: int) -> Table:
 
 def make(records: list[Record]) -> list[Table]:
     return [
+        services(records),
         hosts(records),
+        sizes(records),
         round_trips(records),
-        peers(records, "instructions", "peers", "Instructions for that round trip, with peers"),
+        peers(records, "instructions", "peers",
+              "Instructions for a 1-byte round trip, by stack"),
         breakdown(records),
         requests(records, "replies", ", by size"),
         requests(records, "sweep", ", by size in finer steps"),
