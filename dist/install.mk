@@ -81,6 +81,7 @@ install-dkms:
 # The module goes from every kernel that has it. The group stays: files may belong to it.
 uninstall:
 	$(user_files)
+	$(Q)rm -df "$(DESTDIR)$(PREFIX)/share/splitstack"
 	$(Q)$(on_system) ldconfig
 	$(Q)for file in "$(DESTDIR)"/lib/modules/*/updates/splitstack.ko; do \
 		[ ! -e "$$file" ] || { rm "$$file" && \

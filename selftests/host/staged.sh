@@ -36,7 +36,7 @@ installs_and_uninstalls()
 		cc -std=c99 -Wall -Werror -fsyntax-only -I"$prefix/include" -xc -
 
 	stage uninstall
-	expect_equal "what is left" "$(find "$root" ! -type d)" ""
+	expect_equal "what is left" "$(find "$root" ! -type d -o -name '*splitstack*')" ""
 }
 
 # offered WORD...: what bash offers for the last word after "splitstack".
