@@ -216,7 +216,7 @@ static inline bool ss_session_is_attached(const struct ss_session *s)
 /* For a file that includes trace.h. */
 #define ss_trace(event, s, reason)	({						\
 	const struct ss_session *__s = (s);						\
-	trace_splitstack_##event(__s->sk, reason, __s->mover == SS_MOVED_BY_ATTACHMENT); \
+	trace_splitstack_##event(__s->sk, reason, ss_session_is_attached(__s));	\
 })
 
 static inline bool ss_session_captures(const struct ss_session *s)

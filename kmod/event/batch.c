@@ -22,8 +22,7 @@ static DEFINE_XARRAY_ALLOC1(ss_bells);
 
 #define ss_batch_bell(s)	(*(u32 *)ss_part_state(&ss_batch_part, s))
 
-/* Only a stream has a doorbell. A session that gets no number only misses being batched. */
-/* A session gets its bell with its first rings. */
+/* A stream gets its bell with its first rings. One that gets none only misses being batched. */
 static void ss_batch_publish(struct ss_session *s, bool first)
 {
 	static u32 next;

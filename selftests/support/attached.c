@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <err.h>
-#include <inttypes.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/syscall.h>
 #include <time.h>
 
 #include "attached.h"
-#include "checked.h"
 
 #define TRIP_BYTES	10
 #define TRIPS_PER_LOOK	32
@@ -90,21 +88,12 @@ void attached_connect(struct local *l, int family, int type)
 
 void attached_say(struct local *l, int end, size_t len)
 {
-	if (raw_send(l->fd[end], checked_bytes(l->sent[end]), len, 0) != (ssize_t)len)
-		err(1, "end %d could not send %zu bytes", end, len);
-	l->sent[end] += len;
+	local_say_by(raw_send, l, end, len);
 }
 
 void attached_hear(struct local *l, int end, size_t len)
 {
-	static __thread char data[CHECKED_RUN_MAX];
-
-	for (ssize_t got; len; len -= got) {
-		got = raw_receive(l->fd[end], data, len < sizeof(data) ? len : sizeof(data), 0);
-		if (got <= 0 || !checked_match(data, got, l->received[end]))
-			err(1, "end %d got %zd at byte %" PRIu64, end, got, l->received[end]);
-		l->received[end] += got;
-	}
+	local_hear_by(raw_receive, l, end, len);
 }
 
 void attached_talk(struct local *l, int trips)

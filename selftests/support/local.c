@@ -113,25 +113,35 @@ bool local_is_paired(int fd)
 	return listing_find(fd).peer;
 }
 
-void local_say(struct local *l, int end, size_t len)
+void local_say_by(__typeof__(send) *call, struct local *l, int end, size_t len)
 {
-	if (send(l->fd[end], checked_bytes(l->sent[end]), len, 0) != (ssize_t)len)
+	if (call(l->fd[end], checked_bytes(l->sent[end]), len, 0) != (ssize_t)len)
 		err(1, "end %d could not send %zu bytes", end, len);
 	l->sent[end] += len;
 }
 
-void local_hear(struct local *l, int end, size_t len)
+void local_hear_by(__typeof__(recv) *call, struct local *l, int end, size_t len)
 {
 	static __thread char data[CHECKED_RUN_MAX];
 
 	while (len) {
-		ssize_t got = recv(l->fd[end], data, len < sizeof(data) ? len : sizeof(data), 0);
+		ssize_t got = call(l->fd[end], data, len < sizeof(data) ? len : sizeof(data), 0);
 
 		if (got <= 0 || !checked_match(data, got, l->received[end]))
 			err(1, "end %d got %zd at byte %" PRIu64, end, got, l->received[end]);
 		l->received[end] += got;
 		len -= got;
 	}
+}
+
+void local_say(struct local *l, int end, size_t len)
+{
+	local_say_by(send, l, end, len);
+}
+
+void local_hear(struct local *l, int end, size_t len)
+{
+	local_hear_by(recv, l, end, len);
 }
 
 /* A session migrates only when all that it has sent is acknowledged. */

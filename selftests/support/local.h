@@ -3,6 +3,8 @@
 #ifndef SELFTESTS_LOCAL_H
 #define SELFTESTS_LOCAL_H
 
+#include <sys/socket.h>
+
 #include "listing.h"
 #include "observe.h"
 
@@ -36,6 +38,9 @@ bool local_is_paired(int fd);
 
 void local_say(struct local *l, int end, size_t len);
 void local_hear(struct local *l, int end, size_t len);
+/* The same by another call than libc's. */
+void local_say_by(__typeof__(send) *call, struct local *l, int end, size_t len);
+void local_hear_by(__typeof__(recv) *call, struct local *l, int end, size_t len);
 /* Migrates both ends, and has them talk for long enough to pair if they can. */
 void local_converse(struct local *l);
 /* Converses until both ends have that pairing. */
