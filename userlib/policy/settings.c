@@ -21,6 +21,9 @@ struct settings settings = {
 	.outboard_cpu = -1,
 };
 
+/* A list was wrong. It was meant to keep some sockets in the kernel, and nobody knows which. */
+static bool settings_choose_none;
+
 static bool settings_parse_switch(const char *text, void *value)
 {
 	static const char *const words[] = { "0", "1", "no", "yes", "off", "on", "false", "true" };
@@ -139,15 +142,19 @@ void settings_init(void)
 {
 	for (const struct setting *s = setting_table; s < setting_table + SETTING_COUNT; s++) {
 		const char *text = secure_getenv(s->variable);
+		bool is_list = s->type == &setting_sockets;
 
-		if (text && *text && !s->type->parse(text, s->value))
-			dprintf(STDERR_FILENO, "splitstack: %s must be %s; ignoring it\n",
-				s->variable, s->type->valid);
+		if (!text || !*text || s->type->parse(text, s->value))
+			continue;
+		settings_choose_none |= is_list;
+		dprintf(STDERR_FILENO, "splitstack: %s must be %s; %s\n", s->variable,
+			s->type->valid, is_list ? "no socket will migrate" : "ignoring it");
 	}
 }
 
 bool settings_choose(int fd)
 {
-	return (!settings.only.count || selection_has_socket(&settings.only, fd)) &&
+	return !settings_choose_none &&
+	       (!settings.only.count || selection_has_socket(&settings.only, fd)) &&
 	       (!settings.except.count || !selection_has_socket(&settings.except, fd));
 }

@@ -48,7 +48,7 @@ extern struct settings settings;
 extern const struct setting setting_table[SETTING_COUNT];
 extern const struct setting_type setting_switch, setting_microseconds, setting_cpu, setting_sockets;
 
-/* Reads the variables. A wrong one is reported, and its setting keeps the default. */
+/* Reads the variables. A wrong one is reported and ignored, but a wrong list chooses no socket. */
 void settings_init(void);
 
 /* May this socket migrate by itself? It may change errno. */
