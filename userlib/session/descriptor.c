@@ -141,12 +141,26 @@ static bool descriptor_is_put_off(struct descriptor *d, int fd)
 	return true;
 }
 
+/*
+ * After a recall, lets its calls take the hooks' short way again. If another thread has just
+ * confirmed it in a new migration, the next call confirms it once more.
+ */
+static void descriptor_note_kernel(struct descriptor *d)
+{
+	const struct session *s = load_relaxed(&d->session);
+
+	if (s && !load_relaxed(&s->epoch))
+		store_relaxed(&d->epoch, 0);
+}
+
 NOINLINE struct session *descriptor_enter_slowly(int fd, enum half half)
 {
 	struct descriptor *d = descriptor_find(fd);
 	bool attached = false, due = d && descriptor_is_due(d);
 	struct process *process;
 
+	if (d && !due)
+		descriptor_note_kernel(d);
 	if (d ? !due : (unsigned int)fd >= DESCRIPTOR_CHUNKS * DESCRIPTORS_PER_CHUNK)
 		return NULL;
 	process = process_lock_to_look();
