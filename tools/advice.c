@@ -2,7 +2,10 @@
 #include <stddef.h>
 
 #include "advice.h"
+#include "text.h"
 #include "uapi/splitstack.h"
+
+#define TRUST_REMEDY	"set the module's trust_established=1; see the manual's firewall page"
 
 const char *advice_for_reason(uint32_t reason)
 {
@@ -10,7 +13,6 @@ const char *advice_for_reason(uint32_t reason)
 	case SPLITSTACK_REASON_NONE:
 		return "keep connections open for more requests";
 	case SPLITSTACK_REASON_CALL:
-		return "use read, write, send or recv, rather than stdio, splice or io_uring";
 	case SPLITSTACK_REASON_OPTION:
 	case SPLITSTACK_REASON_POLICY:
 		return "the manual's compatibility page lists what keeps a session in the kernel";
@@ -37,10 +39,18 @@ const char *advice_for_reason(uint32_t reason)
 	case SPLITSTACK_REASON_LIMIT:
 		return "raise the limits in /sys/module/splitstack/parameters/";
 	case SPLITSTACK_REASON_ADMIN:
-		return "as root, splitstack enable";
+		return "as root, splitstack enable; or let splitstack compare end";
 	default:
 		return NULL;
 	}
+}
+
+static bool host_trusts_established(void)
+{
+	char value[sizeof("Y\n")];
+
+	return read_text("/sys/module/splitstack/parameters/trust_established", value,
+			 sizeof(value)) && *value == 'Y';
 }
 
 const char *advice_for_detour(uint32_t detour)
@@ -49,15 +59,35 @@ const char *advice_for_detour(uint32_t detour)
 	case SPLITSTACK_DETOUR_SETTING:
 		return "leave out --no-direct and SPLITSTACK_DIRECT=0";
 	case SPLITSTACK_DETOUR_NETFILTER:
-		return "see nft list ruleset, and trust_established in the manual's firewall page";
+		if (host_trusts_established())
+			return "none: trust_established leaves out quiet, NATed and marked flows";
+		return "if established connections may skip the rules, " TRUST_REMEDY;
 	case SPLITSTACK_DETOUR_CGROUP:
 		return "see bpftool cgroup tree; systemd adds them for IPAddressDeny";
 	case SPLITSTACK_DETOUR_IPSEC:
 		return "see ip xfrm policy; a network namespace without any has the direct path";
-	case SPLITSTACK_DETOUR_READER:
-		return "see ss -ap --packet --raw; a socket for all protocols is no obstacle";
 	case SPLITSTACK_DETOUR_SOCKET:
-		return "connect the UDP socket to its peer";
+		return "connect the UDP socket to its peer, and give it no filter or shared port";
+	default:
+		return NULL;
+	}
+}
+
+const char *advice_for_pairing(uint32_t pairing)
+{
+	switch (pairing) {
+	case SPLITSTACK_PAIRING_SETTING:
+		return "leave out --no-shortcut, --no-direct and --outboard, and their variables";
+	case SPLITSTACK_PAIRING_PEER:
+		return "run the other end with splitstack too, and the two will share memory";
+	case SPLITSTACK_PAIRING_NETFILTER:
+		return "if their data may skip the rules, use shortcut_conntrack, or " TRUST_REMEDY;
+	case SPLITSTACK_PAIRING_DEVICE:
+		return "see tc qdisc, tc filter and ip link, for the devices between the two ends";
+	case SPLITSTACK_PAIRING_CGROUP:
+		return advice_for_detour(SPLITSTACK_DETOUR_CGROUP);
+	case SPLITSTACK_PAIRING_IPSEC:
+		return "see ip xfrm policy, in each network namespace between the two ends";
 	default:
 		return NULL;
 	}

@@ -11,6 +11,7 @@ int detach_main(int argc, char **argv);
 int ls_main(int argc, char **argv);
 int stat_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
+int compare_main(int argc, char **argv);
 int recall_main(int argc, char **argv);
 int disable_main(int argc, char **argv);
 int enable_main(int argc, char **argv);

@@ -13,7 +13,6 @@
 #include "util.h"
 
 #define INTERVAL_MIN	0.1
-#define INTERVAL_MAX	3600.0
 #define CLEAR_SCREEN	"\033[H\033[J"
 
 enum {
@@ -38,17 +37,6 @@ static const char ls_usage[] =
 	"  --watch             refresh each second, with rates\n"
 	"  --interval SECONDS  the same, at this interval\n";
 
-static double ls_parse_interval(const char *text)
-{
-	char *end;
-	double seconds = strtod(text, &end);
-
-	if (*end || !(seconds >= INTERVAL_MIN && seconds <= INTERVAL_MAX))
-		die_usage("--interval must be a number of seconds from %g to %g, not '%s'",
-			  INTERVAL_MIN, INTERVAL_MAX, text);
-	return seconds;
-}
-
 static double ls_now(void)
 {
 	struct timespec now;
@@ -71,7 +59,7 @@ static void ls_explain_nothing(int device, const struct filter *filter)
 		say("no sessions; a socket is listed once it is busy, under 'run' or 'attach'");
 }
 
-static __noreturn void ls_watch(int device, const struct filter *filter, bool json, double interval)
+static __noreturn void ls_watch(int device, struct filter *filter, bool json, double interval)
 {
 	struct sessions before = sessions_list(device, filter), now;
 	struct view view = { .json = json, .before = &before };
@@ -79,6 +67,7 @@ static __noreturn void ls_watch(int device, const struct filter *filter, bool js
 
 	for (;; before = now) {
 		usleep((useconds_t)(interval * 1e6));
+		filter_prepare(device, filter);
 		now = sessions_list(device, filter);
 		view.seconds = ls_now() - then;
 		then += view.seconds;
@@ -106,7 +95,7 @@ int ls_main(int argc, char **argv)
 		else if (option == OPTION_WATCH)
 			interval = interval ?: 1;
 		else if (option == OPTION_INTERVAL)
-			interval = ls_parse_interval(optarg);
+			interval = parse_interval(optarg, INTERVAL_MIN);
 		else
 			filter_take(&filter, option, optarg);
 	}
@@ -115,6 +104,7 @@ int ls_main(int argc, char **argv)
 	/* libsmartcols escapes what this cannot print. */
 	setlocale(LC_CTYPE, "");
 	device = device_require(NULL);
+	filter_prepare(device, &filter);
 	if (interval)
 		ls_watch(device, &filter, view.json, interval);
 	sessions = sessions_list(device, &filter);

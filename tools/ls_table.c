@@ -2,12 +2,15 @@
 /* Sessions as a table or as JSON. */
 #include <stdlib.h>
 
+#include "cause.h"
 #include "ls_table.h"
 #include "program.h"
 #include "row.h"
 #include "text.h"
 #include "userlib/base/names.h"
 #include "util.h"
+
+#define READER_HINT	"; 'splitstack doctor --pid' names it"
 
 static void row_add_figure(struct row *row, const char *column, struct figure figure)
 {
@@ -87,7 +90,7 @@ static void row_describe(struct row *row, const struct splitstack_session *s,
 		row_add_figure(row, "TX/s", format_bytes(rate[0]));
 		row_add_figure(row, "RX/s", format_bytes(rate[1]));
 	}
-	row_add_text(row, "LAST REASON", s->reason ? reason_name(s->reason)->meaning : "-");
+	row_add_text(row, "LAST REASON", s->reason ? diagnose(s->reason, s->cause).text : "-");
 	free(name);
 }
 
@@ -95,6 +98,7 @@ static void row_describe_json(struct row *row, const struct splitstack_session *
 			      const struct view *view)
 {
 	struct endpoint local = session_local(s), peer = session_peer(s);
+	struct diagnosis why = diagnose(s->reason, s->cause);
 	char *name = process_name(s->pid);
 	uint64_t rate[2];
 
@@ -113,7 +117,8 @@ static void row_describe_json(struct row *row, const struct splitstack_session *
 	row_add(row, "attachment", SCOLS_JSON_NUMBER,
 		s->attachment ? xasprintf("%llu", s->attachment) : NULL);
 	row_add_text(row, "reason", reason_name(s->reason)->key);
-	row_add_text(row, "reason_text", reason_name(s->reason)->meaning);
+	row_add_text(row, "reason_text", s->reason ? why.text : reason_name(s->reason)->meaning);
+	row_add_text(row, "cause", *why.cause ? why.cause : NULL);
 	row_add_text(row, "tx_detour", s->migrated ? detour_name(s->tx_detour)->key : NULL);
 	row_add_text(row, "rx_detour", s->migrated ? detour_name(s->rx_detour)->key : NULL);
 	row_add_text(row, "shortcut", pairing_name(s->pairing)->key);
@@ -148,7 +153,8 @@ static void table_explain_detours(const struct sessions *sessions)
 			shown |= !sessions->at[i].peer && (sessions->at[i].tx_detour == detour ||
 							   sessions->at[i].rx_detour == detour);
 		if (shown)
-			printf("ip:%s: %s\n", name->key, name->meaning);
+			printf("ip:%s: %s%s\n", name->key, name->meaning,
+			       detour == SPLITSTACK_DETOUR_READER ? READER_HINT : "");
 	}
 }
 
@@ -162,7 +168,8 @@ static void table_explain_pairings(const struct sessions *sessions)
 		for (size_t i = 0; i < sessions->count; i++)
 			shown |= sessions->at[i].pairing == pairing;
 		if (shown)
-			printf("no:%s: %s\n", name->key, name->meaning);
+			printf("no:%s: %s%s\n", name->key, name->meaning,
+			       pairing == SPLITSTACK_PAIRING_READER ? READER_HINT : "");
 	}
 }
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <glob.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -216,6 +217,11 @@ static bool process_has_device(uint32_t pid)
 	globfree(&files);
 	free(pattern);
 	return found;
+}
+
+bool process_exists(uint32_t pid)
+{
+	return !kill((pid_t)pid, 0) || errno != ESRCH;
 }
 
 struct finding process_examine(uint32_t pid)

@@ -19,6 +19,7 @@ struct finding {
 char *program_find(const char *name);
 struct finding program_examine(const char *path);
 
+bool process_exists(uint32_t pid);
 struct finding process_examine(uint32_t pid);
 /* False if @device is not open. */
 bool process_is_attached(int device, uint32_t pid);

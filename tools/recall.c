@@ -74,6 +74,7 @@ int recall_main(int argc, char **argv)
 		die_usage("recall needs either --all, or any of --session, --pid and --port");
 
 	device = device_require(NULL);
+	filter_prepare(device, &filter);
 	recall.choice = filter.choice;
 	if (filter.ends.count)
 		recall_one_by_one(device, &filter, &recall);

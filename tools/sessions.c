@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "device.h"
+#include "program.h"
 #include "sessions.h"
 #include "userlib/policy/settings.h"
 #include "util.h"
@@ -65,6 +66,16 @@ void filter_take(struct filter *filter, int option, const char *argument)
 		break;
 	}
 	filter->choice.flags = SPLITSTACK_CHOOSE_EVERYWHERE;
+}
+
+void filter_prepare(int device, struct filter *filter)
+{
+	if (!filter->choice.pid)
+		return;
+	if (!process_exists(filter->choice.pid))
+		die("process %u does not exist", filter->choice.pid);
+	if (device_features(device) & SPLITSTACK_FEATURE_CAUSES)
+		filter->choice.flags |= SPLITSTACK_CHOOSE_DESCENDANTS;
 }
 
 bool filter_is_narrow(const struct filter *filter)

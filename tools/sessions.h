@@ -19,7 +19,7 @@ enum {
 
 #define FILTER_HELP									\
 	"  --session ID        the session with this ID\n"				\
-	"  --pid PID           those of one process\n"					\
+	"  --pid PID           those of a process and its descendants\n"		\
 	"  --port LIST         those with such a port or address at either end, as in\n"	\
 	"                      80,8000-8099,192.0.2.0/24,[::1]:53\n"			\
 	"  --everywhere        look in all network namespaces, as --session and --pid do\n"
@@ -39,6 +39,9 @@ const struct option *filter_options(const struct option *own);
 
 /* Applies one of the filter's options. */
 void filter_take(struct filter *filter, int option, const char *argument);
+
+/* Once all are applied. Ends the program if the process that it names does not exist. */
+void filter_prepare(int device, struct filter *filter);
 
 /* Whether it names particular sessions, rather than all. */
 bool filter_is_narrow(const struct filter *filter);

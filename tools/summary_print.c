@@ -3,16 +3,15 @@
 #include <stdlib.h>
 
 #include "advice.h"
+#include "cause.h"
 #include "device.h"
 #include "program.h"
+#include "reader.h"
 #include "settings.h"
 #include "summary.h"
 #include "text.h"
 #include "userlib/base/names.h"
 #include "util.h"
-
-/* Every session leaves its first calls to the kernel, so a small share needs no advice. */
-#define ADVICE_PERCENT	5
 
 static void summary_explain_nothing(const char *program)
 {
@@ -43,28 +42,39 @@ static uint32_t summary_largest(const __u64 *counts)
 	return largest;
 }
 
-/* Takes each count out of @missed as it prints it. */
-static void summary_print_missed(__u64 *missed, uint64_t total)
+/* Takes each count out of the summary as it prints it. */
+static void summary_print_missed(struct splitstack_tally *summary, uint64_t total)
 {
+	__u64 *missed = summary->missed;
+
 	for (uint32_t reason; missed[reason = summary_largest(missed)]; missed[reason] = 0) {
-		const char *advice = advice_for_reason(reason);
+		struct diagnosis d = diagnose(reason, summary->causes[reason]);
 
 		say("  %s (%s) went through the kernel: %s", format_bytes(missed[reason]).text,
-		    format_share(missed[reason], total).text,
-		    reason ? reason_name(reason)->meaning :
-			     "a session's first calls are left to the kernel");
-		if (advice && missed[reason] >= total / 100 * ADVICE_PERCENT)
-			say("    what would help: %s", advice);
+		    format_share(missed[reason], total).text, d.text);
+		if (*d.remedy && missed[reason] >= total / 100 * ADVICE_PERCENT)
+			say("    what would help: %s", d.remedy);
 	}
+}
+
+static void summary_print_detour(const char *text, const char *remedy)
+{
+	say("  packets missed the direct path: %s", text);
+	say("    what would help: %s", remedy);
 }
 
 static void summary_print_detours(uint32_t detours)
 {
 	for (uint32_t detour = 0; detours; detour++, detours >>= 1) {
-		if (!(detours & 1) || !advice_for_detour(detour))
+		const char *meaning = detour_name(detour)->meaning;
+
+		if (!(detours & 1))
 			continue;
-		say("  packets missed the direct path: %s", detour_name(detour)->meaning);
-		say("    what would help: %s", advice_for_detour(detour));
+		if (advice_for_detour(detour))
+			summary_print_detour(meaning, advice_for_detour(detour));
+		if (detour == SPLITSTACK_DETOUR_READER &&
+		    !readers_visit(false, summary_print_detour))
+			summary_print_detour(meaning, "splitstack doctor names it while it lasts");
 	}
 }
 
@@ -93,6 +103,6 @@ void summary_print(int device, const char *program)
 	if (summary.attached_bytes)
 		say("  the module carried %s of that alone; brief connections are not counted",
 		    format_bytes(summary.attached_bytes).text);
-	summary_print_missed(summary.missed, total);
+	summary_print_missed(&summary, total);
 	summary_print_detours(summary.detours);
 }

@@ -12,6 +12,7 @@
 #include "util.h"
 
 #define MESSAGE_MAX (PATH_MAX + 512)
+#define INTERVAL_MAX 3600.0
 
 static int failure_status = EXIT_FAILURE;
 static int usage_status = EXIT_USAGE;
@@ -130,6 +131,17 @@ unsigned int parse_number(const char *setting, const char *text, unsigned int mi
 		die_usage("%s must be a whole number from %u to %u, not '%s'",
 			  setting, min, max, text);
 	return value;
+}
+
+double parse_interval(const char *text, double min)
+{
+	char *end;
+	double seconds = strtod(text, &end);
+
+	if ((*end && strcmp(end, "s") != 0) || !(seconds >= min && seconds <= INTERVAL_MAX))
+		die_usage("--interval must be a number of seconds from %g to %g, not '%s'", min,
+			  INTERVAL_MAX, text);
+	return seconds;
 }
 
 void *xcalloc(size_t count, size_t size)

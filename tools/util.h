@@ -48,6 +48,9 @@ void refuse_arguments(const char *command, int argc, char **argv);
 unsigned int parse_number(const char *setting, const char *text, unsigned int min,
 			  unsigned int max);
 
+/* The seconds of an --interval, up to an hour, or a usage error. */
+double parse_interval(const char *text, double min);
+
 /* These end the program when memory runs out. */
 void *xcalloc(size_t count, size_t size);
 __printf(1, 2) char *xasprintf(const char *format, ...);

@@ -41,6 +41,8 @@
 #define SPLITSTACK_FEATURE_SERVE	(1ULL << 17)	/* SPLITSTACK_MIGRATE_SERVE */
 #define SPLITSTACK_FEATURE_HEADERS	(1ULL << 18)	/* SPLITSTACK_MIGRATE_HEADERS */
 #define SPLITSTACK_FEATURE_ATTACHMENTS	(1ULL << 19)	/* ATTACHMENT_*, and CLAIM */
+#define SPLITSTACK_FEATURE_CAUSES	(1ULL << 20)	/* causes, and CHOOSE_DESCENDANTS */
+#define SPLITSTACK_FEATURE_TRIAL	(1ULL << 21)
 
 /* Why a session was refused or left the library. See splitstack_reasons.h. */
 enum splitstack_reason {
@@ -76,6 +78,31 @@ enum splitstack_reason {
 };
 
 #define SPLITSTACK_REASON_SLOTS		64
+
+/* A cause says which option or call is behind a reason. It is one of these, with a detail. */
+enum splitstack_cause {
+	SPLITSTACK_CAUSE_NONE,		/* the reason says all that is known */
+	SPLITSTACK_CAUSE_OPTION,	/* detail: its level, shifted, and its name */
+	SPLITSTACK_CAUSE_SEND_FLAG,	/* detail: the number of the MSG_* bit */
+	SPLITSTACK_CAUSE_RECEIVE_FLAG,	/* likewise */
+	SPLITSTACK_CAUSE_CONTROL,	/* a send had control messages */
+	SPLITSTACK_CAUSE_EMPTY,		/* a send or receive had no length */
+	SPLITSTACK_CAUSE_UNSEEN,	/* one came past the library, to a session with rings */
+	SPLITSTACK_CAUSE_SPLICE,	/* or sendfile */
+	SPLITSTACK_CAUSE_TIMEOUT,	/* a call had to wait under SO_SNDTIMEO or SO_RCVTIMEO */
+	SPLITSTACK_CAUSE_CONNECT,
+	SPLITSTACK_CAUSE_SHUTDOWN,
+	SPLITSTACK_CAUSE_IOCTL,		/* detail: the low 16 bits of its number */
+	SPLITSTACK_CAUSE_DATAGRAM,	/* one was too long for the short path, or for its route */
+	SPLITSTACK_CAUSE_MTU_PROBING,
+	SPLITSTACK_CAUSE_ACCURATE_ECN,
+	SPLITSTACK_CAUSE_COUNT		/* grows */
+};
+
+#define SPLITSTACK_CAUSE_MASK		0x7fU
+#define SPLITSTACK_CAUSE_MIXED		0x80U	/* in a tally: there were others as well */
+#define SPLITSTACK_CAUSE_DETAIL_SHIFT	8
+#define SPLITSTACK_CAUSE_LEVEL_SHIFT	12	/* within the detail */
 
 /*
  * Why a packet of a migrated session went through the IP layer, rather than on
@@ -355,7 +382,7 @@ struct splitstack_datagram {
  * ------
  *
  * Those that name a socket fail with EBADF, ENOTSOCK, or EPROTONOSUPPORT if it
- * is not TCP or UDP. An open file of the device has no state but its tally.
+ * is not TCP or UDP. An open file of the device has no state but its tally and its trial.
  */
 
 /*
@@ -526,6 +553,8 @@ struct splitstack_stats {
 
 /* Look beyond the caller's network namespace. */
 #define SPLITSTACK_CHOOSE_EVERYWHERE	(1U << 0)
+/* Let pid match the process's descendants too. */
+#define SPLITSTACK_CHOOSE_DESCENDANTS	(1U << 1)
 
 /*
  * Which sessions an ioctl is about; a field that is 0 matches all. A session is
@@ -569,6 +598,8 @@ struct splitstack_session {
 	__aligned_u64 peer;		/* the other end's cookie, if it is paired */
 	__aligned_u64 shortcut_bytes;	/* those of tx_bytes and rx_bytes that took a shortcut */
 	__aligned_u64 attachment;	/* serial number of the one that moves it; or 0 */
+	__u32 cause;			/* of the reason */
+	__u32 declined;			/* cause for which the kernel last sent, with no recall */
 };
 
 /* SPLITSTACK_IOC_LIST describes the chosen sessions, in no order. */
@@ -682,6 +713,7 @@ struct splitstack_tally {
 	/* The rest of the payload, by the session's reason at the time. */
 	__aligned_u64 missed[SPLITSTACK_REASON_SLOTS];
 	__aligned_u64 attached_bytes;	/* those of tx_bytes and rx_bytes that no library saw */
+	__u32 causes[SPLITSTACK_REASON_SLOTS];	/* the last that was known, for each of missed */
 };
 
 /*
@@ -902,6 +934,41 @@ struct splitstack_claim {
 	__u32 flags;			/* none yet */
 };
 
+/* Keep the service's sessions in the kernel, with SPLITSTACK_REASON_ADMIN. */
+#define SPLITSTACK_TRIAL_OFF		(1U << 0)
+
+/*
+ * SPLITSTACK_IOC_TRIAL turns a service's sessions off or on, and reads its traffic and the
+ * host's CPU time. The service is a process with its descendants, or a cgroup, as the first
+ * call on an open file of the device names it. The trial ends when that file is closed, and
+ * leaves nothing behind. Starting one needs the rights that attaching would, and it then
+ * covers only the sockets whose sessions its maker could recall.
+ *
+ * The counts only grow, and mean something only as differences between calls.
+ *
+ * EBUSY	the user has a trial on another file
+ * EOPNOTSUPP	the kernel keeps no exact idle time, as with nohz=off
+ * EBADF, EPERM and ESRCH are as for SPLITSTACK_IOC_ATTACHMENT_ADD.
+ */
+struct splitstack_trial {
+	__u32 target;			/* in: enum splitstack_target */
+	__u32 pid;			/* in */
+	__s32 cgroup;			/* in: a descriptor */
+	__u32 flags;			/* in: SPLITSTACK_TRIAL_* */
+	__u32 processes;		/* out, as is all below: the service's, now */
+	__u32 reserved;
+	__aligned_u64 time_ns;
+	__aligned_u64 busy_ns;		/* for which the host's CPUs were not idle */
+	__aligned_u64 spin_ns;		/* the part of that in which the module spun, for anyone */
+	/* The payload of all its TCP connections, however brief, and of its UDP sessions. */
+	__aligned_u64 bytes;
+	__aligned_u64 carried;		/* the part of that which moved while migrated */
+	__aligned_u64 shortcut;		/* the part of that which took a shortcut */
+	/* The sends and receives that moved data while its sessions were in the kernel. */
+	__aligned_u64 kernel_calls;
+	__aligned_u64 kernel_bytes;
+};
+
 #define SPLITSTACK_IOC_TYPE	0xE5
 #define SPLITSTACK_IOC_LAYOUT	_IOWR(SPLITSTACK_IOC_TYPE, 0x80, struct splitstack_layout)
 #define SPLITSTACK_IOC_MIGRATE	_IOWR(SPLITSTACK_IOC_TYPE, 0x81, struct splitstack_migrate)
@@ -927,5 +994,6 @@ struct splitstack_claim {
 	_IOW(SPLITSTACK_IOC_TYPE, 0x99, struct splitstack_attachment)
 #define SPLITSTACK_IOC_ATTACHMENT_NEXT	\
 	_IOWR(SPLITSTACK_IOC_TYPE, 0x9a, struct splitstack_attachment)
+#define SPLITSTACK_IOC_TRIAL	_IOWR(SPLITSTACK_IOC_TYPE, 0x9b, struct splitstack_trial)
 
 #endif /* _UAPI_SPLITSTACK_H */

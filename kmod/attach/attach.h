@@ -83,6 +83,7 @@ void ss_process_remove_all(struct ss_attachment *a);
 struct ss_process *ss_process_first(struct ss_attachment *a);
 void ss_process_requeue(struct ss_process *process);
 bool ss_process_claim(void);
+struct tracepoint *ss_process_find_tracepoint(const char *name);
 int ss_process_init(void);
 void ss_process_exit(void);
 
@@ -90,10 +91,25 @@ void ss_process_exit(void);
 bool ss_rights_own(struct task_struct *task);
 bool ss_rights_cover_net(const struct net *net);
 bool ss_rights_cover(struct task_struct *task);
+bool ss_rights_cover_target(const struct pid *pid, struct cgroup *cgroup);
 
 /* session.c */
 void ss_attached_offer(struct socket *sock, struct task_struct *task, struct ss_attachment *a);
 void ss_attached_recall(const struct ss_attachment *a);
+
+/* target.c */
+int ss_target_find(u32 target, u32 number, int fd, struct pid **pid, struct cgroup **cgroup);
+bool ss_target_names(const struct pid *pid, struct cgroup *cgroup, struct task_struct *task);
+int ss_target_search(struct task_struct *task, int (*search)(struct task_struct *thread, void *arg),
+		     void *arg);
+int ss_target_visit(struct files_struct *files, unsigned int fd, int *budget,
+		    void (*visit)(struct socket *sock, void *arg), void *arg);
+
+/* trial.c */
+int ss_trial_run(void *arg, const struct ss_caller *caller);
+void ss_trial_close(struct file *device);
+bool ss_trial_objects(struct ss_session *s);
+void ss_trial_session_ended(struct ss_session *s);
 
 /* sweep.c; the mutex is held for the first three. */
 void ss_sweep_forget_ended(void);

@@ -28,26 +28,6 @@ static int ss_attach_read_rules(struct ss_attachment *a, const void __user *from
 	return 0;
 }
 
-static int ss_attach_find_target(struct ss_attachment *a,
-				 const struct splitstack_attachment *request)
-{
-	struct task_struct *task;
-	struct cgroup *cgroup;
-
-	if (a->target == SPLITSTACK_TARGET_CGROUP) {
-		cgroup = cgroup_get_from_fd(request->cgroup);
-		a->cgroup = IS_ERR(cgroup) ? NULL : cgroup;
-		return PTR_ERR_OR_ZERO(cgroup);
-	}
-	rcu_read_lock();
-	task = a->target == SPLITSTACK_TARGET_CALLER ? current :
-	       pid_task(find_vpid(request->pid), PIDTYPE_PID);
-	if (task && !(task->flags & PF_KTHREAD))
-		a->pid = get_pid(task_tgid(task));
-	rcu_read_unlock();
-	return a->pid ? 0 : -ESRCH;
-}
-
 static struct ss_attachment *ss_attach_create(const struct splitstack_attachment *request)
 {
 	struct ss_attachment *a;
@@ -70,22 +50,14 @@ static struct ss_attachment *ss_attach_create(const struct splitstack_attachment
 	a->only = request->only;
 	a->except = request->except;
 	err = ss_attach_read_rules(a, u64_to_user_ptr(request->rules)) ?:
-	      ss_attach_find_target(a, request);
+	      ss_target_find(a->target, request->pid, request->cgroup, &a->pid, &a->cgroup);
 	if (!err)
 		return a;
 	ss_attachment_put(a);
 	return ERR_PTR(err);
 }
 
-/* The rest that take a task are under RCU. Is it one that the request names? */
-static bool ss_attach_names(const struct ss_attachment *a, struct task_struct *task)
-{
-	if (!a->cgroup)
-		return task_tgid(task) == a->pid;
-	return !(task->flags & PF_KTHREAD) && task_under_cgroup_hierarchy(task, a->cgroup);
-}
-
-/* A parent comes before its children in the list of processes, and so has been taken. */
+/* Under RCU. A parent comes before its children in the list, and so has been taken. */
 static bool ss_attach_descends(const struct ss_attachment *a, struct task_struct *task)
 {
 	const struct ss_process *parent;
@@ -96,16 +68,6 @@ static bool ss_attach_descends(const struct ss_attachment *a, struct task_struct
 	return parent && parent->attachment == a;
 }
 
-static bool ss_attach_is_allowed(const struct ss_attachment *a)
-{
-	struct task_struct *task;
-
-	for_each_process(task)
-		if (ss_attach_names(a, task) && !ss_rights_cover(task))
-			return false;
-	return true;
-}
-
 /* A child that is born meanwhile joins its parent, or comes later in the list. */
 static int ss_attach_take_processes(struct ss_attachment *a)
 {
@@ -114,11 +76,11 @@ static int ss_attach_take_processes(struct ss_attachment *a)
 
 	if (a->target == SPLITSTACK_TARGET_CALLER)
 		return ss_process_add(current, a);
-	if (!ss_attach_is_allowed(a))
+	if (!ss_rights_cover_target(a->pid, a->cgroup))
 		return -EPERM;
 	for_each_process(task)
-		if (!err && (ss_attach_names(a, task) || ss_attach_descends(a, task)) &&
-		    ss_rights_cover(task))
+		if (!err && (ss_target_names(a->pid, a->cgroup, task) ||
+			     ss_attach_descends(a, task)) && ss_rights_cover(task))
 			err = ss_process_add(task, a);
 	return err;
 }
@@ -304,11 +266,15 @@ static void ss_attach_exit(void)
 struct ss_part ss_attach_part = {
 	.init = ss_attach_init,
 	.exit = ss_attach_exit,
-	.features = SPLITSTACK_FEATURE_ATTACHMENTS,
+	.features = SPLITSTACK_FEATURE_ATTACHMENTS | SPLITSTACK_FEATURE_TRIAL,
 	.commands = {
 		SS_COMMAND(ATTACHMENT_ADD, attachment, processes, ss_attach_add),
 		SS_COMMAND(ATTACHMENT_REMOVE, attachment, processes, ss_attach_remove),
 		SS_COMMAND(ATTACHMENT_NEXT, attachment, processes, ss_attach_next),
 		SS_COMMAND(CLAIM, claim, flags, ss_attach_claim),
+		SS_COMMAND(TRIAL, trial, kernel_bytes, ss_trial_run),
 	},
+	.closed = ss_trial_close,
+	.objects = ss_trial_objects,
+	.ended = ss_trial_session_ended,
 };

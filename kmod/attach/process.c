@@ -168,19 +168,34 @@ static void ss_process_executed(void *data, struct task_struct *task, pid_t old_
 	rcu_read_unlock();
 }
 
-static void ss_process_see_tracepoint(struct tracepoint *tracepoint, void *unused)
+struct ss_tracepoint_search {
+	const char *name;
+	struct tracepoint *found;
+};
+
+static void ss_process_see_tracepoint(struct tracepoint *tracepoint, void *arg)
 {
-	if (!strcmp(tracepoint->name, "sched_process_fork"))
-		ss_fork_tracepoint = tracepoint;
-	if (!strcmp(tracepoint->name, "sched_process_exec"))
-		ss_exec_tracepoint = tracepoint;
+	struct ss_tracepoint_search *search = arg;
+
+	if (!strcmp(tracepoint->name, search->name))
+		search->found = tracepoint;
+}
+
+/* Few are exported. */
+struct tracepoint *ss_process_find_tracepoint(const char *name)
+{
+	struct ss_tracepoint_search search = { name };
+
+	for_each_kernel_tracepoint(ss_process_see_tracepoint, &search);
+	return search.found;
 }
 
 int ss_process_init(void)
 {
 	int err;
 
-	for_each_kernel_tracepoint(ss_process_see_tracepoint, NULL);
+	ss_fork_tracepoint = ss_process_find_tracepoint("sched_process_fork");
+	ss_exec_tracepoint = ss_process_find_tracepoint("sched_process_exec");
 	if (!ss_fork_tracepoint || !ss_exec_tracepoint)
 		return -ENOENT;
 	err = tracepoint_probe_register(ss_fork_tracepoint, ss_process_forked, NULL);

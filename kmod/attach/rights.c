@@ -60,3 +60,13 @@ bool ss_rights_cover(struct task_struct *task)
 	}
 	return covered;
 }
+
+bool ss_rights_cover_target(const struct pid *pid, struct cgroup *cgroup)
+{
+	struct task_struct *task;
+
+	for_each_process(task)
+		if (ss_target_names(pid, cgroup, task) && !ss_rights_cover(task))
+			return false;
+	return true;
+}

@@ -4,7 +4,6 @@
  * chosen pays nothing. The timers are deferrable: an idle CPU is not woken, and has no busy
  * socket to find. They stop while libraries have claimed all the processes.
  */
-#include <linux/fdtable.h>
 #include <linux/memcontrol.h>
 #include <linux/sched/isolation.h>
 #include <linux/sched/mm.h>
@@ -16,6 +15,7 @@ struct ss_search {
 	struct ss_attachment *attachment;
 	int budget;		/* descriptors that this sweep may still look at */
 	struct task_struct *task;
+	int fd;
 	bool is_own;
 };
 
@@ -25,48 +25,25 @@ static unsigned long ss_sweep_at, ss_sweep_pause, ss_sweep_all_at;
 /* Full sweeps that are still to come. The timers run while it is not 0. */
 static atomic_t ss_sweeps_left;
 
-/*
- * The table is locked, so the file needs no reference. One would outlast a close by the
- * program, which might then find its port still in use.
- */
-static void ss_sweep_file(const struct ss_search *search, struct file *file)
+static void ss_sweep_socket(struct socket *sock, void *arg)
 {
-	struct socket *sock = file ? sock_from_file(file) : NULL;
+	const struct ss_search *search = arg;
 
-	if (sock && sock->sk && ss_command_knows(sock->sk) &&
-	    (search->is_own || ss_rights_cover_net(sock_net(sock->sk))))
+	if (search->is_own || ss_rights_cover_net(sock_net(sock->sk)))
 		ss_attached_offer(sock, search->task, search->attachment);
 }
 
-/* Unlike iterate_fd(), this counts the gaps, which may be most of a large table. */
-static int ss_sweep_batch(struct ss_search *search, struct files_struct *files, unsigned int fd)
-{
-	int stop = max(search->budget - SS_SWEEP_BATCH, 0);
-	const struct fdtable *table;
-
-	spin_lock(&files->file_lock);
-	table = files_fdtable(files);
-	for (; fd < table->max_fds && search->budget > stop; search->budget--) {
-		unsigned int end = min(fd + SS_SWEEP_GAP, table->max_fds);
-
-		fd = find_next_bit(table->open_fds, end, fd);
-		if (fd < end)
-			ss_sweep_file(search, files_lookup_fd_locked(files, fd++));
-	}
-	fd = fd < table->max_fds ? fd : 0;
-	spin_unlock(&files->file_lock);
-	return fd;
-}
-
 /* @task is locked, and pays for the sessions. Returns where to go on, or 0. */
-static int ss_sweep_table(struct ss_search *search, struct task_struct *task, int fd)
+static int ss_sweep_table(struct task_struct *task, void *arg)
 {
 	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(task->mm), *old;
+	struct ss_search *search = arg;
+	int fd;
 
 	search->task = task;
 	search->is_own = ss_rights_own(task);
 	old = set_active_memcg(memcg);
-	fd = ss_sweep_batch(search, task->files, fd);
+	fd = ss_target_visit(task->files, search->fd, &search->budget, ss_sweep_socket, search);
 	set_active_memcg(old);
 	mem_cgroup_put(memcg);
 	return fd;
@@ -84,25 +61,16 @@ static struct task_struct *ss_sweep_task(const struct ss_process *process)
 /* Searches a batch, and returns as ss_sweep_table() does. Under RCU. */
 static int ss_sweep_process(struct ss_search *search, struct ss_process *process)
 {
-	struct task_struct *task = ss_sweep_task(process), *thread;
+	struct task_struct *task = ss_sweep_task(process);
 	u64 image = task ? ss_process_image(task) : 0;
-	int fd = -1;
 
 	WRITE_ONCE(process->vetted, task && ss_rights_cover(task) ? image : 0);
 	if (!task || !READ_ONCE(ss_enabled) || !ss_process_is_left_to(task, search->attachment))
 		return 0;
 	if (ss_attachment_is_eager(search->attachment))
 		WRITE_ONCE(ss_sweep_pause, 1);
-	/* The first thread may have exited. */
-	ss_for_each_thread(task, thread) {
-		task_lock(thread);
-		if (thread->files && thread->mm)
-			fd = ss_sweep_table(search, thread, process->next_fd);
-		task_unlock(thread);
-		if (fd >= 0)
-			return fd;
-	}
-	return 0;
+	search->fd = process->next_fd;
+	return ss_target_search(task, ss_sweep_table, search);
 }
 
 /* Goes on where the last sweep stopped, for @budget descriptors or once round at most. */

@@ -22,28 +22,29 @@ static DEFINE_MUTEX(ss_switch_lock);
 
 static bool ss_admin_is_chosen(struct ss_session *s, const struct splitstack_choice *choice)
 {
-	bool own;
-	u32 pid;
+	bool own, matches;
 
 	if (sock_flag(s->sk, SOCK_DEAD) ||
 	    (choice->cookie && choice->cookie != ss_sock_cookie(s->sk)))
 		return false;
 	spin_lock_bh(&s->lock);
 	own = uid_eq(s->uid, current_euid());
-	pid = pid_vnr(s->pid);
+	matches = !choice->pid || choice->pid == pid_vnr(s->pid) ||
+		  ((choice->flags & SPLITSTACK_CHOOSE_DESCENDANTS) &&
+		   ss_task_descends(pid_task(s->pid, PIDTYPE_TGID), find_vpid(choice->pid)));
 	spin_unlock_bh(&s->lock);
-	return (!choice->pid || choice->pid == pid) &&
-	       (own || ns_capable_noaudit(sock_net(s->sk)->user_ns, CAP_NET_ADMIN));
+	return matches && (own || ns_capable_noaudit(sock_net(s->sk)->user_ns, CAP_NET_ADMIN));
 }
 
 static int ss_admin_walk(struct ss_walk *walk, void (*visit)(struct ss_session *s, void *walk))
 {
 	u32 flags = walk->choice->flags;
 
-	if (flags & ~SPLITSTACK_CHOOSE_EVERYWHERE)
+	if (flags & ~(SPLITSTACK_CHOOSE_EVERYWHERE | SPLITSTACK_CHOOSE_DESCENDANTS))
 		return -EINVAL;
 	walk->total = 0;
-	ss_table_for_each(flags ? NULL : current->nsproxy->net_ns, visit, walk);
+	ss_table_for_each(flags & SPLITSTACK_CHOOSE_EVERYWHERE ? NULL : current->nsproxy->net_ns,
+			  visit, walk);
 	return 0;
 }
 
@@ -55,9 +56,11 @@ static void ss_admin_describe_place(struct splitstack_session *to, struct ss_ses
 	to->pid = pid_vnr(s->pid);
 	to->uid = from_kuid_munged(current_user_ns(), s->uid);
 	to->reason = s->reason;
+	to->cause = READ_ONCE(s->cause);
 	slot = ss_session_slot(s);
 	if (slot && ss_session_is_out(s)) {
 		to->migrated = 1;
+		to->declined = READ_ONCE(s->blamed);
 		to->tx_detour = READ_ONCE(s->tx_detour);
 		to->rx_detour = READ_ONCE(s->rx_detour);
 		to->tx_size = slot->tx.size;
@@ -264,7 +267,7 @@ static int ss_admin_stats(void *arg, const struct ss_caller *caller)
 }
 
 struct ss_part ss_admin_part = {
-	.features = SPLITSTACK_FEATURE_ADMIN,
+	.features = SPLITSTACK_FEATURE_ADMIN | SPLITSTACK_FEATURE_CAUSES,
 	.commands = {
 		SS_COMMAND(LIST, list, total, ss_admin_list),
 		SS_COMMAND(RECALL, recall, reserved, ss_admin_recall),

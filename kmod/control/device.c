@@ -56,10 +56,16 @@ static int ss_device_open(struct inode *inode, struct file *file)
 	return 0;
 }
 
+static int ss_device_release(struct inode *inode, struct file *file)
+{
+	ss_tell_parts(closed, file);
+	return 0;
+}
+
 static const struct file_operations ss_device_fops = {
 	.owner = THIS_MODULE,
 	.open = ss_device_open,
-	.release = ss_summary_close,
+	.release = ss_device_release,
 	.unlocked_ioctl = ss_device_ioctl,
 	.compat_ioctl = compat_ptr_ioctl,
 	.mmap = ss_device_mmap,

@@ -3,6 +3,7 @@
 #include <linux/fdtable.h>
 
 #include "control/control.h"
+#include "core/cause.h"
 #include "core/recall.h"
 #include "core/table.h"
 #include "path/ingress.h"
@@ -139,10 +140,20 @@ static enum splitstack_reason ss_migrate_grow(struct ss_session *s, struct ss_sl
 	return SPLITSTACK_REASON_NONE;
 }
 
+static bool ss_migrate_is_forbidden(struct ss_session *s)
+{
+	struct ss_part *const *part;
+
+	for (part = ss_parts; *part; part++)
+		if ((*part)->objects && (*part)->objects(s))
+			return true;
+	return !READ_ONCE(ss_enabled) || READ_ONCE(s->kept);
+}
+
 static enum splitstack_reason ss_migrate_last_objection(struct ss_session *s,
 							const struct ss_slot *slot)
 {
-	if (!READ_ONCE(ss_enabled) || READ_ONCE(s->kept))
+	if (ss_migrate_is_forbidden(s))
 		return SPLITSTACK_REASON_ADMIN;
 	if (atomic_read(&s->callers) || (atomic_read(&s->readers) && !ss_slot_is_bare(slot)) ||
 	    ss_untrapped_has_sleeper(s))
@@ -276,6 +287,7 @@ static enum splitstack_reason ss_migrate_locked(struct socket *sock, struct ss_s
 	reason = ss_migrate_adopt(sock, &s, held);
 	if (reason)
 		return reason;
+	ss_cause_blame(s, SPLITSTACK_CAUSE_NONE);
 	WRITE_ONCE(s->flags, request->flags & s->proto->flags);
 	WRITE_ONCE(s->tx_detour, SPLITSTACK_DETOUR_UNTRIED);
 	WRITE_ONCE(s->rx_detour, SPLITSTACK_DETOUR_UNTRIED);
@@ -317,7 +329,7 @@ enum splitstack_reason ss_migrate_in_call(struct ss_session *s, struct socket *s
 			ss_slot_release(slot);
 	}
 	if (reason) {
-		s->reason = reason;
+		ss_cause_set_reason(s, reason);
 		ss_trace(refuse, s, reason);
 		ss_net_count_refusal(s->net, reason);
 	}
@@ -378,7 +390,7 @@ static int ss_migrate_socket(struct socket *sock, struct splitstack_migrate *req
 		WRITE_ONCE(s->spin_max_ns, request->spin_us * NSEC_PER_USEC);
 		WRITE_ONCE(s->spin_backoff, (struct splitstack_backoff) {});
 	} else if (s && !ss_session_slot(s)) {
-		s->reason = request->reason;
+		ss_cause_set_reason(s, request->reason);
 	}
 	release_sock(sk);
 
@@ -450,7 +462,7 @@ static int ss_migrate_enrol(void *arg, const struct ss_caller *caller)
 		err = ss_summary_enrol(s, request->key);
 	if (!err && request->reason && !ss_session_slot(s)) {
 		ss_summary_update(s);
-		s->reason = request->reason;
+		ss_cause_set_reason(s, request->reason);
 	}
 	release_sock(sock->sk);
 	return err;

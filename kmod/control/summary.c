@@ -69,11 +69,10 @@ static struct ss_summary *ss_summary_create(struct file *file)
 	return rival ?: summary;
 }
 
-int ss_summary_close(struct inode *inode, struct file *file)
+static void ss_summary_close(struct file *file)
 {
 	if (file->private_data)
 		ss_summary_remove(file->private_data);
-	return 0;
 }
 
 static struct ss_summary *ss_summary_get(u64 key)
@@ -104,6 +103,15 @@ static struct ss_mark ss_summary_measure(struct ss_session *s)
 	};
 }
 
+static void ss_summary_add_missed(struct splitstack_tally *sum, u64 bytes, u32 reason, u32 cause)
+{
+	u32 *known = &sum->causes[reason];
+
+	sum->missed[reason] += bytes;
+	if (bytes && cause)
+		*known = cause | (*known && *known != cause ? SPLITSTACK_CAUSE_MIXED : 0);
+}
+
 /* Adds what is new since the entry's mark to @sum, and returns the next mark. */
 static struct ss_mark ss_summary_add(struct splitstack_tally *sum,
 				     const struct ss_summary_entry *entry)
@@ -121,8 +129,9 @@ static struct ss_mark ss_summary_add(struct splitstack_tally *sum,
 	if (ss_session_is_attached(s))
 		sum->attached_bytes += now.tx_bytes - then->tx_bytes +
 				       now.rx_bytes - then->rx_bytes;
-	sum->missed[migrated ? SPLITSTACK_REASON_CALL : READ_ONCE(s->reason)] +=
-		now.missed - then->missed;
+	ss_summary_add_missed(sum, now.missed - then->missed,
+			      migrated ? SPLITSTACK_REASON_CALL : READ_ONCE(s->reason),
+			      migrated ? READ_ONCE(s->blamed) : READ_ONCE(s->cause));
 	if (migrated)
 		sum->detours |= BIT(READ_ONCE(s->tx_detour)) | BIT(READ_ONCE(s->rx_detour));
 	return now;
@@ -198,6 +207,7 @@ static void ss_summary_leave(struct ss_session *s)
 struct ss_part ss_summary_part = {
 	.features = SPLITSTACK_FEATURE_TALLY,
 	.commands = { SS_COMMAND(TALLY, tally, key, ss_summary_read) },
+	.closed = ss_summary_close,
 	.session_size = sizeof(struct ss_summary_entry),
 	.recalled = ss_summary_update,
 	.ended = ss_summary_leave,

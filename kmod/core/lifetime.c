@@ -93,6 +93,15 @@ void ss_table_for_each(const struct net *net, void (*visit)(struct ss_session *s
 	}
 }
 
+/* Is @task that process, or a descendant of it? Under RCU; either may be NULL. */
+bool ss_task_descends(struct task_struct *task, const struct pid *ancestor)
+{
+	for (; task && task->pid && pid_alive(task); task = rcu_dereference(task->real_parent))
+		if (task_tgid(task) == ancestor)
+			return true;
+	return false;
+}
+
 int ss_core_init(void)
 {
 	size_t size = sizeof(struct ss_session);

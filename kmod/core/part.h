@@ -32,13 +32,16 @@ struct ss_part {
 	int (*init)(void);
 	void (*exit)(void);
 	u64 features;				/* SPLITSTACK_FEATURE_* */
-	struct ss_command commands[4];
+	struct ss_command commands[5];
 	const struct ss_page_type *page;	/* that a program may map from the device */
+	void (*closed)(struct file *device);	/* an open file of the device has gone */
 
 	size_t session_size;			/* of its state in a session, zeroed at first */
 	size_t session_offset;			/* set by the core */
 	/* The socket is locked for these, and the first must not sleep. */
 	void (*created)(struct ss_session *s);
+	/* The caller is about to migrate it. May it not? */
+	bool (*objects)(struct ss_session *s);
 	/* It has a new slot, and is not yet live. With @first it has just left the kernel. */
 	void (*migrating)(struct ss_session *s, bool first);
 	/* The watchdog is looking: says why the session cannot stay. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A session's way back into the kernel. session.h explains its two steps. */
+#include "core/cause.h"
 #include "core/part.h"
 #include "core/recall.h"
 #include "core/table.h"
@@ -36,7 +37,7 @@ static bool ss_session_stop_commits(struct ss_session *s, enum splitstack_reason
 	channel = ss_slot_channel(ss_session_slot(s));
 	if (reason == SPLITSTACK_REASON_CALL && channel && READ_ONCE(channel->has_ended))
 		reason = SPLITSTACK_REASON_SHORTCUT;
-	s->reason = reason;
+	ss_cause_set_reason(s, reason);
 	WRITE_ONCE(s->state, SS_FROZEN);
 	ss_slot_freeze(ss_session_slot(s), reason);
 	return true;
@@ -204,31 +205,4 @@ void ss_session_catch_up(struct ss_session *s)
 	if (!sock_owned_by_user_nocheck(s->sk) && ss_session_is_live(s))
 		s->proto->count(s);
 	spin_unlock_bh(&s->sk->sk_lock.slock);
-}
-
-/* Keeps the session in the kernel until ss_session_leave(). */
-void ss_session_enter(struct ss_session *s, enum splitstack_reason reason)
-{
-	if (!s)
-		return;
-	atomic_inc(&s->callers);
-	/* Pairs with ss_migrate_out(): it sees this caller, or we see its state. */
-	smp_mb__after_atomic();
-	/* Pairs with ss_session_recall_locked(). */
-	if (smp_load_acquire(&s->state) != SS_IN_KERNEL)
-		ss_session_recall(s, reason);
-}
-
-void ss_session_leave(struct ss_session *s)
-{
-	if (s)
-		atomic_dec_return_release(&s->callers);
-}
-
-int ss_session_recvmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len,
-		       int flags)
-{
-	flags &= ~SS_MSG_FLAGS;
-	return ss_session_call(flags & MSG_ERRQUEUE ? NULL : s,
-			       ss_native_ops(sock)->recvmsg(sock, msg, len, flags));
 }

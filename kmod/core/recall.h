@@ -14,11 +14,24 @@ void ss_session_recall(struct ss_session *s, enum splitstack_reason reason);
 void ss_session_service(struct ss_session *s);
 void ss_session_catch_up(struct ss_session *s);
 
-/* Around one of the kernel's own calls that needs the session. In all of these @s may be NULL. */
-void ss_session_enter(struct ss_session *s, enum splitstack_reason reason);
-void ss_session_leave(struct ss_session *s);
-int ss_session_recvmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg, size_t len,
-		       int flags);
+/* Keeps the session in the kernel until ss_session_leave(). From here on @s may be NULL. */
+static inline void ss_session_enter(struct ss_session *s, enum splitstack_reason reason)
+{
+	if (!s)
+		return;
+	atomic_inc(&s->callers);
+	/* Pairs with ss_migrate_out(): it sees this caller, or we see its state. */
+	smp_mb__after_atomic();
+	/* Pairs with ss_session_recall_locked(). */
+	if (smp_load_acquire(&s->state) != SS_IN_KERNEL)
+		ss_session_recall(s, reason);
+}
+
+static inline void ss_session_leave(struct ss_session *s)
+{
+	if (s)
+		atomic_dec_return_release(&s->callers);
+}
 
 /* The result of @call, made between ss_session_enter() and ss_session_leave(). */
 #define ss_session_call(s, call) ({				\
@@ -30,5 +43,13 @@ int ss_session_recvmsg(struct ss_session *s, struct socket *sock, struct msghdr 
 	ss_session_leave(__s);					\
 	__ret;							\
 })
+
+static inline int ss_session_recvmsg(struct ss_session *s, struct socket *sock, struct msghdr *msg,
+				     size_t len, int flags)
+{
+	flags &= ~SS_MSG_FLAGS;
+	return ss_session_call(flags & MSG_ERRQUEUE ? NULL : s,
+			       ss_native_ops(sock)->recvmsg(sock, msg, len, flags));
+}
 
 #endif

@@ -91,6 +91,11 @@ struct ss_session {
 	bool kept;			/* in the kernel, by an administrator */
 	u64 migrations;
 	u64 recalls;
+	u32 cause;			/* of the reason: see cause.h */
+	u32 blamed;
+	/* Data calls while it was in the kernel. Threads race for these, to no harm. */
+	u64 kernel_calls;
+	u64 kernel_bytes;
 	struct timer_list watchdog;
 	struct work_struct import_work;
 	struct rcu_head rcu;
@@ -176,6 +181,7 @@ extern bool ss_enabled;
 struct ss_session *ss_session_create(struct sock *sk);
 void ss_session_call_is_due(struct ss_session *s, struct socket *sock);
 void ss_session_end(struct ss_session *s);
+bool ss_task_descends(struct task_struct *task, const struct pid *ancestor);
 int ss_core_init(void);
 void ss_core_exit(void);
 
@@ -234,6 +240,16 @@ static inline void ss_session_count_call(struct ss_session *s, struct socket *so
 	WRITE_ONCE(s->calls_left, left - 1);
 	if (left == 1)
 		ss_session_call_is_due(s, sock);
+}
+
+/* Passes on @ret, the result of one of the kernel's own sends or receives. @s may be NULL. */
+static inline int ss_session_count_kernel(struct ss_session *s, int ret)
+{
+	if (s && ret > 0) {
+		WRITE_ONCE(s->kernel_calls, READ_ONCE(s->kernel_calls) + 1);
+		WRITE_ONCE(s->kernel_bytes, READ_ONCE(s->kernel_bytes) + ret);
+	}
+	return ret;
 }
 
 static inline void ss_session_count_tx(struct ss_session *s, u32 bytes, u32 packets)

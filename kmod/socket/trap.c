@@ -9,13 +9,23 @@
  * Their users set sk_user_data first, which sends the session back to the kernel.
  */
 #include <linux/module.h>
+#include <linux/sockios.h>
 
+#include "core/cause.h"
 #include "core/table.h"
 #include "socket/socket.h"
 #include "tcp/tcp.h"
 #include "udp/udp.h"
 
-#define ss_trap_call(sock, call)	ss_session_call(ss_table_find((sock)->sk), call)
+#define ss_trap_call(sock, cause, call)	ss_session_call(ss_trap_blame((sock)->sk, cause), call)
+
+static struct ss_session *ss_trap_blame(const struct sock *sk, u32 cause)
+{
+	struct ss_session *s = ss_table_find(sk);
+
+	ss_cause_blame(s, cause);
+	return s;
+}
 
 /*
  * The caller drops a hold on the owner of the socket's operations, which is this module.
@@ -51,7 +61,8 @@ static int ss_trap_release(struct socket *sock)
 
 static int ss_trap_connect(struct socket *sock, struct sockaddr_unsized *addr, int len, int flags)
 {
-	return ss_trap_call(sock, ss_native_ops(sock)->connect(sock, addr, len, flags));
+	return ss_trap_call(sock, SPLITSTACK_CAUSE_CONNECT,
+			    ss_native_ops(sock)->connect(sock, addr, len, flags));
 }
 
 /* A socket that was disconnected may listen; its children get no traps. */
@@ -70,12 +81,14 @@ static int ss_trap_accept(struct socket *sock, struct socket *child, SS_ACCEPT_P
 
 static int ss_trap_shutdown(struct socket *sock, int how)
 {
-	return ss_trap_call(sock, ss_native_ops(sock)->shutdown(sock, how));
+	return ss_trap_call(sock, SPLITSTACK_CAUSE_SHUTDOWN,
+			    ss_native_ops(sock)->shutdown(sock, how));
 }
 
 static int ss_trap_gettstamp(struct socket *sock, void __user *stamp, bool timeval, bool time32)
 {
-	return ss_trap_call(sock, ss_native_ops(sock)->gettstamp(sock, stamp, timeval, time32));
+	return ss_trap_call(sock, SS_CAUSE(IOCTL, SIOCGSTAMP_OLD),
+			    ss_native_ops(sock)->gettstamp(sock, stamp, timeval, time32));
 }
 
 static int ss_trap_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
@@ -85,13 +98,16 @@ static int ss_trap_ioctl(struct socket *sock, unsigned int cmd, unsigned long ar
 
 	if (len >= 0)
 		return put_user(len, (int __user *)arg);
-	return ss_session_call(len == -ENOIOCTLCMD ? NULL : s,
-			       ss_native_ops(sock)->ioctl(sock, cmd, arg));
+	if (len == -ENOIOCTLCMD)
+		return ss_native_ops(sock)->ioctl(sock, cmd, arg);
+	return ss_trap_call(sock, SS_CAUSE(IOCTL, (u16)cmd),
+			    ss_native_ops(sock)->ioctl(sock, cmd, arg));
 }
 
 /* This comes with the socket locked or not, so it can only freeze. */
 static int ss_trap_set_peek_off(struct sock *sk, int value)
 {
+	ss_trap_blame(sk, ss_cause_option(SOL_SOCKET, SO_PEEK_OFF));
 	ss_session_freeze_sock(sk, SPLITSTACK_REASON_OPTION);
 	return ss_native(sk)->ops->set_peek_off(sk, value);
 }
@@ -138,6 +154,7 @@ static int ss_trap_setsockopt(struct socket *sock, int level, int name, sockptr_
 		return ret;
 	}
 
+	ss_cause_blame(s, ss_cause_option(level, name));
 	ss_session_enter(s, SPLITSTACK_REASON_OPTION);
 	if (s && ss_trap_option_takes_ops(level, name))
 		ss_trap_retire(s, sock);
@@ -175,9 +192,12 @@ static int ss_trap_receive_rest(struct ss_session *s, struct socket *sock, struc
 {
 	int ret;
 
+	/* An attachment's datagrams are read in this way with no recall. */
+	if (ss_session_is_out(s) && (s->proto->is_stream || !ss_session_is_attached(s)))
+		ss_cause_blame(s, ss_serve_receive_cause(s, len, flags));
 	flags |= done ? MSG_SPLITSTACK_REST : 0;
 	ret = ss_trap_result(sock, flags, s->proto->recvmsg(s, sock, msg, len - done, flags));
-	return done + ret;
+	return done + ss_session_count_kernel(flags & MSG_PEEK ? NULL : s, ret);
 }
 
 static int ss_trap_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
@@ -216,9 +236,12 @@ static int ss_trap_send(struct socket *sock, struct msghdr *msg, size_t len, boo
 	}
 	if (err != -EOPNOTSUPP)
 		return done ?: ss_trap_result(sock, flags, err);
+	if (s && ss_session_is_out(s))
+		ss_cause_blame(s, ss_serve_send_cause(s, msg, by_reference));
 	flags |= done ? MSG_SPLITSTACK_REST : 0;
 	msg->msg_flags = flags;
-	return done + ss_trap_result(sock, flags, ss_tcp_sendmsg(s, sock, msg, len - done));
+	err = ss_session_count_kernel(s, ss_tcp_sendmsg(s, sock, msg, len - done));
+	return done + ss_trap_result(sock, flags, err);
 }
 
 static ssize_t ss_trap_sendpage(struct socket *sock, struct page *page, int offset, size_t len,
@@ -231,8 +254,9 @@ static ssize_t ss_trap_sendpage(struct socket *sock, struct page *page, int offs
 	if (s && !ss_session_serves(s))
 		ss_session_count_call(s, sock);
 	if (!s || !ss_session_serves(s))
-		return ss_session_call(s, ss_sendpage(ss_native_ops(sock), sock, page, offset, len,
-						      flags));
+		return ss_trap_call(sock, SPLITSTACK_CAUSE_SPLICE,
+				    ss_sendpage(ss_native_ops(sock), sock, page, offset, len,
+						flags));
 	msg.msg_flags |= flags & MSG_SENDPAGE_NOTLAST ? MSG_MORE : 0;
 	iov_iter_bvec(&msg.msg_iter, ITER_SOURCE, &piece, 1, len);
 	return ss_trap_send(sock, &msg, len, true);

@@ -3,11 +3,12 @@
  * Blocking for a program: poll briefly, then sleep. The wait is for the socket
  * to be ready, wherever its session is, so a recall need not disturb it.
  */
-#include <linux/sched/clock.h>
 #include <net/busy_poll.h>
 
 #include "core/recall.h"
 #include "socket/socket.h"
+
+DEFINE_PER_CPU(u64, ss_spin_ns);
 
 struct ss_waiter {
 	struct wait_queue_entry entry;
@@ -23,10 +24,12 @@ static bool ss_wait_is_over(struct ss_session *s, struct socket *sock, __poll_t 
 	return ss_native(s->sk)->traps.poll(sock->file, sock, to_sleep ? &sleeper : NULL) & events;
 }
 
-static bool ss_wait_spin(struct ss_session *s, u64 until)
+static bool ss_wait_spin(struct ss_session *s, u32 spin_ns)
 {
+	struct ss_spin spin = ss_spin_begin(spin_ns);
+
 	while (!ss_session_has_input(s)) {
-		if (!ss_session_is_live(s) || !ss_spin_may_go_on() || local_clock() >= until)
+		if (!ss_session_is_live(s) || !ss_spin_goes_on(&spin))
 			return false;
 		if (sk_can_busy_loop(s->sk))
 			sk_busy_loop(s->sk, true);
@@ -47,7 +50,7 @@ static bool ss_wait_spin_if_due(struct ss_session *s)
 	if (backoff.skips) {
 		backoff.skips--;
 	} else {
-		paid = ss_wait_spin(s, local_clock() + spin_ns);
+		paid = ss_wait_spin(s, spin_ns);
 		backoff = splitstack_spin_adapt(backoff, paid);
 	}
 	WRITE_ONCE(s->spin_backoff, backoff);
@@ -130,12 +133,6 @@ static int ss_wait(struct ss_session *s, struct socket *sock, __poll_t events, l
 		err = ss_wait_sleep(s, sock, events, timeout);
 	sk_clear_bit(SOCKWQ_ASYNC_WAITDATA, s->sk);
 	return err;
-}
-
-/* A timeout covers the whole call, which only the kernel's own can ensure over several waits. */
-static bool ss_wait_is_timed(long timeout)
-{
-	return timeout && timeout != MAX_SCHEDULE_TIMEOUT;
 }
 
 int ss_wait_to_receive(struct ss_session *s, struct socket *sock, int flags)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Taking a connection over from the kernel, with what is in its queues. */
+#include "core/cause.h"
 #include "path/flow.h"
 #include "tcp/tcp.h"
 
@@ -62,15 +63,31 @@ static bool ss_tcp_buffers_can_move(struct sock *sk)
 	return true;
 }
 
-/* Options that change only through a trap, which recalls. */
-static bool ss_tcp_has_kernel_option(struct sock *sk)
+/* One of the options that change only through a trap, which recalls; or 0. */
+static u32 ss_tcp_kernel_option(struct sock *sk, const struct ss_slot *slot)
 {
 	const struct tcp_sock *tp = tcp_sk(sk);
 
-	if (sk->sk_family == AF_INET6 && (inet6_sk(sk)->min_hopcount || inet6_sk(sk)->rxopt.all))
-		return true;
-	return sk->sk_rcvlowat != 1 || inet_sk(sk)->min_ttl || tp->repair || tp->tcp_tx_delay ||
-	       ss_tcp_is_signed(tp) || inet_csk(sk)->icsk_mtup.enabled > 0;
+	if (sk->sk_family == AF_INET6 && inet6_sk(sk)->min_hopcount)
+		return ss_cause_option(SOL_IPV6, IPV6_MINHOPCOUNT);
+	if (sk->sk_family == AF_INET6 && inet6_sk(sk)->rxopt.all)
+		return ss_cause_of_rxopt(inet6_sk(sk)->rxopt.all);
+	if (sk->sk_rcvlowat != 1)
+		return ss_cause_option(SOL_SOCKET, SO_RCVLOWAT);
+	if (inet_sk(sk)->min_ttl)
+		return ss_cause_option(SOL_IP, IP_MINTTL);
+	if (tp->repair)
+		return ss_cause_option(SOL_TCP, TCP_REPAIR);
+	if (tp->tcp_tx_delay)
+		return ss_cause_option(SOL_TCP, TCP_TX_DELAY);
+	if (ss_tcp_is_signed(tp))
+		return ss_cause_option(SOL_TCP, TCP_MD5SIG);
+	if (tp->recvmsg_inq && !slot->serves)
+		return ss_cause_option(SOL_TCP, TCP_INQ);
+	if (inet_csk(sk)->icsk_mtup.enabled > 0)
+		return SPLITSTACK_CAUSE_MTU_PROBING;
+	/* Accurate ECN puts counters in every header. */
+	return tcp_ecn_mode_accecn(tp) ? SPLITSTACK_CAUSE_ACCURATE_ECN : SPLITSTACK_CAUSE_NONE;
 }
 
 enum splitstack_reason ss_tcp_refusal(struct ss_session *s, const struct ss_slot *slot,
@@ -85,9 +102,7 @@ enum splitstack_reason ss_tcp_refusal(struct ss_session *s, const struct ss_slot
 		return reason;
 	if (inet_csk(sk)->icsk_ulp_ops || tp->bpf_sock_ops_cb_flags)
 		return SPLITSTACK_REASON_POLICY;
-	/* Accurate ECN puts counters in every header. */
-	if (ss_tcp_has_kernel_option(sk) || tcp_ecn_mode_accecn(tp) ||
-	    (tp->recvmsg_inq && !slot->serves))
+	if (ss_cause_blame(s, ss_tcp_kernel_option(sk, slot)))
 		return SPLITSTACK_REASON_OPTION;
 	if (request->queued && !((request->flags & SPLITSTACK_MIGRATE_QUEUED) &&
 				 ss_tcp_queue_can_move(s, slot) && ss_tcp_buffers_can_move(sk)))

@@ -7,24 +7,59 @@
 #include "path/flow.h"
 #include "udp/udp.h"
 
-static bool ss_udp_has_ipv6_option(const struct sock *sk)
+static u32 ss_udp_ipv6_option(const struct sock *sk)
 {
 	const struct ipv6_pinfo *np = inet6_sk(sk);
 	const typeof(np->rxopt) followed = { .bits = { .rxinfo = 1, .rxhlim = 1, .rxtclass = 1 } };
+	const struct ipv6_txoptions *headers;
 
-	return (np->rxopt.all & ~followed.all) || rcu_access_pointer(np->opt) || np->flow_label ||
-	       np->ucast_oif || np->sticky_pktinfo.ipi6_ifindex || udp_get_no_check6_tx(sk);
+	headers = rcu_dereference_protected(np->opt, lockdep_sock_is_held(sk));
+	if (headers)
+		return ss_cause_option(SOL_IPV6, headers->hopopt ? IPV6_HOPOPTS :
+						 headers->srcrt ? IPV6_RTHDR : IPV6_DSTOPTS);
+	if (np->flow_label)
+		return ss_cause_option(SOL_IPV6, IPV6_FLOWINFO_SEND);
+	if (np->ucast_oif)
+		return ss_cause_option(SOL_IPV6, IPV6_UNICAST_IF);
+	if (np->sticky_pktinfo.ipi6_ifindex)
+		return ss_cause_option(SOL_IPV6, IPV6_PKTINFO);
+	if (udp_get_no_check6_tx(sk))
+		return ss_cause_option(SOL_UDP, UDP_NO_CHECK6_TX);
+	return ss_cause_of_rxopt(np->rxopt.all & ~followed.all);
 }
 
-/* Options that change only through a trap, which recalls. */
-static bool ss_udp_has_kernel_option(const struct sock *sk)
+/* The option that asks for one of these control messages; or 0, which is none. */
+static int ss_udp_ip_option(unsigned long cmsg_flags)
+{
+	static const int options[][2] = {
+		{ IP_CMSG_RECVOPTS, IP_RECVOPTS }, { IP_CMSG_RETOPTS, IP_RETOPTS },
+		{ IP_CMSG_PASSSEC, IP_PASSSEC }, { IP_CMSG_ORIGDSTADDR, IP_RECVORIGDSTADDR },
+		{ IP_CMSG_CHECKSUM, IP_CHECKSUM }, { IP_CMSG_RECVFRAGSIZE, IP_RECVFRAGSIZE },
+	};
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(options); i++)
+		if (cmsg_flags & options[i][0])
+			return options[i][1];
+	return 0;
+}
+
+/* One of the options that change only through a trap, which recalls; or 0. */
+static u32 ss_udp_kernel_option(const struct sock *sk)
 {
 	const struct inet_sock *inet = inet_sk(sk);
 
-	return (inet_cmsg_flags(inet) & ~(IP_CMSG_PKTINFO | IP_CMSG_TTL | IP_CMSG_TOS)) ||
-	       rcu_access_pointer(inet->inet_opt) || inet->uc_index || udp_sk(sk)->encap_type ||
-	       udp_test_bit(CORK, sk) ||
-	       (sk->sk_family == AF_INET6 && ss_udp_has_ipv6_option(sk));
+	if (inet_cmsg_flags(inet) & ~(IP_CMSG_PKTINFO | IP_CMSG_TTL | IP_CMSG_TOS))
+		return ss_cause_option(SOL_IP, ss_udp_ip_option(inet_cmsg_flags(inet)));
+	if (rcu_access_pointer(inet->inet_opt))
+		return ss_cause_option(SOL_IP, IP_OPTIONS);
+	if (inet->uc_index)
+		return ss_cause_option(SOL_IP, IP_UNICAST_IF);
+	if (udp_sk(sk)->encap_type)
+		return ss_cause_option(SOL_UDP, UDP_ENCAP);
+	if (udp_test_bit(CORK, sk))
+		return ss_cause_option(SOL_UDP, UDP_CORK);
+	return sk->sk_family == AF_INET6 ? ss_udp_ipv6_option(sk) : SPLITSTACK_CAUSE_NONE;
 }
 
 /* Groups are the business of the kernel's input, which all multicast takes. */
@@ -54,11 +89,18 @@ static enum splitstack_reason ss_udp_refusal(struct ss_session *s, const struct 
 
 	if (sk->sk_shutdown)
 		return SPLITSTACK_REASON_STATE;
-	if (ss_udp_has_kernel_option(sk) || !ss_udp_knows_controls(s, ss_udp_controls(sk)))
+	if (ss_cause_blame(s, ss_udp_kernel_option(sk)) ||
+	    !ss_udp_knows_controls(s, ss_udp_controls(sk)))
 		return SPLITSTACK_REASON_OPTION;
 	if (ss_udp(s)->rest && slot->rx.size < ss_udp(s)->rest->rx.size)
 		return SPLITSTACK_REASON_RING;
 	return ss_udp_obstacle(sk);
+}
+
+/* The first test spares a session in the kernel the second. */
+static __always_inline bool ss_udp_ring_has_input(const struct ss_session *s)
+{
+	return rcu_access_pointer(s->slot) && ss_session_unread(s);
 }
 
 /* A datagram on the move is always in the ring or the queue, so look on both sides. */
@@ -71,11 +113,11 @@ static __poll_t ss_udp_poll(struct file *file, struct socket *sock, poll_table *
 	if (!s)
 		return ss_native_ops(sock)->poll(file, sock, wait);
 	sock_poll_wait(file, sock, wait);
-	unread = ss_session_unread(s);
+	unread = ss_udp_ring_has_input(s);
 	smp_rmb(); /* the ring, then the queue */
 	mask = ss_native_ops(sock)->poll(file, sock, NULL);
 	smp_rmb(); /* the queue, then the ring */
-	return unread || ss_session_unread(s) ? mask | EPOLLIN | EPOLLRDNORM : mask;
+	return unread || ss_udp_ring_has_input(s) ? mask | EPOLLIN | EPOLLRDNORM : mask;
 }
 
 /* The length of the next datagram. */

@@ -357,10 +357,11 @@ static int ss_udp_judge_error(struct sock *sk, bool ipv4, int err)
 	return (ipv4 ? ss_inet_recverr(sk) : ss_inet6_recverr(sk)) ? err : 0;
 }
 
+#define SS_UDP_SEND_FLAGS	(SS_MSG_FLAGS | MSG_DONTWAIT | MSG_NOSIGNAL | MSG_BATCH)
+
 static __always_inline bool ss_udp_may_output(const struct sock *sk, const struct msghdr *msg)
 {
-	return !READ_ONCE(udp_sk(sk)->pending) &&
-	       !(msg->msg_flags & ~(SS_MSG_FLAGS | MSG_DONTWAIT | MSG_NOSIGNAL | MSG_BATCH)) &&
+	return !READ_ONCE(udp_sk(sk)->pending) && !(msg->msg_flags & ~SS_UDP_SEND_FLAGS) &&
 	       !sk->sk_no_check_tx && !ss_udp_obstacle(sk);
 }
 
@@ -424,6 +425,22 @@ static int ss_udp_output_each(struct ss_session *s, struct msghdr *msg)
 	return done > 0 ? done + max(ss_udp_output_next(s, msg, SS_UDP_RUN_MAX), 0) : done;
 }
 
+/* Why the kernel has to send for a live session. */
+static u32 ss_udp_send_cause(const struct ss_session *s, struct msghdr *msg)
+{
+	u32 odd = msg->msg_flags & ~SS_UDP_SEND_FLAGS;
+	struct ss_udp_cmsgs cmsgs = {};
+
+	if (odd || READ_ONCE(udp_sk(s->sk)->pending))
+		return SS_CAUSE(SEND_FLAG, __ffs(odd ?: MSG_MORE));
+	if (msg->msg_controllen && !ss_udp_read_cmsgs(s->sk, msg, &cmsgs))
+		return SPLITSTACK_CAUSE_CONTROL;
+	if (s->sk->sk_no_check_tx)
+		return ss_cause_option(SOL_SOCKET, SO_NO_CHECK);
+	return (msg->msg_flags & MSG_SPLITSTACK) || ss_session_is_attached(s) ?
+	       SPLITSTACK_CAUSE_DATAGRAM : SPLITSTACK_CAUSE_UNSEEN;
+}
+
 /* Sending keeps no state in the slot, so the kernel can do it without a recall. */
 int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 {
@@ -438,8 +455,10 @@ int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 		done = s && ss_session_is_live(s) ? ss_udp_output_run(s, msg, len, 1) : 0;
 		if (done)
 			return done < 0 ? done : len;
-		msg->msg_flags &= ~SS_MSG_FLAGS;
 	}
-	return ss_udp_count_kernel(s ? &ss_udp(s)->tx_kernel : NULL,
-				   ss_native_ops(sock)->sendmsg(sock, msg, len));
+	if (s && ss_session_is_live(s))
+		ss_cause_blame(s, ss_udp_send_cause(s, msg));
+	msg->msg_flags &= ~SS_MSG_FLAGS;
+	done = ss_session_count_kernel(s, ss_native_ops(sock)->sendmsg(sock, msg, len));
+	return ss_udp_count_kernel(s ? &ss_udp(s)->tx_kernel : NULL, done);
 }

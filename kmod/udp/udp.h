@@ -10,6 +10,7 @@
 #include <linux/bpf-cgroup.h>
 #include <net/udp.h>
 
+#include "core/cause.h"
 #include "core/recall.h"
 
 /* What IPv4's input route depends on, apart from the socket's own port. */

@@ -43,7 +43,8 @@ ls_describes_sessions()
 		"udp 100 7002 $SO_DONTROUTE"
 	expect_run 0 "$splitstack" ls --pid $holder
 	expect_said "$holder a.x1b\".x0aé.xc3 udp +127.0.0.1:7001 127.0.0.1:7001 library" \
-		"library ip:setting ip:setting - +100% -" "7002 kernel +- +- +- +0% a socket option" \
+		"library ip:setting ip:setting - +100% -" \
+		"7002 kernel +- +- +- +0% the socket option SO_DONTROUTE" \
 		"ip:setting: the program's settings"
 	expect_equal "the JSON" "$("$splitstack" ls --json --port 7001-7002 | jq -r '.sessions |
 		.[0].process, (.[] | [.pid, .protocol, .local_port, .peer_address, .migrated, .in,
@@ -57,6 +58,9 @@ ls_describes_sessions()
 	expect_run 0 unshare --net "$splitstack" ls --everywhere
 	expect_said 7001
 	expect_run 0 "$splitstack" ls --pid $$
+	expect_said 7001
+	sleep 600 &
+	expect_run 0 "$splitstack" ls --pid $!
 	expect_said "has not loaded the library"
 	expect_run 0 "$splitstack" doctor --pid $holder
 	expect_said "ok +process $holder has the library"
@@ -197,7 +201,7 @@ summary_says_why()
 		"udp 50 0 $SO_DONTROUTE" 2>"$tmp/summary"
 	said=$(<"$tmp/summary")
 	expect_said "^splitstack: carried 160 B of 730 B" "sessions 4, migrations 1" \
-		"460 B .63%. went through the kernel: a socket option.*compatibility page" \
+		"460 B .63%. went through the kernel: the socket option SO_DONTROUTE.*unset" \
 		"110 B .15%. went through.*keep connections open" "direct path.*--no-direct"
 	expect_equal "the number of summaries" "$(grep -c carried "$tmp/summary")" 1
 
@@ -250,7 +254,7 @@ doctor_checks_the_host()
 	[[ $said != *firewall* ]] || fail "$said"
 	inside "$server" nft 'add table ip t; add chain ip t c { type filter hook input priority 0; }'
 	expect_run 0 inside "$server" "$splitstack" doctor
-	expect_said "slow +packets may miss the direct path: firewall.*remedy: see nft"
+	expect_said "slow +packets may miss the direct path: firewall.*remedy: .*trust_established=1"
 	expect_run 1 setpriv --reuid 65534 --regid 65534 --clear-groups "$tmp/splitstack" doctor
 	expect_said "FAIL +cannot open /dev/splitstack: Permission denied.*remedy: as root"
 }
