@@ -37,30 +37,67 @@ apt_update()
 	as_root apt-get -qq update >&2
 }
 
+# apt_mirror LABEL: print where the host gets one of Debian's archives, if it does.
+apt_mirror()
+{
+	# shellcheck disable=SC2016 # apt expands it
+	apt-get indextargets --format '$(REPO_URI)' "Label: $1" | sed -n '1s|/$||p'
+}
+
+# apt_open ARCHITECTURE SUITE...: have the functions below use these suites, whichever
+# release the host has. They keep lists of their own in $stage, as if nothing were installed.
+apt_open()
+{
+	local key=/usr/share/keyrings/debian-archive-keyring.gpg main security mirror suite
+
+	[ -n "$(apt_mirror Debian)" ] || apt_update
+	main=$(apt_mirror Debian)
+	security=$(apt_mirror Debian-Security)
+	[ -n "$main" ] || die "apt's sources name no Debian mirror"
+	for suite in "${@:2}"; do
+		mirror=$main
+		[[ $suite != *-security ]] || mirror=${security:-$main-security}
+		echo "deb [signed-by=$key] $mirror $suite main"
+	done >"$stage/sources.list"
+	mkdir -p "$stage"/{lists,archives}/partial "$stage/empty"
+	# apt's own user may not be able to write below a home directory.
+	apt_options=(-o Dir::State="$stage" -o Dir::State::status=/dev/null -o Dir::Cache="$stage"
+		-o Dir::Etc::SourceList="$stage/sources.list" -o Dir::Etc::SourceParts="$stage/empty"
+		-o Dir::Etc::Preferences=/dev/null -o Dir::Etc::PreferencesParts="$stage/empty"
+		-o APT::Default-Release= -o APT::Architecture="$1" -o "APT::Architectures=$1,amd64"
+		-o APT::Sandbox::User="$(id -un)" -o Acquire::Languages=none)
+	apt-get -qq "${apt_options[@]}" --error-on=any update >&2 ||
+		die "cannot get the package lists of ${*:2}"
+}
+
 # apt_depends PACKAGE PATTERN: print the dependencies whose names match.
 apt_depends()
 {
-	LC_ALL=C apt-cache depends "$1" 2>/dev/null | sed -n 's/^ *Depends: //p' | grep -E "$2"
+	LC_ALL=C apt-cache "${apt_options[@]}" depends "$1" | sed -n 's/^ *Depends: //p' |
+		grep -E "$2" || die "Debian's $1 is missing, or depends on nothing like $2"
 }
 
-# apt_download DIRECTORY PACKAGE...
+# apt_download PACKAGE...: into $stage.
 apt_download()
 {
-	local directory=$1
-
-	shift
 	say "downloading $*"
-	# apt's own user may not be able to write below a home directory.
-	(cd "$directory" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@" >&2)
+	(cd "$stage" && apt-get -qq "${apt_options[@]}" download "$@" >&2)
 }
 
-# private_apt ARGUMENT...: apt-get with the host's settings, but with lists of its
-# own in $stage, and as if nothing were installed.
-private_apt()
+# apt_unpack ROOT ARGUMENT...: unpack packages, with all that they depend on, and merge /usr.
+apt_unpack()
 {
-	mkdir -p "$stage"/{lists,archives}/partial
-	apt-get -qq -o Dir::State="$stage" -o Dir::State::status=/dev/null -o Dir::Cache="$stage" \
-		-o APT::Sandbox::User="$(id -un)" -o Acquire::Languages=none "$@" >&2
+	local directory package
+
+	apt-get -qq "${apt_options[@]}" install --download-only --no-install-recommends "${@:2}" >&2
+	for directory in bin lib sbin; do
+		mkdir -p "$1/usr/$directory"
+		ln -s usr/$directory "$1"
+	done
+	for package in "$stage"/archives/*.deb; do
+		dpkg-deb --fsys-tarfile "$package" | tar -x --no-same-owner --keep-directory-symlink -C "$1"
+	done
+	ln -s mawk "$1/usr/bin/awk"
 }
 
 # cache_lock NAME: wait until no other process is filling the entry NAME.
@@ -89,10 +126,8 @@ cache_stage()
 # a part of it, as $stage/$source_package.
 unpack_source()
 {
-	if ! apt_download "$stage" "$source_package"; then
-		apt_update
-		apt_download "$stage" "$source_package" || die "cannot download $source_package"
-	fi
+	apt_open amd64 bookworm{,-security}
+	apt_download "$source_package"
 	say "unpacking $source_package"
 	dpkg-deb --fsys-tarfile "$stage"/*.deb | tar -xO "./usr/src/$source_package.tar.xz" |
 		xz -dc -T0 | tar -x --no-same-owner -C "$stage" "$@"
