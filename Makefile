@@ -211,7 +211,7 @@ check-debug:
 	$(Q)$(MAKE) O=$(O) check KERNELS=debug
 
 check check-full:
-	$(Q)scripts/install-packages build guest check $(if $(filter check-full,$@),full deb) \
+	$(Q)scripts/install-packages build guest check $(if $(filter check-full,$@),full deb arm64) \
 		$(filter debug,$(KERNELS))
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) kernels harness
 	$(Q)$(MAKE) $(SUBMAKE_FLAGS) user tests modules $(if $(filter check-full,$@),$(GO_SUITES))

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """One QEMU process and the conversation with the guest's "supervise"."""
 
+import secrets
 import select
 import socket
 import subprocess
@@ -10,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 KERNEL_ARGUMENTS = [
-    "console=ttyS0", "loglevel=5", "printk.devkmsg=on", "sysrq_always_enabled",
+    "loglevel=5", "printk.devkmsg=on", "sysrq_always_enabled",
     # A kernel that cannot go on stops at once instead of at the time limit.
     "panic=-1", "oops=panic", "softlockup_panic=1", "sysctl.kernel.panic_on_rcu_stall=1",
     # A busy host makes good clocks look bad.
@@ -23,6 +24,12 @@ KERNEL_ARGUMENTS = [
     "lpj=8000000", "cryptomgr.notests",
 ]
 PORTS = ("stdout", "stderr", "control")
+# What each kind of card adds to QEMU's options for the tap and for the device.
+CARDS = {
+    "e1000e": ("", ""),
+    "vmxnet3": ("", ""),
+    "virtio-net": (",queues=2", ",mq=on,vectors=6"),
+}
 
 
 @dataclass
@@ -34,23 +41,33 @@ class Machine:
     icount: bool
     share: Path | None
     link: Path | None
+    cards: list[str]
     append: list[str]
+    arm64: bool
 
-    def arguments(self, channels: dict[str, int]) -> list[str]:
-        """Return QEMU's command line, given a socket for each channel."""
-        # -nodefaults leaves out the network card.
-        words = ["qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot",
-                 "-display", "none", "-m", self.memory, "-smp", str(self.cpus),
-                 "-kernel", str(self.kernel), "-initrd", str(self.initramfs),
-                 "-append", " ".join(KERNEL_ARGUMENTS + self.append)]
+    def board(self) -> list[str]:
+        """Return the emulator, with its choice of board and CPU."""
+        if self.arm64:
+            return ["qemu-system-aarch64", "-machine", "virt", "-cpu", "neoverse-n1"]
+        # With fast strings, a copy would count one instruction for each byte.
+        words = ["qemu-system-x86_64", "-cpu", "max,-erms,-fsrm" if self.icount else "max"]
         if self.kernel.parent.name.endswith("-debug"):
             # The default board routes interrupts by an ACPI loop that takes this kernel a minute.
             words += ["-machine", "q35"]
+        return words
+
+    def arguments(self, channels: dict[str, int]) -> list[str]:
+        """Return QEMU's command line, given a socket for each channel."""
+        console = "console=ttyAMA0" if self.arm64 else "console=ttyS0"
+        # -nodefaults leaves out the network card.
+        words = [*self.board(), "-nodefaults", "-no-user-config", "-no-reboot",
+                 "-display", "none", "-m", self.memory, "-smp", str(self.cpus),
+                 "-kernel", str(self.kernel), "-initrd", str(self.initramfs),
+                 "-append", " ".join([console, *KERNEL_ARGUMENTS, *self.append])]
         if self.icount:
-            # With fast strings, a copy would count one instruction for each byte.
-            words += ["-accel", "tcg", "-icount", "shift=0,sleep=off", "-cpu", "max,-erms,-fsrm"]
+            words += ["-accel", "tcg", "-icount", "shift=0,sleep=off"]
         else:
-            words += ["-accel", "tcg,thread=multi", "-cpu", "max"]
+            words += ["-accel", "tcg,thread=multi"]
 
         export = "local,security_model=none,multidevs=remap"
         words += ["-virtfs", f"{export},mount_tag=host,path=/,readonly=on"]
@@ -63,6 +80,12 @@ class Machine:
             words += ["-netdev", f"stream,id=link,addr.type=unix,addr.path={path},"
                       f"server={'on' if first else 'off'}",
                       "-device", f"virtio-net,netdev=link,romfile=,mac=02:00:00:00:00:0{2 - first}"]
+        plug = str(Path(__file__).with_name("plug")).replace(",", ",,")
+        for index, card in enumerate(self.cards):
+            tap, device = CARDS[card]
+            address = f"02:{secrets.token_bytes(5).hex(':')}"
+            words += ["-netdev", f"tap,id=card{index},script={plug},downscript=no{tap}",
+                      "-device", f"{card},netdev=card{index},romfile=,mac={address}{device}"]
 
         for name, descriptor in channels.items():
             words += ["-chardev", f"socket,id={name},fd={descriptor}"]

@@ -28,18 +28,23 @@ def stale_int3(modules: Path) -> Path:
     return Path(subprocess.check_output([script, modules.name], text=True).rstrip("\n"))
 
 
-def build(scratch: Path, modules: Path, cpus: int, job: str) -> Path:
-    """Write the archive below scratch. The guest sources job, a shell script."""
+def build(scratch: Path, modules: Path, cpus: int, job: str, userland: Path | None) -> Path:
+    """Write the archive below scratch. The guest sources job, a shell script.
+
+    A guest of another architecture has the /usr of userland in place of the host's.
+    """
     here = Path(__file__).parent
     root = scratch / "root"
     for directory in ("bin", "modules", "vm"):
         (root / directory).mkdir(parents=True)
-    shutil.copy(BUSYBOX, root / "bin")
+    shutil.copy(userland / "bin/busybox" if userland else BUSYBOX, root / "bin")
+    if userland:
+        (root / "userland").symlink_to(f"/guest{userland}")
     shutil.copy(here / "init", root)
     shutil.copy(here / "supervise", root / "vm")
     (root / "vm/job").write_text(job, errors="surrogateescape")
     files = boot_modules(modules)
-    if cpus > 1:
+    if cpus > 1 and not userland:
         files.append(stale_int3(modules))
     for index, file in enumerate(files):
         data = file.read_bytes()
