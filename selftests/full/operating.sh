@@ -186,6 +186,8 @@ hardened_redis_is_carried()
 	local line pid
 
 	systemd_start
+	expect_run 0 in_systemd systemctl show -p DevicePolicy -p DeviceAllow redis-server
+	[ "$said" != DevicePolicy=auto ] || fail "by the manual's test, it needs no DeviceAllow="
 	redis_restart
 	expect_at_least "the bytes carried" "$(redis_carried)" 13000
 	pid=$(in_systemd systemctl show --property MainPID --value redis-server)

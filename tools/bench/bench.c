@@ -128,7 +128,8 @@ static void plan_warn(const struct plan *plan)
 			idle += plan->results[i].stacks & MEMBER(stack) &&
 				!plan->results[i].figures[stack].carried;
 		if (idle && bench_stacks[stack].pairs)
-			say("the ends did not pair in %zu cases, so those measure packets", idle);
+			say("the ends of %s did not pair in %zu cases, so those measure packets",
+			    bench_stacks[stack].name, idle);
 		else if (idle && bench_stack_carries(stack))
 			say("%s carried nothing in %zu cases, so those measure only the kernel",
 			    bench_stacks[stack].name, idle);
