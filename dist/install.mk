@@ -15,7 +15,7 @@ LIBRARY_CALLS := $(shell sed -n 's/^\s*\(splitstack_\w*\);/\1/p' $(LIB_MAP))
 LIBRARY_FILE := libsplitstack.so.$(VERSION)
 MODULE_SOURCES := Kbuild kmod uapi
 PACKAGE_SOURCES := $(MODULE_SOURCES) Makefile README.md Documentation debian dist examples \
-	scripts tools userlib
+	scripts selftests tools userlib
 
 # The module's release: KVER may be a series, and KDIR overrides it.
 built_release = $(patsubst %/splitstack.ko,%,$(shell readlink $(O)/splitstack.ko))

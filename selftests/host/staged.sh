@@ -39,6 +39,18 @@ installs_and_uninstalls()
 	expect_equal "what is left" "$(find "$root" ! -type d -o -name '*splitstack*')" ""
 }
 
+# "make deb" builds in a copy of these, and only the long tests run it.
+package_sources_suffice()
+{
+	local sources
+
+	# shellcheck disable=SC2016 # for make
+	read -ra sources < <(env -u MAKEFLAGS make -s -C "$checkout" \
+		--eval 'sources: ; @echo $(PACKAGE_SOURCES)' sources)
+	cp -r "${sources[@]/#/$checkout/}" "$tmp"
+	env -u MAKEFLAGS -u SPLITSTACK_BUILD make -n -C "$tmp" install-user install-dkms >/dev/null
+}
+
 # offered WORD...: what bash offers for the last word after "splitstack".
 offered()
 {
@@ -74,4 +86,4 @@ man_page_is_complete()
 	done
 }
 
-run_cases installs_and_uninstalls completes man_page_is_complete
+run_cases installs_and_uninstalls package_sources_suffice completes man_page_is_complete
