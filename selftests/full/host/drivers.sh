@@ -1,0 +1,42 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Streams over the drivers of real network cards.
+
+[ -n "${VM_SWITCH-}" ] || exec "$(dirname "$0")/../../vm/switch" "$0"
+
+# shellcheck source=selftests/support/lib.sh
+. "$(dirname "$0")/../../support/lib.sh"
+
+read -ra kernels <<<"${RUNNER_KERNELS:-6.12}"
+support=$checkout/selftests/support
+declare -A queues=([e1000e]=1 [vmxnet3]=2 [virtio-net]=2)
+
+# guest CARD COUNT ARGUMENT...
+guest()
+{
+	local cards=()
+
+	while ((${#cards[@]} < $2)); do
+		cards+=("--card=$1")
+	done
+	"$checkout/selftests/vm/run" --kernel "${kernels[-1]}" --timeout 1200 "${cards[@]}" "${@:3}"
+}
+
+# end CARD server|client
+end()
+{
+	# shellcheck disable=SC2016 # the guest's shell expands these
+	guest "$1" 2 -- unshare --net sh -ec 'modprobe "$0"; "$1" stacked link0; shift; exec "$@"' \
+		"$1" "$support/take_cards" \
+		"$splitstack" run -- "$fixtures/changing_link.py" "$2" "${queues[$1]}"
+}
+
+# two_guests CARD
+two_guests()
+{
+	end "$1" server &
+	end "$1" client
+	wait $!
+}
+
+run_cases "two_guests "{e1000e,vmxnet3,virtio-net}
