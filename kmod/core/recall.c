@@ -160,8 +160,9 @@ void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reaso
 	ss_tell_parts(recalled, s);
 
 	spin_lock_bh(&s->lock);
-	/* Pairs with the acquire in ss_session_enter() and orders the import before poll. */
+	/* Pairs with the acquire in ss_session_enter(). */
 	smp_store_release(&s->state, SS_IN_KERNEL);
+	smp_wmb(); /* a poll that finds no slot finds its bytes in the socket's queue */
 	RCU_INIT_POINTER(s->slot, NULL);
 	spin_unlock_bh(&s->lock);
 	ss_slot_release(slot);

@@ -95,11 +95,13 @@ bool __ss_trust_holds(const struct ss_session *s, enum ss_direction direction, i
 {
 	const struct ss_trust *trust = &s->trust;
 
+	if (READ_ONCE(trust->ruleset) != ss_nft_generation(sock_net(s->sk)) ||
+	    ss_trust_is_revoked(s))
+		return false;
+	smp_rmb(); /* pairs with ss_trust_start_over() */
 	return READ_ONCE(trust->ifindex[direction]) == ifindex &&
 	       READ_ONCE(trust->ifindex[!direction]) && !READ_ONCE(s->tx_detour) &&
-	       jiffies - READ_ONCE(trust->passed_at[direction]) < SS_TRUST_LEASE &&
-	       READ_ONCE(trust->ruleset) == ss_nft_generation(sock_net(s->sk)) &&
-	       !ss_trust_is_revoked(s);
+	       jiffies - READ_ONCE(trust->passed_at[direction]) < SS_TRUST_LEASE;
 }
 
 /* The session is locked. */
@@ -107,6 +109,7 @@ static void ss_trust_start_over(struct ss_trust *trust, struct nf_conn *ct, u32 
 {
 	WRITE_ONCE(trust->ifindex[SS_INWARD], 0);
 	WRITE_ONCE(trust->ifindex[SS_OUTWARD], 0);
+	smp_wmb(); /* what the old rules have passed must not count under the new */
 	WRITE_ONCE(trust->ruleset, ruleset);
 	ss_trust_keep_entry(trust, ct);
 }

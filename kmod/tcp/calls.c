@@ -141,6 +141,7 @@ static __poll_t ss_tcp_poll(struct file *file, struct socket *sock, poll_table *
 			mask = ss_tcp_poll_slot(sock, slot, mask, waits);
 		smp_rmb(); /* its contents, then whether it is still the session's */
 		slot = rcu_dereference(s->slot);
+		smp_rmb(); /* the comparison lets the compiler drop the dependency on @slot */
 	} while (slot != before || (slot && READ_ONCE(slot->generation) != generation));
 	rcu_read_unlock();
 	return mask;

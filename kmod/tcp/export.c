@@ -169,6 +169,7 @@ static int ss_tcp_export_unread(read_descriptor_t *desc, struct sk_buff *skb, un
 	    !ss_ring_put_skb(&slot->rx, slot->rx.head, skb, offset, len))
 		return -EFAULT;
 	ss_slot_deliver(slot, len);
+	smp_wmb(); /* into the ring, then out of the queue; pairs with ss_tcp_poll() */
 	return len;
 }
 

@@ -245,10 +245,13 @@ static __always_inline bool ss_tcp_take_data(struct ss_session *s, struct sk_buf
 		/* Second, so that a program that poll wakes looks past its ring. */
 		smp_store_release(&tp->rcv_nxt, tp->rcv_nxt + seg->len);
 	} else {
-		ss_slot_deliver(slot, seg->len);
-		/* In this order, tcp_poll() never sees data in the empty queue. */
+		/*
+		 * tcp_poll() loads these two in either order. A program that has read the bytes
+		 * finds copied_seq moved, and one that finds only rcv_nxt moved finds the bytes.
+		 */
 		WRITE_ONCE(tp->copied_seq, tp->rcv_nxt + seg->len);
-		WRITE_ONCE(tp->rcv_nxt, tp->copied_seq);
+		ss_slot_deliver(slot, seg->len);
+		smp_store_release(&tp->rcv_nxt, tp->copied_seq); /* see above */
 	}
 	tp->bytes_received += seg->len;
 	icsk->icsk_ack.lrcvtime = tcp_jiffies32;

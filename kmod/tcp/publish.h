@@ -19,8 +19,9 @@ static inline bool ss_tcp_ack_can_wait(const struct ss_session *s)
 
 static inline void ss_tcp_publish_limit(const struct sock *sk, struct ss_slot *slot)
 {
-	WRITE_ONCE(slot->control->tx.limit,
-		   slot->tx.tail + ss_tcp_send_limit(sk, ss_tcp_in_flight(slot), false));
+	/* A program that sees this limit sees the tx.acked that it starts from. */
+	smp_store_release(&slot->control->tx.limit,
+			  slot->tx.tail + ss_tcp_send_limit(sk, ss_tcp_in_flight(slot), false));
 }
 
 static inline void ss_tcp_publish_window(const struct sock *sk, struct ss_slot *slot)

@@ -500,6 +500,7 @@ static void ss_udp_uncharge(struct sock *sk, const struct sk_buff *skb)
 static void ss_udp_move(struct ss_session *s, struct ss_slot *slot, struct sk_buff *skb)
 {
 	ss_udp_take_queued(s, slot, skb);
+	smp_wmb(); /* into the ring, then out of the queue; pairs with ss_udp_poll() */
 	__skb_unlink(skb, &udp_sk(s->sk)->reader_queue);
 	ss_udp_uncharge(s->sk, skb);
 	consume_skb(skb);

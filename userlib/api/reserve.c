@@ -21,7 +21,8 @@ static struct session *reserve_in_ring(int fd, size_t len, struct span *span)
 	if (!s)
 		return NULL;
 	/* The bytes have to outlast a recall, until they are committed or released. */
-	__atomic_store_n(&s->slot.control->tx.lent, 1, __ATOMIC_SEQ_CST);
+	store_relaxed(&s->slot.control->tx.lent, 1);
+	__atomic_thread_fence(__ATOMIC_SEQ_CST); /* either (F) finds this, or (A) finds (F) */
 	/* A shortcut's peer would see what has not been committed. */
 	outcome = s->is_tcp && !s->slot.exposed ? tcp_reserve(&s->slot, len, span) : RING_BLOCKED;
 	if (likely(outcome == RING_READY && span->len == len))

@@ -95,10 +95,11 @@ static inline bool ring_reads_lane(const struct slot *slot)
 	return slot->peer.control && load_acquire(&slot->control->rx.taken);
 }
 
+/* After (C) this pairs with (L), for which an acquire load is too weak. */
 static inline bool ring_writes_lane(const struct slot *slot)
 {
 	return slot->peer.control &&
-	       (load_acquire(&slot->control->tx.flags) & SPLITSTACK_TX_LANE);
+	       (__atomic_load_n(&slot->control->tx.flags, __ATOMIC_SEQ_CST) & SPLITSTACK_TX_LANE);
 }
 
 /* Is this span the end of the RX ring, with the stream going on in the peer's TX ring? */
