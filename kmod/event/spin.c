@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Spinning for an event loop, where signals and the scheduler's wishes can be seen. */
 #include <linux/poll.h>
-#include <linux/sched/clock.h>
 #include <linux/slab.h>
 
 #include "socket/socket.h"
@@ -27,7 +26,7 @@ static bool ss_spin_register(const struct pollfd *entry, poll_table *table)
 static int ss_spin_on(const struct splitstack_spin *request, struct poll_wqueues *queues)
 {
 	const struct pollfd __user *entries = u64_to_user_ptr(request->fds);
-	u64 until = local_clock() + request->spin_us * NSEC_PER_USEC;
+	struct ss_spin spin = ss_spin_begin(request->spin_us * NSEC_PER_USEC);
 	struct pollfd entry;
 	u32 i;
 
@@ -41,7 +40,7 @@ static int ss_spin_on(const struct splitstack_spin *request, struct poll_wqueues
 		return queues->error;
 
 	while (!READ_ONCE(queues->triggered)) {
-		if (!ss_spin_may_go_on() || local_clock() >= until)
+		if (!ss_spin_goes_on(&spin))
 			return -EAGAIN;
 		cpu_relax();
 	}
@@ -87,7 +86,7 @@ static bool ss_spin_sees_change(const struct splitstack_word *words, u32 count)
 static int ss_spin_watch(void *arg, const struct ss_caller *caller)
 {
 	const struct splitstack_watch *request = arg;
-	u64 until = local_clock() + request->spin_us * NSEC_PER_USEC;
+	struct ss_spin spin = ss_spin_begin(request->spin_us * NSEC_PER_USEC);
 	struct splitstack_word *words;
 	bool changed;
 
@@ -98,7 +97,7 @@ static int ss_spin_watch(void *arg, const struct ss_caller *caller)
 	if (IS_ERR(words))
 		return PTR_ERR(words);
 	while (!(changed = ss_spin_sees_change(words, request->count)) && num_online_cpus() > 1 &&
-	       ss_spin_may_go_on() && local_clock() < until)
+	       ss_spin_goes_on(&spin))
 		cpu_relax();
 	kfree(words);
 	return changed ? 0 : ss_spin_give_up();

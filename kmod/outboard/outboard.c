@@ -12,11 +12,10 @@
  * other task, and it answers every signal by ending.
  */
 #include <linux/cgroup.h>
-#include <linux/sched/clock.h>
 #include <linux/umh.h>
 #include <net/busy_poll.h>
 
-#include "parts.h"
+#include "socket/socket.h"
 #include "tcp/tcp.h"
 
 struct ss_outboard {
@@ -143,15 +142,19 @@ static u32 ss_outboard_pass(const struct ss_outboard *outboard, bool polled)
 
 static void ss_outboard_poll(struct ss_outboard *outboard)
 {
+	struct ss_spin spin = ss_spin_begin(0);
 	unsigned long tick = jiffies - 1;
 	u64 now, until = 0;
+	u32 poll_ns;
 
 	do {
 		if (time_after(jiffies, tick) && !ss_outboard_may_work(outboard))
 			return;
 		tick = jiffies;
-		now = local_clock();
-		until = max(until, now + ss_outboard_pass(outboard, true));
+		now = spin.at;
+		poll_ns = ss_outboard_pass(outboard, true);
+		until = max(until, now + poll_ns);
+		ss_spin_count(&spin, !poll_ns);
 		cond_resched();
 		cpu_relax();
 	} while (now < until && !signal_pending(current));

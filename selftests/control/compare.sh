@@ -145,4 +145,5 @@ sees_nothing_carried()
 }
 
 run_cases reports_on_one_service says_what_is_wrong --long "survives_a_kill pid" \
-	"survives_a_kill cgroup -static" "sets_spinning_apart recv" ends_early
+	"survives_a_kill cgroup -static" "sets_spinning_apart recv" "sets_spinning_apart poll" \
+	ends_early
