@@ -20,6 +20,9 @@
 #define SS_SHRINKER_PATIENCE	(HZ / 10)
 #define SS_SHRINKER_BATCH	32
 
+/* The timer wheel rounds no wait of up to 62 ticks, if its own clock is not behind. */
+#define SS_WATCHDOG_TICKS_MAX	60
+
 /* Below this, a second pass over the payload costs less than asking whether the device sums. */
 #define SS_TCP_SUM_MIN		128
 /* Up to this, copying a chunk into its packet costs less than sharing its page. */
@@ -95,6 +98,9 @@
 #define SS_ATTACH_BACKOFF_MAX	16384
 /* A sender that has been refused this often in a row will not drain its queue. */
 #define SS_ATTACH_QUEUE_TRIES	4
+
+/* Each trial adds a few dozen instructions to every close on the host. */
+#define SS_TRIALS_MAX		16
 
 /* Room for the sessions that appear between counting them and describing them. */
 #define SS_LIST_SLACK		64

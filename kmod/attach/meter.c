@@ -33,11 +33,31 @@ static void ss_meter_measure(u64 *now, struct ss_session *s)
 	now[SS_KERNEL_BYTES] = READ_ONCE(s->kernel_bytes);
 }
 
+/* It has been zeroed. */
+void ss_meter_init(struct ss_meter *meter)
+{
+	get_random_bytes(&meter->key, sizeof(meter->key));
+	spin_lock_init(&meter->lock);
+}
+
+static struct hlist_head *ss_meter_chain(struct ss_meter *meter, u64 cookie)
+{
+	return &meter->marks[siphash_1u64(cookie, &meter->key) % HASH_SIZE(meter->marks)];
+}
+
+/* Could @sk have a mark? Only one that has a cookie can. This spares most strangers the lock. */
+static bool ss_meter_may_have(struct ss_meter *meter, const struct sock *sk)
+{
+	u64 cookie = atomic64_read(&sk->sk_cookie);
+
+	return cookie && !hlist_empty(ss_meter_chain(meter, cookie));
+}
+
 static struct ss_meter_mark *ss_meter_find(struct ss_meter *meter, u64 cookie)
 {
 	struct ss_meter_mark *mark;
 
-	hash_for_each_possible(meter->marks, mark, node, cookie)
+	hlist_for_each_entry(mark, ss_meter_chain(meter, cookie), node)
 		if (mark->cookie == cookie)
 			return mark;
 	return NULL;
@@ -74,7 +94,7 @@ bool ss_meter_see(struct ss_meter *meter, struct sock *sk, struct ss_session *s)
 		mark = kzalloc(sizeof(*mark), SS_GFP_SPARE);
 		if (mark) {
 			mark->cookie = cookie;
-			hash_add(meter->marks, &mark->node, cookie);
+			hlist_add_head(&mark->node, ss_meter_chain(meter, cookie));
 		}
 	}
 	if (mark) {
@@ -100,6 +120,8 @@ void ss_meter_end_session(struct ss_meter *meter, struct ss_session *s, bool our
 {
 	u64 now[SS_COUNTS] = {};
 
+	if (!ours && !ss_meter_may_have(meter, s->sk))
+		return;
 	ss_meter_measure(now, s);
 	ss_meter_end(meter, s->sk, now, ours);
 }
@@ -108,8 +130,7 @@ void ss_meter_end_connection(struct ss_meter *meter, const struct sock *sk, bool
 {
 	const u64 now[SS_COUNTS] = { [SS_BYTES] = ss_meter_tcp_bytes(sk) };
 
-	/* Only a socket that has a cookie can have a mark. */
-	if (ours || atomic64_read(&sk->sk_cookie))
+	if (ours || ss_meter_may_have(meter, sk))
 		ss_meter_end(meter, sk, now, ours);
 }
 

@@ -7,6 +7,7 @@
 #define SS_METER_H
 
 #include <linux/hashtable.h>
+#include <linux/siphash.h>
 
 #include "control/control.h"
 
@@ -16,11 +17,13 @@
 enum ss_count { SS_BYTES, SS_CARRIED, SS_SHORTCUT, SS_KERNEL_CALLS, SS_KERNEL_BYTES, SS_COUNTS };
 
 struct ss_meter {
+	siphash_key_t key;	/* so that no program can choose its sockets' chain */
 	spinlock_t lock;	/* guards the rest; it comes after any socket's or session's */
 	u64 sum[SS_COUNTS];
 	DECLARE_HASHTABLE(marks, SS_METER_BITS);
 };
 
+void ss_meter_init(struct ss_meter *meter);
 /* A descriptor has @sk, whose session may be NULL. False if memory is short. */
 bool ss_meter_see(struct ss_meter *meter, struct sock *sk, struct ss_session *s);
 /* These tell of any socket's end. One that has never been seen counts only if it is @ours. */

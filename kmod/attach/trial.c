@@ -33,7 +33,7 @@ struct ss_trial_walk {
 	int err;
 };
 
-/* Read under RCU. A user has one at most, since every migration on the host asks each. */
+/* Read under RCU. They are few, since every migration and close on the host asks each. */
 static LIST_HEAD(ss_trials);
 static DEFINE_MUTEX(ss_trials_lock);
 
@@ -94,7 +94,8 @@ static void ss_trial_state_changed(void *trial, const struct sock *sk, int from,
 	    sk->sk_protocol != IPPROTO_TCP)
 		return;
 	rcu_read_lock();
-	ss_meter_end_connection(&t->meter, sk, ss_trial_has_caller(t, sk));
+	/* A task that polls a device takes strangers' resets too. */
+	ss_meter_end_connection(&t->meter, sk, !in_softirq() && ss_trial_has_caller(t, sk));
 	rcu_read_unlock();
 }
 
@@ -137,7 +138,7 @@ static int ss_trial_walk(struct ss_trial *t, u32 *processes)
 		task = pid_task(pid, PIDTYPE_TGID);
 		if (pid_nr(pid) != next)
 			walk.fd = 0;
-		if (task && ss_trial_has(t, task)) {
+		if (task && ss_trial_has(t, task) && ss_rights_cover(task)) {
 			*processes += !walk.fd && !(task->exit_state && thread_group_empty(task));
 			walk.fd = ss_target_search(task, ss_trial_see_batch, &walk);
 		} else {
@@ -212,19 +213,24 @@ static struct ss_trial *ss_trial_create(const struct file *device,
 					const struct splitstack_trial *request)
 {
 	struct ss_trial *t;
-	int err;
+	int err, count = 0;
 
 	guard(mutex)(&ss_trials_lock);
-	list_for_each_entry(t, &ss_trials, node)
+	list_for_each_entry(t, &ss_trials, node) {
 		if (t->device == device || uid_eq(t->cred->euid, current_euid()))
 			return ERR_PTR(-EBUSY);
+		count++;
+	}
+	/* A user namespace gives one user many numbers. */
+	if (count >= SS_TRIALS_MAX && !capable(CAP_NET_ADMIN))
+		return ERR_PTR(-EBUSY);
 	t = kvzalloc(sizeof(*t), GFP_KERNEL_ACCOUNT);
 	if (!t)
 		return ERR_PTR(-ENOMEM);
 	t->device = device;
 	t->cred = get_current_cred();
 	mutex_init(&t->lock);
-	spin_lock_init(&t->meter.lock);
+	ss_meter_init(&t->meter);
 	err = ss_trial_start(t, request);
 	if (err) {
 		ss_trial_free(t);
