@@ -38,11 +38,11 @@ endif
 ccflags-y := -I$(src) -I$(src)/kmod $(SPLITSTACK_FEATURES:%=-DSS_WITH_%) \
 	$(call probe,HAVE_ACCURATE_ECN,tcp_ecn_mode_accecn,net/tcp.h) \
 	$(call probe,HAVE_COLLAPSE_CREDIT,rcv_collapse_credit,linux/tcp.h) \
+	$(call probe,HAVE_CONG_CONTROL_ACK,u32 ack$(comma) int flag$(comma) const struct rate_sample,net/tcp.h) \
 	$(call probe,HAVE_EXEC_STATE,struct task_exec_state,linux/sched/exec_state.h) \
 	$(call probe,HAVE_FILELOCK_H,struct file_lock,linux/filelock.h) \
 	$(call probe,HAVE_FILE_LOCK_CORE,struct file_lock_core,linux/filelock.h) \
 	$(call probe,HAVE_HRTIMER_SETUP,void hrtimer_setup,linux/hrtimer.h) \
-	$(call probe,HAVE_ICSK_TIMEOUT,@icsk_timeout:,net/inet_connection_sock.h) \
 	$(call probe,HAVE_INET_FLAGS,inet_cmsg_flags,net/inet_sock.h) \
 	$(call probe,HAVE_INET6_FLAGS,inet6_test_bit,linux/ipv6.h) \
 	$(call probe,HAVE_LOOKUP_HASHINFO,struct inet_hashinfo *hashinfo,net/inet6_hashtables.h) \
@@ -56,12 +56,12 @@ ccflags-y := -I$(src) -I$(src)/kmod $(SPLITSTACK_FEATURES:%=-DSS_WITH_%) \
 	$(call probe,HAVE_SEND_ACK_FLAGS,u32 rcv_nxt$(comma) u16 flags,net/tcp.h) \
 	$(call probe,HAVE_SENDPAGE,sendpage_locked,linux/net.h) \
 	$(call probe,HAVE_SHRINKER_ALLOC,shrinker_alloc,linux/shrinker.h) \
+	$(call probe,HAVE_SKB_CLOCK,SKB_CLOCK_MONOTONIC,linux/skbuff.h) \
 	$(call probe,HAVE_SK_DROPS_INC,sk_drops_inc,net/sock.h) \
 	$(call probe,HAVE_SOCKADDR_UNSIZED,sockaddr_unsized,linux/net.h) \
 	$(call probe,HAVE_SPLICE_EOF,splice_eof,linux/net.h) \
 	$(call probe,HAVE_TCX,tcx_egress,linux/netdevice.h) \
-	$(call probe,HAVE_TCP_TIMEOUT_EXPIRES,tcp_timeout_expires,net/inet_connection_sock.h) \
-	$(call probe,HAVE_TCP_TIME_STAMP_TS,tcp_time_stamp_ts,net/tcp.h) \
+	$(call probe,HAVE_TCP_USEC_TS,tcp_skb_timestamp_ts,net/tcp.h) \
 	$(call probe,HAVE_UDP_ENCAP_NEEDED,bool udp_encap_needed,linux/udp.h) \
 	$(call probe,HAVE_UDP_LOOKUP_TABLE,struct udp_table *tbl,net/udp.h) \
 	$(call probe,HAVE_UDP_NETNS_TABLE,struct udp_table *udp_table,net/netns/ipv4.h) \

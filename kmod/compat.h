@@ -62,10 +62,10 @@ static inline bool ss_udp_unexpected_gso(struct sock *sk, struct sk_buff *skb)
 #define ss_flock_entry(node)	container_of(node, struct file_lock, fl_list)
 #endif
 
-#if defined(HAVE_ICSK_TIMEOUT)
-#define tcp_timeout_expires(sk)	(inet_csk(sk)->icsk_timeout)
-#elif !defined(HAVE_TCP_TIMEOUT_EXPIRES)
-#define tcp_timeout_expires(sk)	(inet_csk(sk)->icsk_retransmit_timer.expires)
+#ifdef HAVE_CONG_CONTROL_ACK
+#define ss_cong_control(ca, sk, ack, flag, rs)	((ca)->cong_control(sk, ack, flag, rs))
+#else
+#define ss_cong_control(ca, sk, ack, flag, rs)	((ca)->cong_control(sk, rs))
 #endif
 
 #ifndef HAVE_INET_FLAGS
@@ -178,6 +178,10 @@ static inline int ss_shrinker_register(struct shrinker *shrinker, struct list_lr
 }
 #endif
 
+#ifndef HAVE_SKB_CLOCK
+#define SKB_CLOCK_MONOTONIC	true
+#endif
+
 #ifndef HAVE_SK_DROPS_INC
 #define sk_drops_inc(sk)	atomic_inc(&(sk)->sk_drops)
 #define sk_drops_read(sk)	atomic_read(&(sk)->sk_drops)
@@ -204,8 +208,10 @@ static inline int ss_shrinker_register(struct shrinker *shrinker, struct list_lr
 #define MSG_SPLICE_PAGES	0
 #endif
 
-#ifndef HAVE_TCP_TIME_STAMP_TS
-#define tcp_time_stamp_ts(tp)	tcp_time_stamp(tp)
+#ifdef HAVE_TCP_USEC_TS
+#define ss_tcp_skb_timestamp(tp, skb)	tcp_skb_timestamp_ts((tp)->tcp_usec_ts, skb)
+#else
+#define ss_tcp_skb_timestamp(tp, skb)	tcp_skb_timestamp(skb)
 #endif
 
 #if !defined(HAVE_UDP_LOOKUP_TABLE)

@@ -30,13 +30,17 @@ static inline bool ss_sock_wants_kernel(const struct sock *sk)
 					   BIT(SOCK_RCVTSTAMP) | BIT(SOCK_RXQ_OVFL)));
 }
 
-/* lock_sock(), for a worker: the owner may be waiting for a page that never comes. */
-static inline bool ss_sock_trylock(struct sock *sk)
+/*
+ * lock_sock(), for a worker: the owner may be waiting for a page that never comes.
+ * *reserved says that the socket has been locked for this worker already.
+ */
+static inline bool ss_sock_trylock(struct sock *sk, bool *reserved)
 {
 	bool vacant;
 
 	spin_lock_bh(&sk->sk_lock.slock);
-	vacant = !sock_owned_by_user_nocheck(sk);
+	vacant = *reserved || !sock_owned_by_user_nocheck(sk);
+	*reserved = false;
 	if (vacant)
 		sk->sk_lock.owned = 1;
 	spin_unlock_bh(&sk->sk_lock.slock);

@@ -15,7 +15,7 @@ SPLITSTACK_REASON(CALLER, "caller", "another thread was in a call on the socket"
 SPLITSTACK_REASON(SHARED, "shared", "another process or descriptor has the socket")
 SPLITSTACK_REASON(RING, "ring", "the data did not fit the ring")
 SPLITSTACK_REASON(SEGMENT, "segment", "a segment with unusual flags or options")
-SPLITSTACK_REASON(LOSS, "loss", "a segment was lost, repeated or reordered")
+SPLITSTACK_REASON(LOSS, "loss", "a segment was lost or reordered")
 SPLITSTACK_REASON(CONGESTION, "congestion", "congestion control needed the kernel")
 SPLITSTACK_REASON(OVERDUE, "overdue", "an acknowledgment was overdue")
 SPLITSTACK_REASON(WINDOW, "window", "the peer's window stayed closed")

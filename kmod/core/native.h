@@ -12,6 +12,7 @@ struct ss_native {
 	const struct proto_ops *ops;
 	const struct proto *prot;
 	void (*data_ready)(struct sock *sk);
+	void (*write_space)(struct sock *sk);
 	void (*state_change)(struct sock *sk);
 	void (*error_report)(struct sock *sk);
 	const struct ss_proto *proto;

@@ -18,10 +18,21 @@ void ss_session_import_work(struct work_struct *work)
 {
 	struct ss_session *s = container_of(work, struct ss_session, import_work);
 
-	if (ss_sock_trylock(s->sk))
+	if (ss_sock_trylock(s->sk, &s->importing))
 		ss_session_import(s);
 	else
 		ss_watchdog_arm(s, jiffies + 1);
+}
+
+/*
+ * Locks the socket on the worker's behalf, so that the kernel keeps what arrives in the backlog
+ * until the import. The caller has the socket's spinlock, and nobody has more.
+ */
+void ss_session_import_first(struct ss_session *s)
+{
+	s->sk->sk_lock.owned = 1;
+	s->importing = true;
+	queue_work(ss_workqueue, &s->import_work);
 }
 
 static bool ss_session_stop_commits(struct ss_session *s, enum splitstack_reason reason)
@@ -101,6 +112,8 @@ void ss_session_take_callbacks(struct ss_session *s)
 
 	write_lock_bh(&sk->sk_callback_lock);
 	WRITE_ONCE(sk->sk_data_ready, s->proto->data_ready);
+	if (s->proto->write_space)
+		WRITE_ONCE(sk->sk_write_space, s->proto->write_space);
 	WRITE_ONCE(sk->sk_state_change, ss_session_state_change);
 	WRITE_ONCE(sk->sk_error_report, ss_session_error_report);
 	write_unlock_bh(&sk->sk_callback_lock);
@@ -114,6 +127,8 @@ void ss_session_restore_callbacks(struct sock *sk)
 	write_lock_bh(&sk->sk_callback_lock);
 	if (sk->sk_data_ready == native->proto->data_ready)
 		WRITE_ONCE(sk->sk_data_ready, native->data_ready);
+	if (sk->sk_write_space == native->proto->write_space)
+		WRITE_ONCE(sk->sk_write_space, native->write_space);
 	if (sk->sk_state_change == ss_session_state_change)
 		WRITE_ONCE(sk->sk_state_change, native->state_change);
 	if (sk->sk_error_report == ss_session_error_report)

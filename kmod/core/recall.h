@@ -9,6 +9,7 @@ void ss_session_restore_callbacks(struct sock *sk);
 void ss_session_freeze(struct ss_session *s, enum splitstack_reason reason);
 void ss_session_freeze_sock(const struct sock *sk, enum splitstack_reason reason);
 void ss_session_import_work(struct work_struct *work);
+void ss_session_import_first(struct ss_session *s);
 void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reason);
 void ss_session_recall(struct ss_session *s, enum splitstack_reason reason);
 void ss_session_service(struct ss_session *s);

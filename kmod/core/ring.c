@@ -34,12 +34,9 @@ void ss_ring_frag_put(struct page_frag *frag)
  * For a recall, which waits for single pages rather than fail. @len is at most 64 KiB. The buffers
  * of one recall share pages through @frag, which starts zeroed, so each takes only its length.
  */
-struct sk_buff *ss_ring_skb_nofail(const struct ss_ring *ring, u32 pos, u32 len,
-				   unsigned int headroom, struct page_frag *frag)
+void ss_ring_fill_nofail(struct sk_buff *skb, const struct ss_ring *ring, u32 pos, u32 len,
+			 struct page_frag *frag)
 {
-	struct sk_buff *skb = alloc_skb(headroom, GFP_KERNEL | __GFP_NOFAIL);
-
-	skb_reserve(skb, headroom);
 	while (skb->len < len) {
 		if (frag->offset == frag->size) {
 			ss_ring_frag_put(frag);
@@ -48,5 +45,14 @@ struct sk_buff *ss_ring_skb_nofail(const struct ss_ring *ring, u32 pos, u32 len,
 		}
 		ss_ring_frag_append(skb, frag, ss_ring_at(ring, pos), len);
 	}
+}
+
+struct sk_buff *ss_ring_skb_nofail(const struct ss_ring *ring, u32 pos, u32 len,
+				   unsigned int headroom, struct page_frag *frag)
+{
+	struct sk_buff *skb = alloc_skb(headroom, GFP_KERNEL | __GFP_NOFAIL);
+
+	skb_reserve(skb, headroom);
+	ss_ring_fill_nofail(skb, ring, pos, len, frag);
 	return skb;
 }

@@ -56,6 +56,8 @@ static inline bool __must_check ss_ring_put_skb(const struct ss_ring *ring, u32 
 }
 
 void ss_ring_move(struct ss_ring *to, const struct ss_ring *from);
+void ss_ring_fill_nofail(struct sk_buff *skb, const struct ss_ring *ring, u32 pos, u32 len,
+			 struct page_frag *frag);
 struct sk_buff *ss_ring_skb_nofail(const struct ss_ring *ring, u32 pos, u32 len,
 				   unsigned int headroom, struct page_frag *frag);
 void ss_ring_frag_append(struct sk_buff *skb, struct page_frag *frag, const void *data, u32 len);

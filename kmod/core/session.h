@@ -65,6 +65,7 @@ struct ss_session {
 	u32 calls_left;			/* until parts hear that a call is due; or 0 */
 	u32 charged;			/* see charge.h */
 	u32 flags;			/* SPLITSTACK_MIGRATE_*, of the last migration */
+	u32 tag;			/* its packets carry this to sessions on this host; or 0 */
 	unsigned long active_at;
 	atomic64_t tx_bytes;
 	atomic64_t rx_bytes;
@@ -73,8 +74,12 @@ struct ss_session {
 	struct hlist_node flow;		/* in the table of flows */
 	u8 tx_detour;			/* of the last packet */
 	u8 rx_detour;
+	bool retired;			/* the traps are gone for good */
+	bool splices;			/* it has been spliced from, which no ring serves */
+	bool kept;			/* in the kernel, by an administrator */
+	bool importing;			/* the socket has been locked for import_work */
+	bool watchdog_is_distant;	/* see ss_watchdog_hasten() */
 	struct ss_trust trust;
-	u32 tag;			/* its packets carry this to sessions on this host; or 0 */
 	/* Features set these two under the socket lock, and a recall clears them. */
 	void (*hear_tag)(struct ss_session *s, const struct sk_buff *skb);
 	void (*hear_doorbell)(struct ss_session *s);
@@ -83,12 +88,9 @@ struct ss_session {
 	u32 spin_max_ns;
 	struct splitstack_backoff spin_backoff;
 
+	kuid_t uid;
 	fl_owner_t owner;		/* the descriptor table that migrated it */
 	struct pid *pid;		/* that last tried to; under the session's lock */
-	kuid_t uid;
-	bool retired;			/* the traps are gone for good */
-	bool splices;			/* it has been spliced from, which no ring serves */
-	bool kept;			/* in the kernel, by an administrator */
 	u64 migrations;
 	u64 recalls;
 	u32 cause;			/* of the reason: see cause.h */
@@ -143,6 +145,8 @@ struct ss_proto {
 				 bool by_port);
 	/* Stands in for the socket's own while the session is out of the kernel. */
 	void (*data_ready)(struct sock *sk);
+	/* Likewise. May be NULL. */
+	void (*write_space)(struct sock *sk);
 	/* Fills in tx_total and rx_total, from the rest of @to. */
 	void (*describe)(const struct ss_session *s, struct splitstack_session *to);
 
@@ -187,6 +191,7 @@ void ss_core_exit(void);
 
 /* watchdog.c */
 void ss_watchdog_start(struct ss_session *s);
+void ss_watchdog_hasten(struct ss_session *s, unsigned long deadline);
 void ss_watchdog_fire(struct timer_list *timer);
 
 static inline struct ss_slot *ss_session_slot(const struct ss_session *s)
@@ -304,8 +309,9 @@ static inline void ss_session_data_ready(const struct ss_session *s)
 /* Has the watchdog look by @deadline. Cheap while an earlier look is due. */
 static inline void ss_watchdog_arm(struct ss_session *s, unsigned long deadline)
 {
-	if (!timer_pending(&s->watchdog) || time_before(deadline, READ_ONCE(s->watchdog.expires)))
-		timer_reduce(&s->watchdog, deadline);
+	if (!timer_pending(&s->watchdog) || READ_ONCE(s->watchdog_is_distant) ||
+	    time_before(deadline, READ_ONCE(s->watchdog.expires)))
+		ss_watchdog_hasten(s, deadline);
 }
 
 /* The key is unused unless a packet is timestamped, which ours never are, and no wire keeps it. */

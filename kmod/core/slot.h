@@ -86,6 +86,12 @@ static inline bool ss_slot_is_shared(const struct ss_slot *slot)
 	return !ss_slot_is_bare(slot) && !slot->is_private;
 }
 
+/* Is the byte at @pos of the sent stream in a chunk, and not in the TX ring? */
+static inline bool ss_slot_is_in_chunks(const struct ss_slot *slot, u32 pos)
+{
+	return slot->chunks.count && !before(pos, ss_chunks_first(&slot->chunks)->pos);
+}
+
 /* Page @index of its mapping, while it has its rings. */
 static inline struct page *ss_slot_page(const struct ss_slot *slot, unsigned long index)
 {

@@ -23,8 +23,28 @@ static unsigned long ss_watchdog_idle_at(const struct ss_session *s)
 
 void ss_watchdog_start(struct ss_session *s)
 {
-	if (!ss_session_captures(s))
-		ss_watchdog_arm(s, ss_watchdog_idle_at(s));
+	if (ss_session_captures(s))
+		return;
+	timer_reduce(&s->watchdog, ss_watchdog_idle_at(s));
+	WRITE_ONCE(s->watchdog_is_distant, true);
+}
+
+/*
+ * The kernel rounds a distant timer up by as much as an eighth, and would not move it for a
+ * deadline in that gap. Only the wait for idleness is so distant, and any other makes it move.
+ */
+void ss_watchdog_hasten(struct ss_session *s, unsigned long deadline)
+{
+	unsigned long latest = jiffies + SS_WATCHDOG_TICKS_MAX;
+
+	if (READ_ONCE(s->watchdog_is_distant)) {
+		unsigned long sooner = READ_ONCE(s->watchdog.expires) - 1;
+
+		WRITE_ONCE(s->watchdog_is_distant, false);
+		if (timer_pending(&s->watchdog) && time_before(sooner, latest))
+			latest = sooner;
+	}
+	timer_reduce(&s->watchdog, time_before(deadline, latest) ? deadline : latest);
 }
 
 static void ss_watchdog_look(struct ss_session *s)

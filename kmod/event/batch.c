@@ -49,8 +49,11 @@ static void ss_batch_notify_all(const u32 *bells, u32 count, fl_owner_t owner)
 	for (i = 0; i < count; i++) {
 		struct ss_session *s = xa_load(&ss_bells, READ_ONCE(bells[i]));
 
-		if (s && READ_ONCE(s->owner) == owner)
-			ss_tcp_doorbell_soon(s);
+		if (!s || READ_ONCE(s->owner) != owner)
+			continue;
+		if (owner == current->files)	/* and so not a worker */
+			sock_rps_record_flow(s->sk);
+		ss_tcp_doorbell_soon(s);
 	}
 	rcu_read_unlock();
 	local_bh_enable();

@@ -19,6 +19,9 @@ nf_hookfn ss_ingress;
 struct ss_session *ss_ingress_find_by_port(struct sk_buff *skb, struct net *net, int sdif);
 enum splitstack_detour ss_ingress_device_detour(struct sock *sk, int ifindex, bool ipv4);
 
+/* icmp.c */
+void ss_icmp_look(const struct sk_buff *skb, struct net *net, bool ipv4);
+
 /* ip_hook.c */
 int ss_ip_hook_add(struct net *net);
 

@@ -85,11 +85,25 @@ static noinline unsigned int ss_ip_hook_in_task(struct ss_session *s, struct sk_
 	return verdict;
 }
 
+static __always_inline bool ss_ip_hook_is_icmp(const struct sk_buff *skb, bool ipv4)
+{
+	return ipv4 ? ((const struct iphdr *)skb->data)->protocol == IPPROTO_ICMP :
+		      ((const struct ipv6hdr *)skb->data)->nexthdr == IPPROTO_ICMPV6;
+}
+
+static noinline unsigned int ss_ip_hook_icmp(struct sk_buff *skb, const struct nf_hook_state *state)
+{
+	ss_icmp_look(skb, state->net, state->pf == NFPROTO_IPV4);
+	return NF_ACCEPT;
+}
+
 /* This much is all that other traffic pays. Early demultiplexing has often found its socket. */
 static unsigned int ss_ip_hook(void *priv, struct sk_buff *skb, const struct nf_hook_state *state)
 {
 	struct ss_session *s = skb->sk ? __ss_table_find(skb->sk) : NULL;
 
+	if (!skb->sk && unlikely(ss_ip_hook_is_icmp(skb, state->pf == NFPROTO_IPV4)))
+		return ss_ip_hook_icmp(skb, state);
 	if (skb->sk ? !s || !rcu_access_pointer(s->slot) :
 		      !ss_flow_may_have(state->net, skb, state->pf == NFPROTO_IPV4))
 		return NF_ACCEPT;

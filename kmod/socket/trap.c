@@ -208,6 +208,7 @@ static int ss_trap_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, 
 	if (!s)
 		return ss_session_recvmsg(NULL, sock, msg, len, flags);
 	ss_session_count_call(s, sock);
+	sock_rps_record_flow(sock->sk);
 	if (ss_session_serves(s))
 		err = ss_serve_receive(s, sock, msg, len, flags, &done);
 	else if (flags & MSG_SPLITSTACK)
@@ -257,6 +258,7 @@ static ssize_t ss_trap_sendpage(struct socket *sock, struct page *page, int offs
 		return ss_trap_call(sock, SPLITSTACK_CAUSE_SPLICE,
 				    ss_sendpage(ss_native_ops(sock), sock, page, offset, len,
 						flags));
+	sock_rps_record_flow(sock->sk);
 	msg.msg_flags |= flags & MSG_SENDPAGE_NOTLAST ? MSG_MORE : 0;
 	iov_iter_bvec(&msg.msg_iter, ITER_SOURCE, &piece, 1, len);
 	return ss_trap_send(sock, &msg, len, true);
@@ -272,6 +274,7 @@ static void ss_trap_splice_eof(struct socket *sock)
 /* Only a stream has a TX ring, and so a doorbell and a wait for room. */
 static int ss_trap_sendmsg_stream(struct socket *sock, struct msghdr *msg, size_t len)
 {
+	sock_rps_record_flow(sock->sk);
 	if (msg->msg_flags & MSG_SPLITSTACK) {
 		ss_tcp_doorbell(sock->sk, len ? 0 : msg->msg_flags);
 		if (!len)
@@ -312,6 +315,7 @@ bool ss_trap_is_plain(const struct socket *sock)
 	return (sock->ops == native->ops || sock->ops == &native->traps) &&
 	       sk->sk_prot == native->prot && !ss_sock_is_taken(sk) &&
 	       sk->sk_data_ready == native->data_ready &&
+	       sk->sk_write_space == native->write_space &&
 	       sk->sk_state_change == native->state_change &&
 	       sk->sk_error_report == native->error_report;
 }
@@ -330,6 +334,7 @@ static int ss_trap_learn(int family, const struct ss_proto *proto)
 	native->ops = sock->ops;
 	native->prot = sock->sk->sk_prot;
 	native->data_ready = sock->sk->sk_data_ready;
+	native->write_space = sock->sk->sk_write_space;
 	native->state_change = sock->sk->sk_state_change;
 	native->error_report = sock->sk->sk_error_report;
 	native->proto = proto;

@@ -143,8 +143,6 @@ int ss_wait_to_receive(struct ss_session *s, struct socket *sock, int flags)
 	if (!ss_session_is_out(s) ||
 	    (s->proto->is_stream && (flags & MSG_WAITALL) && ss_wait_is_timed(timeout)))
 		return 0;
-	if (s->proto->is_stream)
-		sock_rps_record_flow(s->sk);
 	if (sk_can_busy_loop(s->sk))
 		sk_busy_loop(s->sk, true);
 	err = ss_wait(s, sock, EPOLLIN, timeout);

@@ -4,6 +4,7 @@
 #include <linux/bpf.h>
 #include <linux/sockios.h>
 
+#include "core/cause.h"
 #include "core/table.h"
 #include "tcp/tcp.h"
 
@@ -51,7 +52,7 @@ static bool ss_tcp_option_changed(struct ss_session *s, int level, int name)
 	if (level != SOL_TCP)
 		return false;
 	slow = lock_sock_fast(s->sk);
-	quick = name == TCP_QUICKACK && !inet_csk_in_pingpong_mode(s->sk);
+	quick = name == TCP_QUICKACK && !inet_csk_in_pingpong_mode(s->sk) && ss_tcp_owes_ack(tp);
 	if (ss_session_is_live(s)) {
 		ss_tcp(s)->flush |= name == TCP_NODELAY && (tp->nonagle & TCP_NAGLE_OFF);
 		ss_tcp_service(s, quick ? MSG_SPLITSTACK_ACK : 0);
@@ -68,6 +69,8 @@ static int ss_tcp_set_rcvlowat(struct sock *sk, int value)
 {
 	struct ss_session *s = ss_table_find(sk);
 
+	if (value != 1)
+		ss_cause_blame(s, ss_cause_option(SOL_SOCKET, SO_RCVLOWAT));
 	if (s && value == 1 && ss_session_unread(s))
 		ss_native(sk)->data_ready(sk);
 	else if (s && value != 1 && has_current_bpf_ctx())
@@ -98,8 +101,10 @@ static __poll_t ss_tcp_poll_slot(struct socket *sock, const struct ss_slot *slot
 	if (unlikely(channel) && waits)
 		channel->ops->watch(channel, EPOLLIN);
 	if (ss_slot_unread(slot) + (unlikely(channel) ? channel->ops->promise(channel, 1) : 0) >=
-	    sock_rcvlowat(sk, 0, INT_MAX))
+	    sock_rcvlowat(sk, 0, INT_MAX)) {
+		sock_rps_record_flow(sk);	/* we may not see the read that follows */
 		mask |= EPOLLIN | EPOLLRDNORM;
+	}
 	if (ss_tcp_has_room(sk, slot, true) || (READ_ONCE(sk->sk_shutdown) & SEND_SHUTDOWN))
 		return mask;
 
@@ -212,6 +217,8 @@ static int ss_tcp_getsockopt(struct ss_session *s, struct socket *sock, int leve
 
 	if (level == SOL_TCP && name == TCP_INFO)
 		return ss_tcp_get_info(s, sock, (struct tcp_info __user *)value, len);
+	if (receives)
+		ss_cause_blame(s, ss_cause_option(level, name));
 	return ss_session_call(receives ? s : NULL,
 			       ss_native_ops(sock)->getsockopt(sock, level, name, value, len));
 }
@@ -334,6 +341,7 @@ const struct ss_proto ss_tcp_proto = {
 	.ingress_ipv6 = ss_tcp_ingress_ipv6,
 	.after_ip = ss_tcp_after_ip,
 	.data_ready = ss_tcp_data_ready,
+	.write_space = ss_tcp_write_space,
 	.describe = ss_tcp_describe,
 	.set_traps = ss_tcp_set_traps,
 	.follows_option = ss_tcp_follows_option,

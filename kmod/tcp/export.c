@@ -2,7 +2,7 @@
 /* Taking a connection over from the kernel, with what is in its queues. */
 #include "core/cause.h"
 #include "path/flow.h"
-#include "tcp/tcp.h"
+#include "tcp/flight.h"
 
 static enum splitstack_reason ss_tcp_off_main_path(const struct sock *sk)
 {
@@ -40,8 +40,7 @@ static bool ss_tcp_queue_can_move(const struct ss_session *s, const struct ss_sl
 	return (slot->serves || tp->write_seq - tp->snd_una <= slot->tx.size) &&
 	       tp->snd_una != ss_tcp(s)->recalled_una &&
 	       !tp->sacked_out && !tp->lost_out && !tp->retrans_out && !tp->tlp_high_seq &&
-	       !inet_csk(s->sk)->icsk_backoff && tp->snd_up == tp->snd_una &&
-	       !ss_tcp_algorithm_needs_samples(s->sk);
+	       !inet_csk(s->sk)->icsk_backoff && tp->snd_up == tp->snd_una;
 }
 
 /* A completion or timestamp that is owed for a buffer is the kernel's to give. */
@@ -153,9 +152,13 @@ bool ss_tcp_afford(struct ss_session *s, struct ss_slot *slot)
 	u32 rings = slot->tx.size - (old ? old->tx.size : 0);
 	u32 spare = ss_slot_is_bare(slot) ? 0 : PAGE_SIZE;
 
+	if (!old && !ss_tcp_flight_create(s))
+		return false;
 	if ((old || !slot->serves || ss_tcp_share_queue(s->sk, &slot->chunks)) &&
 	    ss_tcp_charge_to(s, s->charged + rings + spare + slot->chunks.bytes))
 		return true;
+	if (!old)
+		ss_tcp_flight_destroy(s);
 	ss_chunks_clear(&slot->chunks);
 	return false;
 }
@@ -195,6 +198,7 @@ static void ss_tcp_export_unacked(struct ss_session *s, struct ss_slot *slot)
 
 	while ((skb = tcp_rtx_queue_head(sk))) {
 		ss_tcp_export_buffer(s, slot, skb);
+		ss_tcp_flight_export(s, skb);
 		tcp_rtx_queue_unlink_and_free(skb, sk);
 	}
 	while ((skb = __skb_dequeue(&sk->sk_write_queue))) {
@@ -204,7 +208,7 @@ static void ss_tcp_export_unacked(struct ss_session *s, struct ss_slot *slot)
 	}
 	WRITE_ONCE(slot->sent, tp->snd_nxt - tp->snd_una);
 	WRITE_ONCE(tp->write_seq, tp->snd_nxt);
-	ss_tcp(s)->packets_out = tp->packets_out;
+	ss_tcp_flight(s)->written = slot->tx.head;
 	tp->packets_out = 0;
 	tp->highest_sack = NULL;
 	tcp_clear_all_retrans_hints(tp);
@@ -229,19 +233,22 @@ void ss_tcp_export(struct ss_session *s)
 
 	*ss_tcp(s) = (struct ss_tcp) {
 		.tx_base = tp->snd_una,
+		.flight = ss_tcp(s)->flight,
 		.lap_end = tp->rcv_nxt + ss_tcp_full_window(sk, slot),
 		.lap_read = tp->copied_seq - slot->rx.head,
 		.lap_start_us = tcp_clock_us(),
 		.progress_at = jiffies,
 		.owed_at = jiffies,
-		.tick = tcp_jiffies32 - 1,
+		.untimed_tick = tcp_jiffies32 - 1,
 		.segs_in = tp->segs_in,
 		.cpu = -1,
 	};
 	ss_tcp_export_unacked(s, slot);
 	if (!between(tp->snd_sml, tp->snd_una, tp->snd_nxt))
 		tp->snd_sml = tp->snd_una;
-	tp->tlp_high_seq = 0;
+	if (!between(tp->pushed_seq, tp->snd_nxt - tp->max_window, tp->snd_nxt))
+		tp->pushed_seq = tp->snd_nxt;
+	tp->mtu_info = 0;	/* see ss_tcp_import_mtu() */
 	inet_csk(sk)->icsk_ack.pending = 0;	/* the watchdog sends it instead */
 	/* TCP grants a connection's prompt acknowledgments only when its first data comes. */
 	if (!inet_csk(sk)->icsk_ack.ato) {

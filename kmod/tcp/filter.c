@@ -30,6 +30,20 @@ static void ss_tcp_keep_route(struct sock *sk, const struct sk_buff *skb)
 	inet_csk(sk)->icsk_af_ops->sk_rx_dst_set(sk, skb);
 }
 
+/*
+ * The session is frozen. Until the import, TCP would learn nothing of data in flight from this
+ * segment, and takes its reader to have read all: it would skip an urgent byte, or let a sockmap
+ * have new data before the ring's.
+ */
+static noinline unsigned int ss_tcp_leave_to_kernel(struct ss_session *s, const struct tcphdr *th)
+{
+	bool misreads = (th->urg || ss_sock_is_taken(s->sk)) && ss_session_unread(s);
+
+	if (READ_ONCE(s->state) == SS_FROZEN && (ss_tcp(s)->packets_out || misreads))
+		ss_session_import_first(s);
+	return NF_ACCEPT;
+}
+
 /* The socket is locked. */
 static __always_inline unsigned int ss_tcp_filter(const struct ss_arrival *a)
 {
@@ -39,10 +53,8 @@ static __always_inline unsigned int ss_tcp_filter(const struct ss_arrival *a)
 	struct ss_session *s = a->s;
 	struct ss_segment seg;
 
-	if (unlikely(th->ece))
-		ss_tcp_heed_echo(s->sk, th, len);
 	if (!ss_session_is_live(s))
-		return ss_tcp_must_drop(s, th) ? NF_DROP : NF_ACCEPT;
+		return ss_tcp_leave_to_kernel(s, th);
 	reason = ss_segment_parse(&seg, th, len, tcp_sk(s->sk)->rx_opt.tstamp_ok) ?:
 		 ss_tcp_judge(s, a->skb, &seg, ss_ingress_dsfield(a));
 	if (!reason && ss_reader_is_raw(sock_net(s->sk), a->ipv4, IPPROTO_TCP))
@@ -51,8 +63,8 @@ static __always_inline unsigned int ss_tcp_filter(const struct ss_arrival *a)
 		/* TCP delays its answer to a FIN; with our debt on top, the peer would probe. */
 		if (th->fin && ss_tcp_owes_ack(tcp_sk(s->sk)))
 			ss_tcp_send_ack(s);
-		ss_session_freeze(s, reason);
-		return ss_tcp_must_drop(s, th) ? NF_DROP : NF_ACCEPT;
+		ss_tcp_give_up(s, th, len, reason);
+		return ss_tcp_leave_to_kernel(s, th);
 	}
 
 	ss_ingress_admit(a);

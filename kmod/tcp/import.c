@@ -7,7 +7,7 @@
 
 #include "core/charge.h"
 #include "path/flow.h"
-#include "tcp/tcp.h"
+#include "tcp/flight.h"
 #include "trace.h"
 
 /* Puts the ring's unread bytes in front of the receive queue, the last first. */
@@ -53,9 +53,9 @@ static int ss_tcp_write(struct sock *sk, struct msghdr *msg)
 }
 
 /* Writes from @pos, to the end of the ring's bytes or of a chunk, and up to @len of them. */
-static int ss_tcp_write_run(struct sock *sk, struct ss_slot *slot, u32 pos, u32 len, int flags)
+static int ss_tcp_write_run(struct sock *sk, struct ss_slot *slot, u32 pos, u32 len)
 {
-	struct msghdr msg = { .msg_flags = flags | MSG_DONTWAIT | MSG_NOSIGNAL };
+	struct msghdr msg = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL };
 	u32 ring_end = slot->chunks.count ? ss_chunks_first(&slot->chunks)->pos : slot->tx.head;
 	struct bio_vec shared;
 	struct kvec copied;
@@ -74,94 +74,100 @@ static int ss_tcp_write_run(struct sock *sk, struct ss_slot *slot, u32 pos, u32 
 		iov_iter_bvec(&msg.msg_iter, ITER_SOURCE, &shared, 1, shared.bv_len);
 		msg.msg_flags |= MSG_SPLICE_PAGES;
 	}
-	if (!(flags & MSG_EOR) && pos + msg_data_left(&msg) != slot->tx.head)
+	if (pos + msg_data_left(&msg) != slot->tx.head)
 		msg.msg_flags |= MSG_MORE;
 	return ss_tcp_write(sk, &msg);
 }
 
 /* Only the lack of a page can hold this up, and it waits for that as __GFP_NOFAIL would. */
-static void ss_tcp_requeue(struct sock *sk, struct ss_slot *slot, u32 pos, u32 end, int flags)
+static void ss_tcp_import_unsent(struct sock *sk, struct ss_slot *slot)
 {
-	while (pos != end && sk->sk_state != TCP_CLOSE) {
-		u32 len = min(end - pos, SS_IMPORT_BUFFERS * max_t(u16, tcp_sk(sk)->gso_segs, 1) *
-					 tcp_sk(sk)->mss_cache);
-		int ret = ss_tcp_write_run(sk, slot, pos, len, flags);
+	struct tcp_sock *tp = tcp_sk(sk);
+	u32 pos = slot->sent, notsent_lowat = tp->notsent_lowat, app_limited = tp->app_limited;
+	int sndbuf = sk->sk_sndbuf;
+
+	WRITE_ONCE(tp->notsent_lowat, U32_MAX);
+	while (pos != slot->tx.head && sk->sk_state != TCP_CLOSE) {
+		u32 len = min(slot->tx.head - pos, SS_IMPORT_BUFFERS * ss_tcp_buffer_size(sk));
+		int ret = ss_tcp_write_run(sk, slot, pos, len);
 
 		if (ret > 0)
 			pos += ret;
 		else
 			memalloc_retry_wait(GFP_KERNEL);
 	}
+	WRITE_ONCE(tp->notsent_lowat, notsent_lowat);
+	WRITE_ONCE(sk->sk_sndbuf, sndbuf);
+	tp->app_limited = app_limited;	/* the empty queue was not the program's doing */
+}
+
+/* If a router has found the flight too big, TCP had none of it to repeat then. Tells it again. */
+static void ss_tcp_import_mtu(struct ss_session *s)
+{
+	struct inet_connection_sock *icsk = inet_csk(s->sk);
+	const struct ss_tcp_flight *flight = ss_tcp_flight(s);
+	struct tcp_sock *tp = tcp_sk(s->sk);
+
+	if (!READ_ONCE(tp->mtu_info) || !flight->oldest || tp->mss_cache >= flight->newest->mss)
+		return;
+	WRITE_ONCE(tp->mss_cache, flight->newest->mss);
+	icsk->icsk_pmtu_cookie = tcp_mss_to_mtu(s->sk, tp->mss_cache);
+	icsk->icsk_af_ops->mtu_reduced(s->sk);
+}
+
+/* If the timer should have run out, it does as the socket is unlocked. */
+static void ss_tcp_import_timer(struct sock *sk, int what, unsigned long deadline)
+{
+	long left = max_t(long, deadline - jiffies, 0);
+
+	inet_csk_reset_xmit_timer(sk, what, left, TCP_RTO_MAX);
+	if (!left && !test_and_set_bit(TCP_WRITE_TIMER_DEFERRED, &sk->sk_tsq_flags))
+		sock_hold(sk);
 }
 
 /*
- * Loss detection ignores the SACK of a repaired buffer that seems to have left
- * less than a round trip ago (RFC 8985, section 6.2), and repair stamps it now.
+ * TCP holds back while the host has many of the socket's packets, and would not hear of ours
+ * leaving. So its pacing timer has it look again when they should have; acknowledgments
+ * come no later than a round trip from now.
  */
-static void ss_tcp_backdate_flight(struct sock *sk)
+static void ss_tcp_import_pacing(struct ss_session *s)
 {
-	const struct tcp_sock *tp = tcp_sk(sk);
-	u64 age_us = max(tp->srtt_us >> 3, min(tcp_min_rtt(tp), tp->srtt_us));
-	struct sk_buff *skb;
+	u64 left_ns = div64_ul((u64)sk_wmem_alloc_get(s->sk) * NSEC_PER_SEC,
+			       READ_ONCE(s->sk->sk_pacing_rate) ?: 1);
+	struct hrtimer *timer = &tcp_sk(s->sk)->pacing_timer;
 
-	skb_rbtree_walk(skb, &sk->tcp_rtx_queue)
-		skb->skb_mstamp_ns -= min(skb->skb_mstamp_ns, age_us * NSEC_PER_USEC);
-}
-
-/* Repair mode queues bytes as sent; MSG_EOR keeps autocorking from holding the last. */
-static bool ss_tcp_import_in_flight(struct sock *sk, struct ss_slot *slot)
-{
-	struct tcp_sock *tp = tcp_sk(sk);
-	u32 snd_nxt = tp->snd_nxt;
-	bool done;
-
-	WRITE_ONCE(tp->snd_nxt, tp->snd_una);
-	WRITE_ONCE(tp->write_seq, tp->snd_una);
-	tp->repair = 1;
-	tp->repair_queue = TCP_SEND_QUEUE;
-	ss_tcp_requeue(sk, slot, slot->tx.tail, slot->sent, MSG_EOR);
-	tp->repair_queue = TCP_NO_QUEUE;
-	tp->repair = 0;
-	done = tp->snd_nxt == snd_nxt || sk->sk_state == TCP_CLOSE;
-	WRITE_ONCE(tp->snd_nxt, snd_nxt);
-	ss_tcp_backdate_flight(sk);
-	return done;
-}
-
-/* TCP has timed the flight from now, but the peer has been silent since @since. */
-static void ss_tcp_backdate_timer(struct sock *sk, unsigned long since)
-{
-	const struct inet_connection_sock *icsk = inet_csk(sk);
-	long left = tcp_timeout_expires(sk) - jiffies - (jiffies - since);
-
-	if (icsk->icsk_pending == ICSK_TIME_RETRANS || icsk->icsk_pending == ICSK_TIME_LOSS_PROBE)
-		inet_csk_reset_xmit_timer(sk, icsk->icsk_pending, max(left, 1L), TCP_RTO_MAX);
+	if (!left_ns || !ss_tcp_flight(s)->oldest || hrtimer_is_queued(timer))
+		return;
+	left_ns = min_t(u64, left_ns, (u64)tcp_sk(s->sk)->srtt_us * (NSEC_PER_USEC / 8));
+	sock_hold(s->sk);
+	hrtimer_start(timer, max(ss_tcp_flight(s)->newest->left_ns, tcp_clock_ns() + left_ns),
+		      HRTIMER_MODE_ABS_PINNED_SOFT);
 }
 
 static bool ss_tcp_import_unacked(struct ss_session *s, struct ss_slot *slot)
 {
+	unsigned long deadline = ss_tcp_repeat_deadline(s);
 	struct sock *sk = s->sk;
-	struct tcp_sock *tp = tcp_sk(sk);
-	u32 notsent_lowat = tp->notsent_lowat;
-	int sndbuf = sk->sk_sndbuf, soft_error = READ_ONCE(sk->sk_err_soft);
-	bool done;
+	int soft_error = READ_ONCE(sk->sk_err_soft);
 
 	/* Only an untrapped caller can have written; its bytes cannot be put in order with ours. */
-	if (!tcp_rtx_and_write_queues_empty(sk) || sk->sk_shutdown & SEND_SHUTDOWN)
+	if (!tcp_rtx_and_write_queues_empty(sk) || sk->sk_shutdown & SEND_SHUTDOWN ||
+	    tcp_sk(sk)->snd_nxt != ss_tcp(s)->tx_base + slot->sent)
 		return false;
 
 	/* The route of a link that has gone down gives the least MTU there is. */
 	inet_csk(sk)->icsk_af_ops->rebuild_header(sk);
 	WRITE_ONCE(sk->sk_err_soft, soft_error);
-	WRITE_ONCE(tp->notsent_lowat, U32_MAX);
-	done = ss_tcp_import_in_flight(sk, slot);
-	if (done)
-		ss_tcp_requeue(sk, slot, slot->sent, slot->tx.head, 0);
-	WRITE_ONCE(tp->notsent_lowat, notsent_lowat);
-	WRITE_ONCE(sk->sk_sndbuf, sndbuf);
-	if (ss_tcp_in_flight(slot))
-		ss_tcp_backdate_timer(sk, ss_tcp(s)->progress_at);
-	return done;
+	ss_tcp_flight_import(s, slot);
+	ss_tcp_import_pacing(s);
+	if (tcp_sk(sk)->packets_out)
+		ss_tcp_import_timer(sk, ss_tcp_probes_for_loss(sk) ? ICSK_TIME_LOSS_PROBE :
+								     ICSK_TIME_RETRANS, deadline);
+	ss_tcp_import_unsent(sk, slot);
+	if (inet_csk(sk)->icsk_pending == ICSK_TIME_PROBE0)
+		ss_tcp_import_timer(sk, ICSK_TIME_PROBE0, deadline);
+	ss_tcp_import_mtu(s);
+	return true;
 }
 
 /* Neither end may take a stream with a gap for a whole one. */
@@ -204,15 +210,15 @@ static bool ss_tcp_import_rings(struct ss_session *s, struct ss_slot *slot)
 
 	ss_tcp(s)->recalled_una = tp->snd_una;
 	tp->snd_up = tp->snd_una;
-	tp->pushed_seq = tp->snd_una;
 	tp->rcv_ssthresh = max(tp->rcv_ssthresh, ss_tcp_full_window(sk, slot));
 	if (slot->channel && !ss_tcp_import_channel(s, slot->channel))
 		return false;
 	ss_tcp_import_unread(sk, &slot->rx);
 	ss_tcp_keep_window(sk, tp->rcv_nxt);
-	ss_tcp_read_clock(tp);	/* or the peer would refuse an older timestamp than our last */
-	if (sk->sk_state == TCP_ESTABLISHED && (ss_tcp_owes_ack(tp) || ss_tcp_owes_window(sk)))
+	if (sk->sk_state == TCP_ESTABLISHED && (ss_tcp_owes_ack(tp) || ss_tcp_owes_window(sk))) {
+		ss_tcp_read_clock(tp);
 		ss_send_ack(sk, tp->rcv_nxt);
+	}
 	return !ss_ring_used(&slot->tx) || sk->sk_state == TCP_CLOSE ||
 	       ss_tcp_import_unacked(s, slot);
 }
@@ -222,12 +228,14 @@ void ss_tcp_import(struct ss_session *s)
 	struct sock *sk = s->sk;
 
 	WRITE_ONCE(sk->sk_backlog_rcv, sk->sk_prot->backlog_rcv);
+	ss_tcp_stop_waiting(sk);
 	ss_flow_remove(s);
 	ss_charge_set(s, 0);
 	ss_ring_frag_put(&sk->sk_frag);
 	/* It may have been closed behind the traps: see socket/untrapped.c. */
 	if (!sock_flag(sk, SOCK_DEAD) && !ss_tcp_import_rings(s, ss_session_slot(s)))
 		ss_tcp_reset(s);
+	ss_tcp_flight_destroy(s);
 	ss_chunks_clear(&ss_session_slot(s)->chunks);
 	sk_mem_reclaim(sk);
 }

@@ -9,13 +9,25 @@
 #include "trace.h"
 
 /*
- * A bare acknowledgment that a later one has passed, as happens when the peer
- * sends from two CPUs. It is no sign of loss: RFC 9293, section 3.10.7.4.
+ * When the peer sends from two CPUs, its data and its bare acknowledgments pass each other. That
+ * is no sign of loss, so this has the tests of RFC 9293, section 3.10.7.4, and of RFC 7323,
+ * section 5.3. TCP drops a bare one that fails them, and data that it has had, with an answer.
  */
-static bool ss_tcp_is_overtaken(const struct tcp_sock *tp, const struct ss_segment *seg)
+static noinline enum splitstack_reason ss_tcp_judge_disorder(const struct tcp_sock *tp,
+							     const struct ss_segment *seg)
 {
-	return unlikely(before(seg->ack, tp->snd_una)) && !seg->len && seg->seq == tp->rcv_nxt &&
-	       tp->snd_una - seg->ack <= min_t(u64, tp->max_window, tp->bytes_acked);
+	u32 oldest_ack = tp->snd_una - min_t(u64, tp->max_window, tp->bytes_acked);
+	bool acceptable = between(seg->seq, tp->rcv_wup, tp->rcv_nxt + tcp_receive_window(tp)) &&
+			  between(seg->ack, oldest_ack, tp->snd_nxt) &&
+			  (!tp->rx_opt.tstamp_ok ||
+			   (s32)(tp->rx_opt.ts_recent - seg->tsval) <= TCP_PAWS_WINDOW);
+
+	if (!seg->len)
+		return acceptable ? SPLITSTACK_REASON_NONE : SS_TCP_PASS;
+	if (!after(seg->seq + seg->len, tp->rcv_nxt))
+		return SS_TCP_PASS;
+	return acceptable && seg->seq == tp->rcv_nxt ? SPLITSTACK_REASON_NONE :
+						       SPLITSTACK_REASON_LOSS;
 }
 
 /* By TCP's own rules, short of compacting the queue. */
@@ -75,17 +87,23 @@ enum splitstack_reason ss_tcp_judge(struct ss_session *s, struct sk_buff *skb,
 		return reason;
 	if (unlikely(INET_ECN_is_ce(dsfield)))
 		return SPLITSTACK_REASON_CONGESTION;
-	if (ss_tcp_is_overtaken(tp, seg))
-		return SPLITSTACK_REASON_NONE;
-	if (unlikely(seg->seq != tp->rcv_nxt || !between(seg->ack, tp->snd_una, tp->snd_nxt)))
-		return SPLITSTACK_REASON_LOSS;
-	/* RFC 7323, section 5.3. */
-	if (tp->rx_opt.tstamp_ok && unlikely(before(seg->tsval, tp->rx_opt.ts_recent)))
-		return SPLITSTACK_REASON_LOSS;
+	if (unlikely(seg->seq != tp->rcv_nxt || !between(seg->ack, tp->snd_una, tp->snd_nxt) ||
+		     (tp->rx_opt.tstamp_ok && before(seg->tsval, tp->rx_opt.ts_recent)))) {
+		reason = ss_tcp_judge_disorder(tp, seg);
+		if (reason)
+			return reason;
+	}
 	/* Without SACK, a duplicate (RFC 5681, section 2) is the only sign of loss. */
 	if (unlikely(!tcp_is_sack(tp)) && !seg->len && seg->ack == tp->snd_una &&
-	    seg->ack != tp->snd_nxt && seg->window << tp->rx_opt.snd_wscale == tp->snd_wnd)
+	    seg->ack != tp->snd_nxt && seg->window << tp->rx_opt.snd_wscale <= tp->snd_wnd)
 		return SPLITSTACK_REASON_LOSS;
+	/* TCP works out whether a loss probe has repaired anything: RFC 8985, section 7.4. */
+	if (unlikely(tp->tlp_high_seq) && tp->tlp_retrans && !before(seg->ack, tp->tlp_high_seq)) {
+		if (!seg->len)
+			return SS_TCP_PASS;
+		if (seg->ack != tp->tlp_high_seq)
+			return SPLITSTACK_REASON_LOSS;
+	}
 	if (!seg->len)
 		return SPLITSTACK_REASON_NONE;
 	if (unlikely(seg->len > tcp_receive_window(tp)))
@@ -95,46 +113,63 @@ enum splitstack_reason ss_tcp_judge(struct ss_session *s, struct sk_buff *skb,
 	return ss_tcp_place(s, slot, skb, seg);
 }
 
+/* TCP is to have the segment, for @reason. Unless that is a recall, a step follows it. */
+void ss_tcp_give_up(struct ss_session *s, const struct tcphdr *th, u32 len,
+		    enum splitstack_reason reason)
+{
+	bool stamps = tcp_sk(s->sk)->rx_opt.tstamp_ok;
+
+	if (reason == SS_TCP_PASS ||
+	    (reason == SPLITSTACK_REASON_LOSS && ss_segment_is_dsack(th, len, stamps)))
+		ss_tcp_resume_soon(s);
+	else
+		ss_session_freeze(s, reason);
+}
+
 /* RFC 7323, section 4.3. */
 static __always_inline void ss_tcp_take_stamp(struct tcp_sock *tp, const struct ss_segment *seg)
 {
-	if (tp->rx_opt.tstamp_ok && seg->tsval != tp->rx_opt.ts_recent && !ss_tcp_owes_ack(tp)) {
+	if (tp->rx_opt.tstamp_ok && after(seg->tsval, tp->rx_opt.ts_recent) &&
+	    seg->seq == tp->rcv_wup) {
 		tp->rx_opt.ts_recent = seg->tsval;
 		tp->rx_opt.ts_recent_stamp = ktime_get_seconds();
 	}
 }
 
-/* Only its timestamp counts: TCP answers an old one, and header prediction keeps a new one. */
-static noinline void ss_tcp_take_overtaken(struct ss_session *s, const struct ss_segment *seg)
+/* TCP keeps a segment to half of the largest window that the peer has offered. */
+static noinline void ss_tcp_take_largest_window(struct ss_session *s, u32 window)
 {
-	u32 pause = READ_ONCE(sock_net(s->sk)->ipv4.sysctl_tcp_invalid_ratelimit);
+	const struct inet_connection_sock *icsk = inet_csk(s->sk);
 	struct tcp_sock *tp = tcp_sk(s->sk);
-	s32 age = tp->rx_opt.tstamp_ok ? tp->rx_opt.ts_recent - seg->tsval : 0;
+	int options = tp->tcp_header_len - sizeof(struct tcphdr) + icsk->icsk_ext_hdr_len;
+	int mss = min_t(int, icsk->icsk_pmtu_cookie - tcp_mss_to_mtu(s->sk, 0),
+			tp->rx_opt.mss_clamp - options);
 
-	if (age < 0 && seg->window << tp->rx_opt.snd_wscale == tp->snd_wnd) {
-		ss_tcp_take_stamp(tp, seg);
-	} else if (age > TCP_PAWS_WINDOW &&
-		   (!tp->last_oow_ack_time || tcp_jiffies32 - tp->last_oow_ack_time >= pause)) {
-		tp->last_oow_ack_time = tcp_jiffies32;
-		ss_tcp_send_ack(s);
-	}
+	tp->max_window = window;
+	WRITE_ONCE(tp->mss_cache, max_t(int, tp->mss_cache, tcp_bound_to_half_wnd(tp, mss)));
+	ss_tcp_publish_settings(s);
 }
 
-static __always_inline void ss_tcp_take_ack(struct sock *sk, const struct ss_segment *seg)
+static __always_inline void ss_tcp_take_ack(struct ss_session *s, const struct ss_segment *seg)
 {
-	u32 window = seg->window << tcp_sk(sk)->rx_opt.snd_wscale;
+	struct sock *sk = s->sk;
 	struct tcp_sock *tp = tcp_sk(sk);
+	u32 window = seg->window << tp->rx_opt.snd_wscale;
 
 	ss_tcp_take_stamp(tp, seg);
+	if (unlikely(before(seg->ack, tp->snd_una)))
+		return;
 	/* A segment that is new in nothing but a smaller window has been overtaken. */
-	if (seg->ack == tp->snd_una && seg->seq == tp->snd_wl1 && window)
-		window = max(window, tp->snd_wnd);
+	if (seg->ack != tp->snd_una || after(seg->seq, tp->snd_wl1) ||
+	    (seg->seq == tp->snd_wl1 && (window > tp->snd_wnd || !window))) {
+		tp->snd_wl1 = seg->seq;
+		tp->snd_wnd = window;
+		tp->pred_flags = 0;	/* it holds the old window */
+		if (unlikely(window > tp->max_window))
+			ss_tcp_take_largest_window(s, window);
+	}
 	tp->bytes_acked += seg->ack - tp->snd_una;
 	tp->snd_una = seg->ack;
-	tp->snd_wl1 = seg->seq;
-	tp->snd_wnd = window;
-	tp->max_window = max(tp->max_window, window);
-	tp->pred_flags = 0;	/* it holds the old window */
 	tp->rcv_tstamp = tcp_jiffies32;
 	inet_csk(sk)->icsk_probes_out = 0;
 	WRITE_ONCE(sk->sk_err_soft, 0);
@@ -167,6 +202,16 @@ static noinline void ss_tcp_tune_window(struct ss_session *s, struct ss_slot *sl
 	ss_tcp_publish_settings(s);
 }
 
+/* If not, then as in TCP a reader that has fallen behind acknowledges only as it reads. */
+static noinline bool ss_tcp_window_holds(const struct ss_session *s)
+{
+	const struct ss_slot *slot = ss_session_slot(s);
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+	u32 room = ss_tcp_receive_room(s->sk, slot, ss_tcp_full_window(s->sk, slot));
+
+	return ALIGN(room, 1U << tp->rx_opt.rcv_wscale) >= tp->rcv_wnd;
+}
+
 /* RFC 5681, section 4.2, and the prompt acknowledgments of a connection's start. */
 static __always_inline bool ss_tcp_must_ack_now(const struct ss_session *s)
 {
@@ -180,7 +225,8 @@ static __always_inline bool ss_tcp_must_ack_now(const struct ss_session *s)
 		icsk->icsk_ack.quick--;
 		return true;
 	}
-	return tp->rcv_nxt - tp->rcv_wup > icsk->icsk_ack.rcv_mss;
+	return ss_tcp_owes_several(s->sk) &&
+	       (ss_tcp_queued(tp) <= GSO_LEGACY_MAX_SIZE || ss_tcp_window_holds(s));
 }
 
 /* Leaves @skb to be freed if the last buffer in the queue can take its payload. */
@@ -304,14 +350,10 @@ static __always_inline void ss_tcp_input(struct ss_session *s, struct sk_buff *s
 	this_cpu_inc(s->net->stats->rx_packets);
 	if (unlikely(ss_packet_tag(skb)) && s->hear_tag)
 		s->hear_tag(s, skb);
-	if (ss_tcp_is_overtaken(tcp_sk(s->sk), seg)) {
-		ss_tcp_take_overtaken(s, seg);
-	} else {
-		ss_tcp_take_ack(s->sk, seg);
-		if (seg->len && ss_tcp_take_data(s, skb, seg))
-			flags = MSG_SPLITSTACK_ACK;
-		ss_tcp_output(s, flags);
-	}
+	ss_tcp_take_ack(s, seg);
+	if (seg->len && ss_tcp_take_data(s, skb, seg))
+		flags = MSG_SPLITSTACK_ACK;
+	ss_tcp_output(s, flags);
 	if (!seg->to_queue)
 		napi_consume_skb(skb, 1);
 }
@@ -445,19 +487,6 @@ unsigned int ss_tcp_ingress_ipv6(struct ss_session *s, struct sk_buff *skb)
 	return ss_tcp_ingress(&(struct ss_arrival) { skb, s, .by_device = true });
 }
 
-/*
- * TCP takes its reader to have read all, until the ring has been imported. Given a second
- * urgent pointer it then skips the first urgent byte, and it lets a sockmap have new data
- * before the ring's. Have the peer repeat such a segment instead.
- */
-bool ss_tcp_must_drop(const struct ss_session *s, const struct tcphdr *th)
-{
-	const struct tcp_sock *tp = tcp_sk(s->sk);
-
-	return ((th->urg && tp->urg_data && tp->urg_seq == tp->copied_seq) ||
-		ss_sock_is_taken(s->sk)) && ss_session_unread(s);
-}
-
 /* False if the segment is for the kernel. */
 static bool ss_tcp_take_backlog(struct ss_session *s, struct sk_buff *skb)
 {
@@ -468,7 +497,7 @@ static bool ss_tcp_take_backlog(struct ss_session *s, struct sk_buff *skb)
 	seg.ack = TCP_SKB_CB(skb)->ack_seq;	/* merging segments updates only this */
 	reason = reason ?: ss_tcp_judge(s, skb, &seg, TCP_SKB_CB(skb)->ip_dsfield);
 	if (reason)
-		ss_session_freeze(s, reason);
+		ss_tcp_give_up(s, tcp_hdr(skb), skb->len, reason);
 	if (reason || !ss_tcp_copy(s, skb, &seg))
 		return false;
 	local_bh_disable();
@@ -477,19 +506,21 @@ static bool ss_tcp_take_backlog(struct ss_session *s, struct sk_buff *skb)
 	return true;
 }
 
-/* Segments that came while the socket was owned. TCP has checked and counted them. */
+/* Segments that came while the socket was owned. TCP has checked and counted them. May sleep. */
 int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb)
 {
 	struct ss_session *s = ss_table_find(sk);
+	int ret;
 
-	if (unlikely(tcp_hdr(skb)->ece))
-		ss_tcp_heed_echo(sk, tcp_hdr(skb), skb->len);
 	if (ss_session_is_live(s) && ss_tcp_take_backlog(s, skb))
 		return 0;
-	if (!ss_tcp_must_drop(s, tcp_hdr(skb)))
-		return sk->sk_prot->backlog_rcv(sk, skb);
-	kfree_skb(skb);
-	return 0;
+	/* A close behind the traps comes here with bottom halves off. */
+	if (READ_ONCE(s->state) == SS_FROZEN && !sock_flag(sk, SOCK_DEAD))
+		ss_session_recall_locked(s, s->reason);
+	ret = sk->sk_prot->backlog_rcv(sk, skb);
+	if (ss_session_is_live(s) && !sock_flag(sk, SOCK_DEAD))
+		ss_tcp_service(s, 0);
+	return ret;
 }
 
 /* TCP has queued something, so the ring no longer holds the end of the stream. */

@@ -23,7 +23,7 @@ bool ss_tcp_charge(struct ss_session *s, u32 arriving)
 	const struct ss_slot *slot = ss_session_slot(s);
 
 	/* One spare page keeps a ring's short messages off this path. */
-	return ss_tcp_charge_to(s, ss_tcp_charge_needed(slot) +
+	return ss_tcp_charge_to(s, ss_tcp_charge_needed(s, slot) +
 				   (arriving ?: !ss_slot_is_bare(slot)));
 }
 

@@ -25,8 +25,8 @@ static __always_inline struct sk_buff *ss_tcp_alloc_short(u32 len)
 	return skb;
 }
 
-static __always_inline void ss_tcp_write_header(struct sock *sk, struct sk_buff *skb, u32 window,
-						__be32 flags)
+static __always_inline void ss_tcp_write_header(struct sock *sk, struct sk_buff *skb, u32 seq,
+						__be32 word)
 {
 	struct tcp_sock *tp = tcp_sk(sk);
 	u32 len = sizeof(struct tcphdr) + (tp->rx_opt.tstamp_ok ? SS_TIMESTAMP_LEN : 0);
@@ -36,14 +36,14 @@ static __always_inline void ss_tcp_write_header(struct sock *sk, struct sk_buff 
 	skb_reset_transport_header(skb);
 	th->source = inet_sk(sk)->inet_sport;
 	th->dest = inet_sk(sk)->inet_dport;
-	th->seq = htonl(tp->snd_nxt);
+	th->seq = htonl(seq);
 	th->ack_seq = htonl(tp->rcv_nxt);
-	tcp_flag_word(th) = flags | htonl(len << 26 | window >> tp->rx_opt.rcv_wscale);
+	tcp_flag_word(th) = word | htonl(len << 26);
 	th->check = 0;
 	th->urg_ptr = 0;
 	if (tp->rx_opt.tstamp_ok) {
 		options[0] = htonl(SS_TIMESTAMP_PREFIX);
-		options[1] = htonl(tcp_time_stamp_ts(tp) + tp->tsoffset);
+		options[1] = htonl(ss_tcp_skb_timestamp(tp, skb) + tp->tsoffset);
 		options[2] = htonl(tp->rx_opt.ts_recent);
 	}
 }
@@ -66,37 +66,36 @@ static noinline struct sk_buff *ss_tcp_alloc_long(struct sock *sk, const void *d
 	return skb;
 }
 
-/* Where the next @len bytes are, or NULL if the packet is to share their chunks' pages. */
-static noinline const void *ss_tcp_chunk_data(struct ss_slot *slot, u32 len)
+/* Where the @len bytes at @pos are, or NULL if the packet is to share their chunks' pages. */
+static noinline const void *ss_tcp_chunk_data(struct ss_slot *slot, u32 pos, u32 len)
 {
-	const struct ss_chunk *chunk = ss_chunks_find(&slot->chunks, slot->sent);
+	const struct ss_chunk *chunk = ss_chunks_find(&slot->chunks, pos);
 
-	if (len > SS_TCP_COPY_MAX || len > ss_chunk_end(chunk) - slot->sent ||
+	if (len > SS_TCP_COPY_MAX || len > ss_chunk_end(chunk) - pos ||
 	    PageHighMem(chunk->page))
 		return NULL;
-	return page_address(chunk->page) + chunk->offset + (slot->sent - chunk->pos);
+	return page_address(chunk->page) + chunk->offset + (pos - chunk->pos);
 }
 
-static noinline struct sk_buff *ss_tcp_alloc_shared(struct ss_slot *slot, u32 len)
+static noinline struct sk_buff *ss_tcp_alloc_shared(struct ss_slot *slot, u32 pos, u32 len)
 {
 	struct sk_buff *skb = ss_tcp_alloc_short(0);
 
 	if (skb)
-		ss_chunks_share(&slot->chunks, slot->sent, len, skb);
+		ss_chunks_share(&slot->chunks, pos, len, skb);
 	return skb;
 }
 
 /* If the device cannot sum one short segment, that is done on the way and left in skb->csum. */
 static __always_inline struct sk_buff *ss_tcp_payload(struct sock *sk, struct ss_slot *slot,
-						      u32 len, u32 packets)
+						      u32 pos, u32 len, u32 packets)
 {
-	bool chunked = slot->chunks.count && len;
-	const void *data = chunked ? ss_tcp_chunk_data(slot, len) :
-				     ss_ring_at(&slot->tx, slot->sent);
+	bool chunked = len && ss_slot_is_in_chunks(slot, pos);
+	const void *data = chunked ? ss_tcp_chunk_data(slot, pos, len) : ss_ring_at(&slot->tx, pos);
 	struct sk_buff *skb;
 
 	if (chunked && !data)
-		skb = ss_tcp_alloc_shared(slot, len);
+		skb = ss_tcp_alloc_shared(slot, pos, len);
 	else if (len > SS_TCP_SHORT_MAX)
 		skb = ss_tcp_alloc_long(sk, data, len);
 	else
@@ -118,7 +117,7 @@ static __always_inline struct sk_buff *ss_tcp_payload(struct sock *sk, struct ss
 /* The next @len bytes in a buffer with no header, or NULL. */
 struct sk_buff *ss_tcp_bare_payload(struct ss_session *s, u32 len)
 {
-	return ss_tcp_payload(s->sk, ss_session_slot(s), len, 0);
+	return ss_tcp_payload(s->sk, ss_session_slot(s), ss_session_slot(s)->sent, len, 0);
 }
 
 /* @pseudo is the sum of the pseudo-header. */
@@ -176,19 +175,24 @@ static noinline int ss_tcp_send_ipv6(struct ss_session *s, struct sk_buff *skb, 
 	return ss_egress_ipv6(s, skb, &fl6, packets);
 }
 
-/* Sends the next @len bytes, and sets *err as IP would. False if there is no memory. */
-bool ss_tcp_packet_send(struct ss_session *s, u32 len, u32 packets, u32 window, int *err)
+/*
+ * Sends the @len bytes at @pos, with the flags and window of @word, and sets *err as IP would.
+ * False if there is no memory.
+ */
+bool ss_tcp_packet_send(struct ss_session *s, u32 pos, u32 len, u32 packets, __be32 word,
+			int *err)
 {
 	struct ss_slot *slot = ss_session_slot(s);
-	bool push = len && (packets > 1 || slot->sent + len == slot->tx.head);
 	struct sock *sk = s->sk;
 	struct tcp_sock *tp = tcp_sk(sk);
 	struct sk_buff *skb;
 
-	skb = ss_tcp_payload(sk, slot, len, packets);
+	skb = ss_tcp_payload(sk, slot, pos, len, packets);
 	if (unlikely(!skb))
 		return false;
-	ss_tcp_write_header(sk, skb, window, push ? TCP_FLAG_ACK | TCP_FLAG_PSH : TCP_FLAG_ACK);
+	/* The fq qdisc holds a packet until then. One with no time it would pace by itself. */
+	skb_set_delivery_time(skb, tp->tcp_wstamp_ns, SKB_CLOCK_MONOTONIC);
+	ss_tcp_write_header(sk, skb, tp->snd_nxt - (slot->sent - pos), word);
 	skb->ooo_okay = !ss_tcp_in_flight(slot);
 	ss_packet_tag(skb) = s->tag;
 	skb_shinfo(skb)->gso_type = sk->sk_gso_type;
@@ -196,8 +200,8 @@ bool ss_tcp_packet_send(struct ss_session *s, u32 len, u32 packets, u32 window, 
 	skb_shinfo(skb)->gso_size = packets > 1 ? tp->mss_cache : 0;
 	skb_set_dst_pending_confirm(skb, READ_ONCE(sk->sk_dst_pending_confirm));
 	skb_set_owner_w(skb, sk);
-	/* RFC 3168, section 6.1.4. */
-	if (tcp_ecn_mode_any(tp) && (len || tcp_ca_needs_ecn(sk)))
+	/* RFC 3168, sections 6.1.4 and 6.1.5. */
+	if (tcp_ecn_mode_any(tp) && ((len && pos == slot->sent) || tcp_ca_needs_ecn(sk)))
 		INET_ECN_xmit(sk);
 	else if (tcp_ecn_mode_any(tp))
 		INET_ECN_dontxmit(sk);

@@ -3,6 +3,7 @@
  * A real receive on a session that serves them. It reads the RX ring as the library would, and
  * then the socket's own queue, which has what was too long for the ring and all that came after.
  */
+#include "core/cause.h"
 #include "core/table.h"
 #include "tcp/publish.h"
 
@@ -61,6 +62,8 @@ static __always_inline bool ss_tcp_must_tell(const struct ss_session *s, const s
 	const struct tcp_sock *tp = tcp_sk(s->sk);
 	u32 full;
 
+	if (ss_tcp_owes_several(s->sk))
+		return true;
 	/* With no reply in sight, a peer that follows Nagle's rule is waiting for this. */
 	if (ss_tcp_owes_ack(tp) && !ss_tcp_queued(tp) && !ss_ring_used(&slot->rx) &&
 	    !ss_tcp_ack_can_wait(s))
@@ -150,8 +153,8 @@ int ss_tcp_serve_receive(struct ss_session *s, struct msghdr *msg, u32 len, int 
 	if (ret > 0 && (tcp_sk(sk)->recvmsg_inq || msg->msg_get_inq))
 		ss_tcp_report_unread(s, msg);
 	release_sock(sk);
-	if (tell)
-		ss_tcp_doorbell(sk, MSG_SPLITSTACK_ACK | MSG_MORE);
+	if (tell || data_race(ss_tcp(s)->doorbell_owed))
+		ss_tcp_doorbell(sk, (tell ? MSG_SPLITSTACK_ACK : 0) | MSG_MORE);
 	return ret;
 }
 
@@ -165,6 +168,7 @@ ssize_t ss_tcp_splice_read(struct socket *sock, loff_t *pos, struct pipe_inode_i
 
 	if (s) {
 		WRITE_ONCE(s->splices, true);
+		ss_cause_blame(s, SPLITSTACK_CAUSE_SPLICE);
 		ss_session_count_call(s, sock);
 	}
 	if (!s || !ss_session_serves(s))

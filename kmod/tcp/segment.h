@@ -12,6 +12,9 @@
 #define SS_TIMESTAMP_PREFIX	0x0101080aU
 #define SS_TIMESTAMP_LEN	12
 #define SS_HEADER_MAX		(20 + SS_TIMESTAMP_LEN)
+/* A single SACK block, as Linux lays it out. */
+#define SS_BLOCK_PREFIX		0x0101050aU
+#define SS_BLOCK_LEN		12
 
 struct ss_segment {
 	u32 seq;
@@ -22,6 +25,17 @@ struct ss_segment {
 	u16 window;	/* not yet scaled */
 	bool to_queue;	/* rather than to the RX ring; whoever judges it decides */
 };
+
+/* Does the segment only report one that came twice (RFC 2883)? All of its header is readable. */
+static inline bool ss_segment_is_dsack(const struct tcphdr *th, u32 len, bool timestamps)
+{
+	u32 offset = sizeof(*th) + (timestamps ? SS_TIMESTAMP_LEN : 0);
+	const __be32 *block = (const __be32 *)th + offset / sizeof(*block);
+
+	return len == offset + SS_BLOCK_LEN && th->doff * 4U == len &&
+	       block[0] == htonl(SS_BLOCK_PREFIX) &&
+	       (s32)(ntohl(th->ack_seq) - ntohl(block[2])) >= 0;
+}
 
 /*
  * @th starts a segment of @len bytes. Its first 20 bytes are readable, and so

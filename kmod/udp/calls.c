@@ -117,7 +117,10 @@ static __poll_t ss_udp_poll(struct file *file, struct socket *sock, poll_table *
 	smp_rmb(); /* the ring, then the queue */
 	mask = ss_native_ops(sock)->poll(file, sock, NULL);
 	smp_rmb(); /* the queue, then the ring */
-	return unread || ss_udp_ring_has_input(s) ? mask | EPOLLIN | EPOLLRDNORM : mask;
+	if (!unread && !ss_udp_ring_has_input(s))
+		return mask;
+	sock_rps_record_flow(s->sk);	/* we may not see the read that follows */
+	return mask | EPOLLIN | EPOLLRDNORM;
 }
 
 /* The length of the next datagram. */

@@ -448,6 +448,7 @@ int ss_udp_sendmsg(struct socket *sock, struct msghdr *msg, size_t len)
 	int done;
 
 	if ((msg->msg_flags & MSG_SPLITSTACK) || (s && ss_session_is_attached(s))) {
+		sock_rps_record_flow(sock->sk);
 		if (!(~msg->msg_flags & (MSG_SPLITSTACK | MSG_SPLITSTACK_DATAGRAMS)))
 			return s ? ss_udp_output_each(s, msg) : 0;
 		if (s)

@@ -13,6 +13,7 @@
 
 typedef uint16_t u16;
 typedef uint32_t u32;
+typedef int32_t s32;
 #define unlikely(condition)	(condition)
 
 #include "kmod/tcp/segment.h"
@@ -62,6 +63,8 @@ static void check(const uint8_t *bytes, u32 len, bool timestamps)
 	struct ss_segment seg;
 
 	reason = ss_segment_parse(&seg, header, len, timestamps);
+	if (ss_segment_is_dsack(header, len, timestamps))
+		assert(reason && len == header_len(bytes) && bytes[len - 10] == 5);
 	free(header);
 	assert(reason < SPLITSTACK_REASON_COUNT);
 	assert(!reason == is_main_path(bytes, len, timestamps));

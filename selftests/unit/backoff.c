@@ -30,7 +30,7 @@ TEST(backoff_wants_queue_only_of_a_sender_that_stays_busy)
 		backoff_refused(&backoff, SPLITSTACK_REASON_QUEUED);
 	}
 	EXPECT_TRUE(backoff_wants_queue(&backoff));
-	backoff_recalled(&backoff, SPLITSTACK_REASON_CALL, 0);
+	backoff_recalled(&backoff, 0);
 	EXPECT_FALSE(backoff_wants_queue(&backoff));
 }
 
@@ -45,26 +45,14 @@ TEST(backoff_refused_doubles_up_to_a_limit)
 	}
 }
 
-TEST(backoff_recalled_weighs_the_gain_against_the_cause)
+TEST(backoff_recalled_grows_unless_the_migration_was_repaid)
 {
-	static const struct {
-		uint32_t reason, calls, wait;
-	} cases[] = {
-		{ SPLITSTACK_REASON_CALL, 31, 200 },
-		{ SPLITSTACK_REASON_CALL, 32, BACKOFF_FIRST },
-		{ SPLITSTACK_REASON_LOSS, 255, 400 },
-		{ SPLITSTACK_REASON_LOSS, 256, BACKOFF_FIRST },
-		{ SPLITSTACK_REASON_OVERDUE, 255, 400 },
-		{ SPLITSTACK_REASON_OVERDUE, 256, BACKOFF_FIRST },
-	};
+	struct backoff backoff = { .penalty = 100, .retries = 9 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		struct backoff backoff = { .penalty = 100, .retries = 9 };
-		uint32_t wait = backoff_recalled(&backoff, cases[i].reason, cases[i].calls);
-
-		EXPECT_EQ(cases[i].wait, wait);
-		EXPECT_EQ(0U, backoff_refused(&backoff, SPLITSTACK_REASON_QUEUED));
-	}
+	EXPECT_EQ(200U, backoff_recalled(&backoff, BACKOFF_REPAID - 1));
+	EXPECT_EQ(0U, backoff_refused(&backoff, SPLITSTACK_REASON_QUEUED));
+	EXPECT_EQ((uint32_t)BACKOFF_FIRST, backoff_recalled(&backoff, BACKOFF_REPAID));
+	EXPECT_EQ(2U * BACKOFF_FIRST, backoff_recalled(&backoff, 0));
 }
 
 /* A TCP connection of @calls calls, on which each attempt succeeds. Returns its last stage. */

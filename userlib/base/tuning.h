@@ -14,8 +14,6 @@
 #define BACKOFF_CALL_BYTES	8192	/* copying this much costs about as much as a call */
 #define BACKOFF_REPAID		32	/* carried calls that save what a recall costs */
 #define BACKOFF_FACTOR		2	/* the attempts then grow only as the log of the calls */
-#define BACKOFF_LOSS_REPAID	256	/* a recall for loss also delays the recovery */
-#define BACKOFF_LOSS_FACTOR	4	/* and a lossy path tends to stay lossy */
 #define RETRY_GAP_MAX		63	/* a temporary refusal is soon over */
 #define RETRIES_BEFORE_QUEUE	4	/* a sender this often busy will not drain its queue */
 #define CALLS_DISABLED		256	/* sessions soon return after "splitstack enable" */

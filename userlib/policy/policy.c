@@ -10,9 +10,11 @@
  */
 static uint32_t credit = CREDIT_FIRST;
 
-static uint32_t backoff_raise(struct backoff *backoff, size_t factor)
+static uint32_t backoff_raise(struct backoff *backoff)
 {
-	backoff->penalty = size_min((backoff->penalty ?: BACKOFF_FIRST) * factor, BACKOFF_MAX);
+	size_t last = backoff->penalty ?: BACKOFF_FIRST;
+
+	backoff->penalty = size_min(last * BACKOFF_FACTOR, BACKOFF_MAX);
 	return backoff->penalty;
 }
 
@@ -28,8 +30,7 @@ static uint32_t backoff_refused(struct backoff *backoff, uint32_t reason)
 	/* Uneven gaps cannot fall into step with the program's own loop. */
 	if (backoff_is_temporary(reason))
 		return backoff->retries++ % (RETRY_GAP_MAX + 1);
-	return reason == SPLITSTACK_REASON_ADMIN ? CALLS_DISABLED :
-						   backoff_raise(backoff, BACKOFF_FACTOR);
+	return reason == SPLITSTACK_REASON_ADMIN ? CALLS_DISABLED : backoff_raise(backoff);
 }
 
 /* Is it time to take the send queue along, rather than wait for it to empty? */
@@ -39,14 +40,11 @@ static bool backoff_wants_queue(const struct backoff *backoff)
 }
 
 /* The wait grows unless the migration carried enough calls to repay its recall. */
-static uint32_t backoff_recalled(struct backoff *backoff, uint32_t reason, uint32_t carried)
+static uint32_t backoff_recalled(struct backoff *backoff, uint32_t carried)
 {
-	bool loss = reason == SPLITSTACK_REASON_OVERDUE || reason == SPLITSTACK_REASON_LOSS ||
-		    reason == SPLITSTACK_REASON_CONGESTION || reason == SPLITSTACK_REASON_TRANSMIT;
-
 	backoff->retries = 0;
-	if (carried < (loss ? BACKOFF_LOSS_REPAID : BACKOFF_REPAID))
-		return backoff_raise(backoff, loss ? BACKOFF_LOSS_FACTOR : BACKOFF_FACTOR);
+	if (carried < BACKOFF_REPAID)
+		return backoff_raise(backoff);
 	backoff->penalty = 0;
 	return BACKOFF_FIRST;
 }
@@ -239,16 +237,12 @@ void policy_recalled(struct policy *p, const struct slot *slot, uint32_t calls)
 		store_relaxed(&p->wait, 0);	/* it has left only to change its rings */
 		return;
 	}
-	/* Between two ends that were about to pair, packets are out of order rather than lost. */
-	if (reason == SPLITSTACK_REASON_LOSS && !slot->serves &&
-	    (p->grace || load_relaxed(&slot->control->offer)))
-		reason = SPLITSTACK_REASON_SHORTCUT;
 	if (reason == SPLITSTACK_REASON_RETURNED ||
 	    (reason == SPLITSTACK_REASON_IDLE && work < BACKOFF_REPAID))
 		p->grace = 0;
 	else if (p->grace)
 		p->grace--;
-	policy_plan_attempt(p, reason, backoff_recalled(&p->backoff, reason, work));
+	policy_plan_attempt(p, reason, backoff_recalled(&p->backoff, work));
 }
 
 void policy_joined(struct policy *p, bool willing, uint32_t pairing)
