@@ -109,16 +109,24 @@ goodput()
 # fairness ALGORITHM SHAPE FLOWS START: half of the flows are the kernel's.
 fairness()
 {
-	local -A bounds=(["2 apart"]="75 140" ["64 apart"]="80 140" ["64 together"]="60 140")
-	local eager least most
+	local eager delay delays=(20) kernel ours
 
 	# Two flows take long to settle on their shares.
 	[ "$3" != 2 ] || ((seconds >= 90)) || seconds=90
-	read -r least most <<<"${bounds[$3 $4]}"
-	path_create "limit $((20 + 4 * $3)) delay 20ms"
+	# Flows that start together time out in the same ticks. The order of their timers then
+	# decides who finds room in the queue, and whom that favours depends on the delay.
+	[ "$4" != together ] || delays=(5 13 20 31 47)
+	path_create
 	for eager in 0 1; do
-		measure $eager "$1" "$2" $(($3 / 2)) $(($3 / 2)) "$4"
-		report $eager "$plain" "$least" "$most"
+		kernel=0 ours=0
+		for delay in "${delays[@]}"; do
+			tc -n "$server" qdisc change dev ifb0 root netem rate $rate \
+				limit $((20 + 4 * $3)) delay "${delay}ms"
+			measure $eager "$1" "$2" $(($3 / 2)) $(($3 / 2)) "$4"
+			kernel=$((kernel + plain)) ours=$((ours + migrated))
+		done
+		migrated=$((ours / ${#delays[@]}))
+		report $eager $((kernel / ${#delays[@]})) 85 115
 	done
 }
 

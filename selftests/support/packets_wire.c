@@ -88,7 +88,7 @@ socklen_t wire_address(const struct wire *wire, uint16_t port, struct sockaddr_s
 	return sizeof(*in6);
 }
 
-static uint32_t sum_add(uint32_t sum, const void *data, size_t len)
+uint32_t sum_add(uint32_t sum, const void *data, size_t len)
 {
 	const uint8_t *bytes = data;
 
@@ -97,7 +97,7 @@ static uint32_t sum_add(uint32_t sum, const void *data, size_t len)
 	return sum;
 }
 
-static uint16_t sum_finish(uint32_t sum)
+uint16_t sum_finish(uint32_t sum)
 {
 	while (sum >> 16)
 		sum = (sum & 0xffff) + (sum >> 16);

@@ -42,6 +42,10 @@ struct wire {
 	uint16_t id;
 };
 
+/* The Internet checksum, in pieces of which only the last has an odd length. */
+uint32_t sum_add(uint32_t sum, const void *data, size_t len);
+uint16_t sum_finish(uint32_t sum);
+
 /* Pins the caller to a CPU, whose queue then keeps the packets in order. */
 void wire_create(struct wire *wire, int family);
 void wire_destroy(struct wire *wire);
