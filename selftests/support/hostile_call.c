@@ -148,7 +148,8 @@ static long call_map(const struct hostile_socket *s, const int *arg __attribute_
 
 static long call_poll(const struct hostile_socket *s, const int *arg __attribute__((unused)))
 {
-	return syscall(SYS_poll, &(struct pollfd){ s->fd, POLLIN | POLLOUT | POLLPRI, 0 }, 1, 0);
+	return syscall(SYS_ppoll, &(struct pollfd){ s->fd, POLLIN | POLLOUT | POLLPRI, 0 }, 1,
+		       &(struct timespec){}, NULL, 0);
 }
 
 static long call_epoll(const struct hostile_socket *s, const int *arg __attribute__((unused)))
@@ -157,7 +158,7 @@ static long call_epoll(const struct hostile_socket *s, const int *arg __attribut
 
 	if (syscall(SYS_epoll_ctl, epoll, EPOLL_CTL_ADD, s->fd, &event))
 		return -1;
-	syscall(SYS_epoll_wait, epoll, &event, 1, 0);
+	syscall(SYS_epoll_pwait, epoll, &event, 1, 0, NULL, 0);
 	return syscall(SYS_epoll_ctl, epoll, EPOLL_CTL_DEL, s->fd, NULL);
 }
 

@@ -237,7 +237,7 @@ static void random_ioctl(const struct target *t)
 				   SPLITSTACK_IOC_RING, SPLITSTACK_IOC_ARM,
 				   SPLITSTACK_IOC_JOIN, SPLITSTACK_IOC_WATCH, SPLITSTACK_IOC_MAP,
 				   SPLITSTACK_IOC_ATTACHMENT_ADD, SPLITSTACK_IOC_ATTACHMENT_NEXT,
-				   SPLITSTACK_IOC_ATTACHMENT_REMOVE);
+				   SPLITSTACK_IOC_ATTACHMENT_REMOVE, SPLITSTACK_IOC_TRIAL);
 	struct splitstack_migrate *request = memset(buffer, 0, _IOC_SIZEMASK);
 
 	request->fd = t->fd;
@@ -311,6 +311,19 @@ static int attach_self(unsigned long cmd)
 static void attach(const struct target *t __attribute__((unused)))
 {
 	attach_self(below(4) ? SPLITSTACK_IOC_ATTACHMENT_ADD : SPLITSTACK_IOC_ATTACHMENT_REMOVE);
+}
+
+/* The trial turns the client's sessions off for an instant, and ends with its file. */
+static void try_self(const struct target *t __attribute__((unused)))
+{
+	struct splitstack_trial trial = { .target = SPLITSTACK_TARGET_PROCESS, .pid = getpid() };
+	int file = open("/dev/splitstack", O_RDWR | O_CLOEXEC);
+
+	for (int i = below(3); i >= 0; i--) {
+		trial.flags = ONE_OF(0, SPLITSTACK_TRIAL_OFF);
+		ioctl(file, SPLITSTACK_IOC_TRIAL, &trial);
+	}
+	close(file);
 }
 
 static void enrol(const struct target *t)
@@ -419,7 +432,7 @@ static void use_epoll(const struct target *t __attribute__((unused)))
 
 	syscall(SYS_epoll_ctl, epoll, ONE_OF(EPOLL_CTL_ADD, EPOLL_CTL_ADD, below(4)),
 		any_descriptor(), &event);
-	syscall(SYS_epoll_wait, epoll, &event, 1, 0);
+	syscall(SYS_epoll_pwait, epoll, &event, 1, 0, NULL, 0);
 	if (below(16))
 		return;
 	fresh = syscall(SYS_epoll_create1, 0);
@@ -695,6 +708,7 @@ static const struct {
 	{ spoil_commit_word, 25 }, { spoil_control, 20 }, { replace_slot, 35 },
 	{ abuse_mapping, 15 }, { set_option, 20 }, { close_alias, 10 }, { end_socket, 40 },
 	{ list_sessions, 15 }, { recall_sessions, 10 }, { switch_host, 5 }, { enrol, 15 },
+	{ try_self, 3 },
 	{ spin, 15 }, { map_journal, 6 }, { use_epoll, 20 }, { send_vector, 20 }, { borrow, 25 },
 	{ ring_bells, 20 }, { arm_batch, 20 }, { fork_and_act, 2 }, { join, 150 },
 	{ use_shortcut, 100 }, { watch, 10 }, { any_call, 100 }, { meet_limit, 30 },

@@ -56,7 +56,8 @@ static void socket_connect(int fd, int to)
 
 static void socket_await(int fd, short events)
 {
-	must(syscall(SYS_poll, &(struct pollfd){ fd, events, 0 }, 1, OBSERVE_PATIENCE_MS) == 1,
+	must(syscall(SYS_ppoll, &(struct pollfd){ fd, events, 0 }, 1,
+		     &(struct timespec){ OBSERVE_PATIENCE_MS / 1000, 0 }, NULL, 0) == 1,
 	     "see an event");
 }
 

@@ -9,11 +9,15 @@
 
 #include "loop.h"
 
+#if defined(__aarch64__)
+#define SYSCALL_INSTRUCTION_LEN	4
+#define INSTRUCTION_POINTER	pc
+#elif defined(__i386__)
 #define SYSCALL_INSTRUCTION_LEN	2
-#ifdef REG_EIP
-#define REG_IP			REG_EIP
+#define INSTRUCTION_POINTER	gregs[REG_EIP]
 #else
-#define REG_IP			REG_RIP
+#define SYSCALL_INSTRUCTION_LEN	2
+#define INSTRUCTION_POINTER	gregs[REG_RIP]
 #endif
 
 static __thread volatile char selector;
@@ -110,7 +114,7 @@ static void syscalls_let_through(int signal, siginfo_t *info, void *context)
 	(void)signal;
 	(void)info;
 	selector = SYSCALL_DISPATCH_FILTER_ALLOW;
-	((ucontext_t *)context)->uc_mcontext.gregs[REG_IP] -= SYSCALL_INSTRUCTION_LEN;
+	((ucontext_t *)context)->uc_mcontext.INSTRUCTION_POINTER -= SYSCALL_INSTRUCTION_LEN;
 }
 
 void syscalls_watch(void)

@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Everything cross-compiles for arm64 without a warning, and the module loads there.
+# Everything cross-compiles for arm64 without a warning, and the main tests pass there.
 
 # shellcheck source=selftests/support/lib.sh
 . "$(dirname "$0")/../../support/lib.sh"
@@ -26,4 +26,12 @@ builds()
 	expect_equal "the guest's machine" "$(selftests/vm/run --kernel arm64 -- uname -m)" aarch64
 }
 
-run_cases builds
+# passes TEST
+passes()
+{
+	cross "${SPLITSTACK_BUILD#"$checkout"/}/selftests/$1"
+	scripts/check --kernel arm64 "$1" >"$tmp/log" 2>&1 || fail "$(<"$tmp/log")"
+	tail -n 1 "$tmp/log"
+}
+
+run_cases builds "passes "{tcp/{stream,served},udp/datagrams,api/zerocopy,control/device,path/direct}
