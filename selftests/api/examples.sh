@@ -9,7 +9,6 @@
 ends_linked()
 {
 	ends_create server veth4
-	share_one_cpu
 	server_launcher=(ip netns exec "$server")
 	# shellcheck disable=SC2016 # for the inner shell
 	[ "$1" = module ] || server_launcher+=(unshare --mount sh -c

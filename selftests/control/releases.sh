@@ -30,7 +30,6 @@ example()
 pair_up()
 {
 	local_ends_create veth4
-	share_one_cpu
 	[ "$4" = shortcut ] || export SPLITSTACK_SHORTCUT=0
 	choose "$1" "$3"
 	client_launcher=(ip netns exec "$client" "${with[@]}")

@@ -13,10 +13,8 @@ expect_results()
 	jq -e ".results | $1" "$tmp/json" >/dev/null || fail "$(<"$tmp/json")"
 }
 
-# On one CPU, a busy host cannot stall one end while the other spins.
 peers_echo_bursts()
 {
-	share_one_cpu
 	expect_results '
 		def stacks: [to_entries[] | select(.value.median_ns? > 0) | .key];
 		map(stacks) == [["kernel", "library", "io-uring", "batched"],
@@ -28,7 +26,6 @@ peers_echo_bursts()
 
 peers_sleep()
 {
-	share_one_cpu
 	expect_results '.[0] | [.["busy-poll", "io-uring", "af-xdp", "one-packet", "direct"]] |
 		all(.samples + .lost == 20) and map(.carried > 0.9) == [false, false, false, true, true]' \
 		--stacks busy-poll,io-uring,af-xdp,one-packet,direct --mode sleeping \

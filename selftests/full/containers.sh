@@ -60,7 +60,6 @@ containers_destroy()
 
 store_start()
 {
-	share_one_cpu
 	netns_create
 	case_undo=containers_destroy
 	container_start store --ip $store_ip4 --publish $published:6379 -- \

@@ -93,7 +93,6 @@ host_create()
 {
 	local part
 
-	share_one_cpu
 	local_ends_create "$1"
 	for part in "${@:2}"; do
 		"start_$part"

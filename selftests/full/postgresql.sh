@@ -35,7 +35,6 @@ pgbench_balances()
 	local accounts="select * from pgbench_accounts order by aid limit 20000"
 
 	ends_create "$@"
-	share_one_cpu
 	postgres_start
 	pgbench --host "$tmp" --initialize --quiet 2>>"$tmp/server.log"
 	as_client pgbench --host "$address" --no-vacuum --client $clients --jobs 2 \

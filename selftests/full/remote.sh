@@ -8,7 +8,6 @@
 # sshd forks, executes itself and confines a child before a session starts.
 sshd_start()
 {
-	share_one_cpu
 	ssh-keygen -q -t ed25519 -N "" -f "$tmp/host_key"
 	ssh-keygen -q -t ed25519 -N "" -f "$tmp/user_key"
 	echo "$address $(<"$tmp/host_key.pub")" >"$tmp/known_hosts"

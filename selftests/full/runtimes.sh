@@ -8,7 +8,6 @@
 # echo_with COMMAND...: the client opens four connections, and checks each reply.
 echo_with()
 {
-	share_one_cpu
 	serve tcp 7000 "$@" server "$address" 7000
 	as_client "$@" client "$address" 7000
 	expect_carried 90 "$(link_payload)"

@@ -23,7 +23,6 @@ nginx_reloads_under_wrk()
 	local workers worker
 
 	ends_create "$1" "$2"
-	share_one_cpu
 	nginx_start
 	spawn_client wrk --threads 2 --connections 8 --duration 1h \
 		--script "$fixtures/check_body.lua" "$3://$host/small" -- "$tmp/www/small" \
@@ -69,7 +68,6 @@ nginx_large_file()
 haproxy_relays()
 {
 	ends_create client veth4
-	share_one_cpu
 	nginx_start
 	cat >"$tmp/haproxy.cfg" <<-EOF
 		global

@@ -77,7 +77,7 @@ man_page_is_complete()
 {
 	local command word
 
-	for command in run attach detach ls stat doctor recall; do
+	for command in run attach detach ls stat doctor compare recall; do
 		for word in $("$splitstack" help $command | grep -oE -- '--[a-z-]+|SPLITSTACK_\w+'); do
 			word=${word/--no-/--}
 			grep -qF -- "${word//-/\\-}" "$checkout/Documentation/man/splitstack.1" ||

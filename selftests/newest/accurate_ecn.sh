@@ -9,7 +9,6 @@
 transfer()
 {
 	ends_create both veth4
-	share_one_cpu
 	inside "$client" sysctl -qw net.ipv4.tcp_ecn="$1"
 	inside "$server" sysctl -qw net.ipv4.tcp_ecn="$1"
 	redis_run 1000

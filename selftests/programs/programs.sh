@@ -18,7 +18,6 @@ sockperf_ping_pong()
 iperf3_stream()
 {
 	ends_create "$1" "$2"
-	share_one_cpu
 	iperf3_run 5201 $((32 << 20)) --length 8K "${@:3}"
 	expect_carried 50 "$bytes"
 }
@@ -27,7 +26,6 @@ iperf3_stream()
 iperf3_long_calls()
 {
 	ends_create client veth4
-	share_one_cpu
 	iperf3_run 5201 $(($1 << 20))
 	expect_equal "the number of recalls for a call" "$(counter "$client" call)" 0
 	expect_carried 50 "$bytes"
@@ -46,8 +44,6 @@ iperf3_datagrams()
 socat_transfer()
 {
 	ends_create "$1" "$2"
-	# A kernel sender reorders its own stream when veth has two CPUs.
-	[ "$1" = both ] || share_one_cpu
 	socat_run "$3" 7000 $((32 << 20))
 	expect_carried 50 "$bytes"
 }
@@ -56,7 +52,6 @@ socat_transfer()
 redis_requests()
 {
 	ends_create "$1" "$2"
-	share_one_cpu
 	redis_run 1000
 	expect_carried 90 "$bytes"
 }

@@ -16,7 +16,6 @@ redis_event_loop()
 	local requests=4000 clients=10
 
 	ends_create "$@"
-	share_one_cpu
 	redis_start
 	as_client redis-benchmark -h "$address" -c $clients -n $requests -q incr counter >/dev/null
 	expect_equal "the counter" "$(redis_control get counter)" $requests
@@ -46,7 +45,6 @@ redis_forks()
 	local saves=3 pids=() i
 
 	ends_create "$@"
-	share_one_cpu
 	redis_start
 	# With keys that are slow to save, requests are served while the child lives.
 	redis_control config set rdb-key-save-delay 50000 >/dev/null
@@ -78,7 +76,6 @@ redis_forks()
 memcached_threads()
 {
 	ends_create "$@"
-	share_one_cpu
 	serve tcp 11211 memcached --user memcache --threads 4 --listen "$address"
 	as_client /usr/bin/python3 "$fixtures/memcached_client.py" "$address" $connections
 	expect_carried 90 "$(link_payload)"
@@ -89,7 +86,6 @@ memcached_threads()
 nginx_keep_alive()
 {
 	ends_create "$1" "$2"
-	share_one_cpu
 	nginx_start
 	curl_fetch_small "$3://$host" $connections
 	expect_carried 90 "$(link_payload)"

@@ -135,17 +135,6 @@ passes()
 	grep '^# Totals' "$tmp/output"
 }
 
-# Keep the rest of the case on one CPU. A busy host stalls a guest's CPUs one at a
-# time, and to a session on the other one that looks like a lossy network, from
-# which it backs off. On one CPU, a stall holds up both ends alike, and veth does
-# not reorder.
-share_one_cpu()
-{
-	local shell=$BASHPID
-
-	taskset --pid 1 "$shell" >/dev/null
-}
-
 server_ready()
 {
 	[ -d "/proc/$server_pid" ] || fail "the server has exited"

@@ -75,7 +75,6 @@ capture_is_clean()
 	local client_bytes=0 server_bytes=0
 
 	netns_create
-	share_one_cpu
 	capture_start
 	exchange both veth4 sockperf_run tcp 7001
 	exchange both veth4 sockperf_run udp 7002
