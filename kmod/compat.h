@@ -65,7 +65,8 @@ static inline bool ss_udp_unexpected_gso(struct sock *sk, struct sk_buff *skb)
 #ifdef HAVE_CONG_CONTROL_ACK
 #define ss_cong_control(ca, sk, ack, flag, rs)	((ca)->cong_control(sk, ack, flag, rs))
 #else
-#define ss_cong_control(ca, sk, ack, flag, rs)	((ca)->cong_control(sk, rs))
+#define ss_cong_control(ca, sk, ack, flag, rs) \
+	((void)(ack), (void)(flag), (ca)->cong_control(sk, rs))
 #endif
 
 #ifndef HAVE_INET_FLAGS
@@ -211,7 +212,7 @@ static inline int ss_shrinker_register(struct shrinker *shrinker, struct list_lr
 #ifdef HAVE_TCP_USEC_TS
 #define ss_tcp_skb_timestamp(tp, skb)	tcp_skb_timestamp_ts((tp)->tcp_usec_ts, skb)
 #else
-#define ss_tcp_skb_timestamp(tp, skb)	tcp_skb_timestamp(skb)
+#define ss_tcp_skb_timestamp(tp, skb)	((void)(tp), tcp_skb_timestamp(skb))
 #endif
 
 #if !defined(HAVE_UDP_LOOKUP_TABLE)

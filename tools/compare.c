@@ -83,7 +83,7 @@ static const char *trial_explain(int error)
 	case ENOTTY:
 		return "the loaded module is older than this command, or has no attachments";
 	case EBUSY:
-		return "this user is running another comparison";
+		return "this user is running another comparison, or too many others are";
 	case EOPNOTSUPP:
 		return "the kernel keeps no exact idle time, as with nohz=off";
 	default:

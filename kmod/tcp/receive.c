@@ -153,6 +153,7 @@ int ss_tcp_serve_receive(struct ss_session *s, struct msghdr *msg, u32 len, int 
 	if (ret > 0 && (tcp_sk(sk)->recvmsg_inq || msg->msg_get_inq))
 		ss_tcp_report_unread(s, msg);
 	release_sock(sk);
+	/* The pacer may have found the socket locked. If we miss that, the watchdog will not. */
 	if (tell || data_race(ss_tcp(s)->doorbell_owed))
 		ss_tcp_doorbell(sk, (tell ? MSG_SPLITSTACK_ACK : 0) | MSG_MORE);
 	return ret;

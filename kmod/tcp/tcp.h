@@ -33,6 +33,7 @@ enum ss_tcp_debt {
 struct ss_tcp_burst {
 	struct ss_tcp_burst *next;
 	u64 left_ns;			/* up to a tick too early, unless it is timed */
+
 	typeof_member(struct tcp_skb_cb, tx) rate;	/* if it is timed */
 	u32 end;			/* sequence number */
 	u16 packets;			/* that are unacknowledged */

@@ -234,8 +234,9 @@ static __always_inline u32 ss_tcp_next_len(struct ss_session *s, struct ss_slot 
 	const struct tcp_sock *tp = tcp_sk(s->sk);
 	u32 len = ss_tcp_window_room(s->sk, slot);
 
-	if (ss_tcp_flight(s)->oldest && (ss_tcp(s)->packets_out >= tcp_snd_cwnd(tp) ||
-				  ss_tcp_flight_is_full(s) || ss_tcp_would_overtake(s, slot)))
+	if (ss_tcp_flight(s)->oldest &&
+	    (ss_tcp(s)->packets_out >= tcp_snd_cwnd(tp) || ss_tcp_flight_is_full(s) ||
+	     ss_tcp_would_overtake(s, slot)))
 		return 0;
 	if (!ss_tcp_may_send_short(s, flags))
 		len = len < tp->mss_cache ? 0 : rounddown(len, tp->mss_cache);

@@ -39,7 +39,7 @@ FIXTURE_SETUP(flow)
 	network_create(&self->net, LINK_VETH);
 	network_run(&self->net, 0,
 		    "nsenter --target 1 --net sysctl -qw net.core.rps_sock_flow_entries=1024\n"
-		    "unshare --mount sh -ec 'mount -t sysfs sysfs /sys\n"
+		    "unshare --mount sh -ec 'mount -t sysfs none /sys\n"
 		    "echo 1024 >/sys/class/net/veth0/queues/rx-0/rps_flow_cnt'");
 	pair_create(&self->net, AF_INET, variant->type, self->fd);
 	ASSERT_EQ(0, splitstack_return(self->fd[1]));

@@ -85,24 +85,46 @@ void script_generate(struct script *script, unsigned int seed)
 	}
 }
 
-#define SHOW(from, field)	((from)->field ? printf(" " #field " %d", (int)(from)->field) : 0)
+static void show(const char *name, unsigned int value)
+{
+	if (value)
+		printf(" %s %u", name, value);
+}
 
 void script_print(const struct script *script, int index)
 {
 	const struct round *round = &script->rounds[index];
 
 	printf("# %s:", script->algorithm);
-	SHOW(script, seed), SHOW(script, ipv6), SHOW(script, no_sack), SHOW(script, no_stamps);
-	SHOW(script, ecn), SHOW(script, no_offload), SHOW(script, nagle), SHOW(script, tuned_route);
-	SHOW(script, queue), SHOW(script, rtt_us), SHOW(script, mbits), SHOW(script, buffer);
-	SHOW(script, ack_delay_ms), SHOW(script, notsent_lowat);
+	show("seed", script->seed);
+	show("ipv6", script->ipv6);
+	show("no_sack", script->no_sack);
+	show("no_stamps", script->no_stamps);
+	show("ecn", script->ecn);
+	show("no_offload", script->no_offload);
+	show("nagle", script->nagle);
+	show("tuned_route", script->tuned_route);
+	show("queue", script->queue);
+	show("rtt_us", script->rtt_us);
+	show("mbits", script->mbits);
+	show("buffer", script->buffer);
+	show("ack_delay_ms", script->ack_delay_ms);
 	printf("\n# round %d:", index);
-	for (int i = 0; i < SCRIPT_WRITES_MAX && round->writes[i]; i++)
-		printf(" write %d", round->writes[i]);
-	SHOW(round, pause_ms), SHOW(round, gap_ms), SHOW(round, more), SHOW(round, lose);
-	SHOW(round, loss), SHOW(round, lateness), SHOW(round, duplication), SHOW(round, marking);
-	SHOW(round, ack_loss), SHOW(round, ack_duplication), SHOW(round, ack_passed);
-	SHOW(round, buffer), SHOW(round, stall_ms), SHOW(round, mtu);
+	for (int i = 0; i < SCRIPT_WRITES_MAX; i++)
+		show("write", round->writes[i]);
+	show("pause_ms", round->pause_ms);
+	show("gap_ms", round->gap_ms);
+	show("more", round->more);
+	show("lose", round->lose);
+	show("lateness", round->lateness);
+	show("duplication", round->duplication);
+	show("marking", round->marking);
+	show("ack_loss", round->ack_loss);
+	show("ack_duplication", round->ack_duplication);
+	show("ack_passed", round->ack_passed);
+	show("buffer", round->buffer);
+	show("stall_ms", round->stall_ms);
+	show("mtu", round->mtu);
 	printf("\n");
 	fflush(stdout);
 }

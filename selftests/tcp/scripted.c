@@ -44,65 +44,279 @@ FIXTURE_VARIANT(rule) {
 	struct script script;
 };
 
-#define RULE(name, reason, ...) FIXTURE_VARIANT_ADD(rule, name) \
-	{ SPLITSTACK_REASON_##reason, { __VA_ARGS__ } }
-#define WRITE(...)	.writes = { __VA_ARGS__ }
-#define WARM_UP		{ WRITE(1) }, { WRITE(1) }, { WRITE(1) }
+FIXTURE_VARIANT_ADD(rule, three_duplicates) {
+	.recall = SPLITSTACK_REASON_LOSS,
+	.script = {
+		.no_sack = true,
+		.rounds = { { .writes = { 1 } }, { .writes = { 5792 }, .lose = 1 } },
+	},
+};
 
-RULE(three_duplicates, LOSS, .no_sack = true, .rounds = { WARM_UP, { WRITE(5792), .lose = 1 } });
-RULE(three_sacks, LOSS, .rounds = { WARM_UP, { WRITE(5792), .lose = 1 } });
-RULE(one_sack, LOSS, .rounds = { WARM_UP, { WRITE(5792), .lose = 7 } });
-RULE(loss_in_a_long_reply, LOSS, .rounds = { WARM_UP, { WRITE(60000), .lose = 0x41000 } });
-RULE(loss_among_short_writes, LOSS, .rounds = { { WRITE(9, 9, 9, 9), .gap_ms = 3, .lose = 2 } });
-RULE(lost_tail, LOSS, .rounds = { WARM_UP, { WRITE(5792), .lose = 15 } });
-RULE(lost_tail_without_sack, OVERDUE, .no_sack = true, .rtt_us = 20 * MS,
-     .rounds = { WARM_UP, { WRITE(5792), .lose = 12 } });
-RULE(lone_segment_lost, NONE, .rtt_us = 20 * MS, .rounds = { WARM_UP, { WRITE(9), .lose = 1 } });
+FIXTURE_VARIANT_ADD(rule, three_sacks) {
+	.recall = SPLITSTACK_REASON_LOSS,
+	.script = {
+		.rounds = { { .writes = { 1 } }, { .writes = { 5792 }, .lose = 1 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, one_sack) {
+	.recall = SPLITSTACK_REASON_LOSS,
+	.script = {
+		.rounds = { { .writes = { 1 } }, { .writes = { 5792 }, .lose = 7 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, loss_in_a_long_reply) {
+	.recall = SPLITSTACK_REASON_LOSS,
+	.script = {
+		.rounds = { { .writes = { 1 } }, { .writes = { 60000 }, .lose = 0x41000 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, loss_among_short_writes) {
+	.recall = SPLITSTACK_REASON_LOSS,
+	.script = {
+		.rounds = { { .writes = { 9, 9, 9, 9 }, .gap_ms = 3, .lose = 2 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, lost_tail) {
+	.recall = SPLITSTACK_REASON_LOSS,
+	.script = {
+		.rounds = { { .writes = { 1 } }, { .writes = { 5792 }, .lose = 15 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, lost_tail_without_sack) {
+	.recall = SPLITSTACK_REASON_OVERDUE,
+	.script = {
+		.no_sack = true, .rtt_us = 20 * MS,
+		.rounds = { { .writes = { 1 } }, { .writes = { 5792 }, .lose = 12 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, lone_segment_lost) {
+	.script = {
+		.rtt_us = 20 * MS,
+		.rounds = { { .writes = { 1 } }, { .writes = { 9 }, .lose = 1 } },
+	},
+};
+
 /* The kernel rounds the timer for idleness, which runs out meanwhile, by a quarter second. */
-RULE(tail_lost_as_idleness_is_tested, LOSS, .rtt_us = 10 * MS,
-     .rounds = { { WRITE(1) }, { WRITE(1), .pause_ms = 3000 },
-		 { WRITE(5792), .lose = 15, .pause_ms = 1990 } });
-RULE(loss_that_a_probe_repairs, NONE, .rtt_us = 20 * MS,
-     .rounds = { WARM_UP, { WRITE(5792), .lose = 8 }, { WRITE(1) } });
-RULE(needless_probe, NONE, .rtt_us = 2 * MS, .ack_delay_ms = 40, .ecn = true,
-     .rounds = { { WRITE(2896) }, { WRITE(9, 9, 9), .gap_ms = 1 }, { WRITE(20000) } });
-RULE(probe_with_new_data, LOSS, .rounds = { WARM_UP, { WRITE(20000), .lose = 0x3ff } });
-RULE(probe_lost_too, OVERDUE, .rtt_us = 20 * MS,
-     .rounds = { WARM_UP, { WRITE(20000), .lose = 0x7ff } });
-RULE(doubled_segments, NONE, .rounds = { { WRITE(30000), .duplication = 200 } });
-RULE(too_big, MTU, .rounds = { WARM_UP, { WRITE(9000), .mtu = 1400 } });
-RULE(too_big_for_ipv6, MTU, .ipv6 = true, .rounds = { WARM_UP, { WRITE(9000), .mtu = 1400 } });
-RULE(congestion_mark, CONGESTION, .ecn = true, .mbits = 50,
-     .rounds = { { WRITE(40000), .marking = 200 } });
-RULE(passed_acknowledgment, NONE,
-     .rounds = { { WRITE(3000) }, { WRITE(9), .ack_passed = true },
-		 { WRITE(3000), .ack_passed = true, .pause_ms = 30 } });
-RULE(doubled_acknowledgments, NONE, .rounds = { { WRITE(30000), .ack_duplication = 500 } });
-RULE(closed_window, WINDOW, .buffer = 64 * 362, .rtt_us = 20 * MS,
-     .rounds = { { WRITE(26000), .stall_ms = 2000 } });
-RULE(segments_grow_with_the_window, NONE, .buffer = 1024,
-     .rounds = { { WRITE(512) }, { WRITE(1), .buffer = MIB }, { WRITE(5000) } });
-RULE(slow_start, NONE, .ack_delay_ms = 10, .rounds = { { WRITE(200 * KIB) } });
-RULE(without_offload, NONE, .no_offload = true, .rounds = { { WRITE(200 * KIB) } });
-RULE(hystart, NONE, .mbits = 10, .rtt_us = 30 * MS, .rounds = { { WRITE(300 * KIB) } });
-RULE(restart_after_idle, NONE,
-     .rounds = { { WRITE(100 * KIB) }, { WRITE(50 * KIB), .pause_ms = 300 },
-		 { WRITE(50 * KIB), .pause_ms = 3000 } });
+FIXTURE_VARIANT_ADD(rule, tail_lost_as_idleness_is_tested) {
+	.recall = SPLITSTACK_REASON_LOSS,
+	.script = {
+		.rtt_us = 10 * MS,
+		.rounds = {
+			{ .writes = { 1 } },
+			{ .writes = { 1 }, .pause_ms = 3000 },
+			{ .writes = { 5792 }, .lose = 15, .pause_ms = 1990 },
+		},
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, loss_that_a_probe_repairs) {
+	.script = {
+		.rtt_us = 20 * MS,
+		.rounds = {
+			{ .writes = { 1 } },
+			{ .writes = { 5792 }, .lose = 8 },
+			{ .writes = { 1 } },
+		},
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, needless_probe) {
+	.script = {
+		.rtt_us = 2 * MS, .ack_delay_ms = 40, .ecn = true,
+		.rounds = {
+			{ .writes = { 2896 } },
+			{ .writes = { 9, 9, 9 }, .gap_ms = 1 },
+			{ .writes = { 20000 } },
+		},
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, probe_with_new_data) {
+	.recall = SPLITSTACK_REASON_LOSS,
+	.script = {
+		.rounds = { { .writes = { 1 } }, { .writes = { 20000 }, .lose = 0x3ff } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, probe_lost_too) {
+	.recall = SPLITSTACK_REASON_OVERDUE,
+	.script = {
+		.rtt_us = 20 * MS,
+		.rounds = { { .writes = { 1 } }, { .writes = { 20000 }, .lose = 0x7ff } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, doubled_segments) {
+	.script = {
+		.rounds = { { .writes = { 30000 }, .duplication = 200 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, too_big) {
+	.recall = SPLITSTACK_REASON_MTU,
+	.script = {
+		.rounds = { { .writes = { 1 } }, { .writes = { 9000 }, .mtu = 1400 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, too_big_for_ipv6) {
+	.recall = SPLITSTACK_REASON_MTU,
+	.script = {
+		.ipv6 = true,
+		.rounds = { { .writes = { 1 } }, { .writes = { 9000 }, .mtu = 1400 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, congestion_mark) {
+	.recall = SPLITSTACK_REASON_CONGESTION,
+	.script = {
+		.ecn = true, .mbits = 50,
+		.rounds = { { .writes = { 40000 }, .marking = 200 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, passed_acknowledgment) {
+	.script = {
+		.rounds = {
+			{ .writes = { 3000 } },
+			{ .writes = { 9 }, .ack_passed = true },
+			{ .writes = { 3000 }, .ack_passed = true, .pause_ms = 30 },
+		},
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, doubled_acknowledgments) {
+	.script = {
+		.rounds = { { .writes = { 30000 }, .ack_duplication = 500 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, closed_window) {
+	.recall = SPLITSTACK_REASON_WINDOW,
+	.script = {
+		.buffer = 64 * 362, .rtt_us = 20 * MS,
+		.rounds = { { .writes = { 26000 }, .stall_ms = 2000 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, segments_grow_with_the_window) {
+	.script = {
+		.buffer = 1024,
+		.rounds = {
+			{ .writes = { 512 } },
+			{ .writes = { 1 }, .buffer = MIB },
+			{ .writes = { 5000 } },
+		},
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, slow_start) {
+	.script = {
+		.ack_delay_ms = 10,
+		.rounds = { { .writes = { 200 * KIB } } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, without_offload) {
+	.script = {
+		.no_offload = true,
+		.rounds = { { .writes = { 200 * KIB } } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, hystart) {
+	.script = {
+		.mbits = 10, .rtt_us = 30 * MS,
+		.rounds = { { .writes = { 300 * KIB } } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, restart_after_idle) {
+	.script = {
+		.rounds = {
+			{ .writes = { 100 * KIB } },
+			{ .writes = { 50 * KIB }, .pause_ms = 300 },
+			{ .writes = { 50 * KIB }, .pause_ms = 3000 },
+		},
+	},
+};
+
 /* Each acknowledgment puts the decay off, so that takes pauses of exactly the timeout. */
-RULE(unused_window, NONE, .rtt_us = 300,
-     .rounds = { { WRITE(60000) }, { WRITE(9, 9, 9, 9), .gap_ms = 200 },
-		 { WRITE(9, 9, 9, 9), .gap_ms = 204 } });
-RULE(tuned_route, NONE, .tuned_route = true, .rtt_us = 10 * MS,
-     .rounds = { { WRITE(100 * KIB) }, { WRITE(50 * KIB), .pause_ms = 3000 },
-		 { WRITE(9), .lose = 1 } });
-RULE(nagle, NONE, .nagle = true, .rounds = { { WRITE(9, 9, 3000, 9), .gap_ms = 5 } });
-RULE(more, NONE, .rounds = { { WRITE(9, 1439, 2000, 9), .more = true } });
-RULE(paced_by_fq, NONE, .queue = QUEUE_FQ, .rounds = { WARM_UP, { WRITE(200 * KIB) } });
-RULE(bbr, NONE, .algorithm = "bbr", .rounds = { { WRITE(16 * KIB) }, { WRITE(16 * KIB) } });
-RULE(bbr_with_fq, NONE, .algorithm = "bbr", .queue = QUEUE_FQ,
-     .rounds = { { WRITE(16 * KIB) }, { WRITE(16 * KIB) } });
-RULE(dctcp, NONE, .algorithm = "dctcp", .ecn = true, .rounds = { { WRITE(100 * KIB) } });
-RULE(low_mark, NONE, .notsent_lowat = 1, .rounds = { { WRITE(20000) }, { WRITE(9, 9, 9000) } });
+FIXTURE_VARIANT_ADD(rule, unused_window) {
+	.script = {
+		.rtt_us = 300,
+		.rounds = {
+			{ .writes = { 60000 } },
+			{ .writes = { 9, 9, 9, 9 }, .gap_ms = 200 },
+			{ .writes = { 9, 9, 9, 9 }, .gap_ms = 204 },
+		},
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, tuned_route) {
+	.script = {
+		.tuned_route = true, .rtt_us = 10 * MS,
+		.rounds = {
+			{ .writes = { 100 * KIB } },
+			{ .writes = { 50 * KIB }, .pause_ms = 3000 },
+			{ .writes = { 9 }, .lose = 1 },
+		},
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, nagle) {
+	.script = {
+		.nagle = true,
+		.rounds = { { .writes = { 9, 9, 3000, 9 }, .gap_ms = 5 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, more) {
+	.script = {
+		.rounds = { { .writes = { 9, 1439, 2000, 9 }, .more = true } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, paced_by_fq) {
+	.script = {
+		.queue = QUEUE_FQ,
+		.rounds = { { .writes = { 1 } }, { .writes = { 200 * KIB } } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, bbr) {
+	.script = {
+		.algorithm = "bbr",
+		.rounds = { { .writes = { 16 * KIB } }, { .writes = { 16 * KIB } } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, bbr_with_fq) {
+	.script = {
+		.algorithm = "bbr", .queue = QUEUE_FQ,
+		.rounds = { { .writes = { 16 * KIB } }, { .writes = { 16 * KIB } } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, dctcp) {
+	.script = {
+		.algorithm = "dctcp", .ecn = true,
+		.rounds = { { .writes = { 100 * KIB } } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(rule, low_mark) {
+	.script = {
+		.notsent_lowat = 1,
+		.rounds = { { .writes = { 20000 } }, { .writes = { 9, 9, 9000 } } },
+	},
+};
 
 FIXTURE_SETUP(rule)
 {
@@ -223,32 +437,117 @@ FIXTURE_VARIANT(path) {
 	struct script script;
 };
 
-#define PATH(name, least, ...) \
-	FIXTURE_VARIANT_ADD(path, name) { least, { .count = SCRIPT_ROUNDS_MAX, __VA_ARGS__ } }
-#define REPLIES(...)	.rounds = { { WRITE(16 * KIB), __VA_ARGS__ } }
+FIXTURE_VARIANT_ADD(path, clean) {
+	.carried_percent = 80,
+	.script = {
+		.rounds = { { .writes = { 16 * KIB } } },
+	},
+};
 
-PATH(clean, 80, REPLIES());
-PATH(loss_1_in_1000, 60, REPLIES(.loss = 1));
-PATH(loss_1_in_100, 15, REPLIES(.loss = 10));
-PATH(loss_1_in_10, 2, REPLIES(.loss = 100));
-PATH(loss_without_sack, 15, .no_sack = true, REPLIES(.loss = 10));
-PATH(lost_acknowledgments, 80, REPLIES(.ack_loss = 50));
-PATH(reordering, 8, REPLIES(.lateness = 20));
-PATH(duplication, 80, REPLIES(.duplication = 20));
-PATH(marks, 8, .ecn = true, REPLIES(.marking = 20));
-PATH(bbr, 80, .algorithm = "bbr", REPLIES());
-PATH(bbr_with_fq, 80, .algorithm = "bbr", .queue = QUEUE_FQ, REPLIES());
-PATH(bbr_with_loss, 15, .algorithm = "bbr", REPLIES(.loss = 10));
+FIXTURE_VARIANT_ADD(path, loss_1_in_1000) {
+	.carried_percent = 60,
+	.script = {
+		.rounds = { { .writes = { 16 * KIB }, .loss = 1 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(path, loss_1_in_100) {
+	.carried_percent = 15,
+	.script = {
+		.rounds = { { .writes = { 16 * KIB }, .loss = 10 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(path, loss_1_in_10) {
+	.carried_percent = 2,
+	.script = {
+		.rounds = { { .writes = { 16 * KIB }, .loss = 100 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(path, loss_without_sack) {
+	.carried_percent = 15,
+	.script = {
+		.no_sack = true,
+		.rounds = { { .writes = { 16 * KIB }, .loss = 10 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(path, lost_acknowledgments) {
+	.carried_percent = 80,
+	.script = {
+		.rounds = { { .writes = { 16 * KIB }, .ack_loss = 50 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(path, reordering) {
+	.carried_percent = 8,
+	.script = {
+		.rounds = { { .writes = { 16 * KIB }, .lateness = 20 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(path, duplication) {
+	.carried_percent = 80,
+	.script = {
+		.rounds = { { .writes = { 16 * KIB }, .duplication = 20 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(path, marks) {
+	.carried_percent = 8,
+	.script = {
+		.ecn = true,
+		.rounds = { { .writes = { 16 * KIB }, .marking = 20 } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(path, bbr) {
+	.carried_percent = 80,
+	.script = {
+		.algorithm = "bbr",
+		.rounds = { { .writes = { 16 * KIB } } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(path, bbr_with_fq) {
+	.carried_percent = 80,
+	.script = {
+		.algorithm = "bbr", .queue = QUEUE_FQ,
+		.rounds = { { .writes = { 16 * KIB } } },
+	},
+};
+
+FIXTURE_VARIANT_ADD(path, bbr_with_loss) {
+	.carried_percent = 15,
+	.script = {
+		.algorithm = "bbr",
+		.rounds = { { .writes = { 16 * KIB }, .loss = 10 } },
+	},
+};
+
 FIXTURE_VARIANT_ADD(path, slow_queue) {
-	80, { .count = 8, .queue = QUEUE_100_MBIT, .rtt_us = 1000, .ack_delay_ms = 40,
-	     .rounds = { { WRITE(MIB) } } }
+	.carried_percent = 80,
+	.script = {
+		.count = 8, .queue = QUEUE_100_MBIT, .rtt_us = 1000, .ack_delay_ms = 40,
+		.rounds = { { .writes = { MIB } } },
+	},
 };
+
 FIXTURE_VARIANT_ADD(path, upload_through_fq) {
-	80, { .count = 8, .queue = QUEUE_FQ, .mbits = 100, .rtt_us = 10 * MS,
-	     .rounds = { { WRITE(MIB) } } }
+	.carried_percent = 80,
+	.script = {
+		.count = 8, .queue = QUEUE_FQ, .mbits = 100, .rtt_us = 10 * MS,
+		.rounds = { { .writes = { MIB } } },
+	},
 };
+
 FIXTURE_VARIANT_ADD(path, download_through_fq) {
-	80, { .count = 8, .queue = QUEUE_FQ, .rounds = { { WRITE(1), .request = MIB } } }
+	.carried_percent = 80,
+	.script = {
+		.count = 8, .queue = QUEUE_FQ,
+		.rounds = { { .writes = { 1 }, .request = MIB } },
+	},
 };
 
 FIXTURE_SETUP(path)
@@ -268,6 +567,7 @@ TEST_F_TIMEOUT(path, is_as_fast, SECONDS)
 	int64_t total[2], longest[2];
 
 	script.seed = atoi(getenv("SPLITSTACK_TEST_SEED") ?: "1");
+	script.count = script.count ?: SCRIPT_ROUNDS_MAX;
 	for (int i = 1; i < script.count; i++)
 		script.rounds[i] = script.rounds[0];
 	script_play(complete(&script), BY_KERNEL, NULL, &self->kernel);
