@@ -4,6 +4,18 @@
 #include "path/flow.h"
 #include "tcp/flight.h"
 
+/*
+ * The host's own drop of a bare acknowledgment starts a reduction of the window, which only
+ * sending ends. A socket that just receives need not wait for that.
+ */
+static bool ss_tcp_is_congested(const struct sock *sk)
+{
+	u8 state = inet_csk(sk)->icsk_ca_state;
+
+	return state != TCP_CA_Open &&
+	       (state != TCP_CA_CWR || tcp_sk(sk)->snd_una != tcp_sk(sk)->write_seq);
+}
+
 static enum splitstack_reason ss_tcp_off_main_path(const struct sock *sk)
 {
 	const struct tcp_sock *tp = tcp_sk(sk);
@@ -14,8 +26,7 @@ static enum splitstack_reason ss_tcp_off_main_path(const struct sock *sk)
 		return SPLITSTACK_REASON_ERROR;
 	if (!RB_EMPTY_ROOT(&tp->out_of_order_queue))
 		return SPLITSTACK_REASON_LOSS;
-	if (inet_csk(sk)->icsk_ca_state != TCP_CA_Open ||
-	    (tp->ecn_flags & (TCP_ECN_QUEUE_CWR | TCP_ECN_DEMAND_CWR)))
+	if (ss_tcp_is_congested(sk) || (tp->ecn_flags & (TCP_ECN_QUEUE_CWR | TCP_ECN_DEMAND_CWR)))
 		return SPLITSTACK_REASON_CONGESTION;
 	if (tp->urg_data)
 		return SPLITSTACK_REASON_SEGMENT;

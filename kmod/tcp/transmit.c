@@ -280,6 +280,10 @@ static noinline bool ss_tcp_start_timing(struct ss_session *s, const struct ss_s
 		ss_session_freeze(s, SPLITSTACK_REASON_MTU);
 		return false;
 	}
+	if (unlikely(inet_csk(s->sk)->icsk_ca_state != TCP_CA_Open)) {
+		ss_session_freeze(s, SPLITSTACK_REASON_CONGESTION);
+		return false;
+	}
 	ss_tcp_read_clock(tp);
 	if (ss_tcp_is_starved(s, slot))
 		tp->app_limited = tp->delivered + ss_tcp(s)->packets_out ?: 1;

@@ -76,4 +76,36 @@ TEST_F(owed, not_for_each_full_segment)
 	EXPECT_TRUE(waited);
 }
 
+static int congestion_state(int fd)
+{
+	struct tcp_info info;
+
+	return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t) { sizeof(info) }) ?:
+	       info.tcpi_ca_state;
+}
+
+/* TCP takes that for congestion, until it next sends data. */
+TEST_F(owed, dropped_by_the_host)
+{
+	uint64_t carried;
+	char byte;
+
+	network_run(&self->net, 0, "tc qdisc add dev veth0 root pfifo limit 0");
+	ASSERT_EQ(1, write(self->fd[1], "x", 1));
+	ASSERT_EQ(1, read(self->fd[0], &byte, 1));
+	ASSERT_TRUE(EVENTUALLY(congestion_state(self->fd[0]) == TCP_CA_CWR));
+	network_run(&self->net, 0, "tc qdisc del dev veth0 root");
+	ASSERT_TRUE(EVENTUALLY(!observe_queue(self->fd[1], SIOCOUTQ)));
+
+	ASSERT_TRUE(socket_migrate(self->fd[0]));
+	carried = socket_info(self->fd[0]).rx_bytes;
+	ASSERT_EQ(1, write(self->fd[1], "y", 1));
+	ASSERT_EQ(1, read(self->fd[0], &byte, 1));
+	EXPECT_EQ(carried + 1, socket_info(self->fd[0]).rx_bytes);
+
+	ASSERT_EQ(1, write(self->fd[0], "z", 1));
+	ASSERT_EQ(1, read(self->fd[1], &byte, 1));
+	EXPECT_TRUE(EVENTUALLY(congestion_state(self->fd[0]) == TCP_CA_Open));
+}
+
 TEST_HARNESS_MAIN
