@@ -478,12 +478,13 @@ TEST_F_TIMEOUT(policy, nat, SECONDS)
 	int tap = tap_open(scene), packets = 0;
 	struct sighting seen;
 
+	/* First, since no rule translates their last packets, which can be late. */
+	for (int i = KINDS; i < FLOWS; i++)
+		flow_close(&scene->flows[i]);
 	scene_run(scene, NAT_FUNCTIONS "answer_to veth0 3\n"
 		  "nft \"table inet t { $(chain output dnat 4) $(chain postrouting snat 3) }\"");
 	network_run(&scene->net, 1, NAT_FUNCTIONS "answer_to veth1 4\n"
 		    "nft \"table inet t { $(chain prerouting dnat 2) $(chain input snat 1) }\"");
-	for (int i = KINDS; i < FLOWS; i++)
-		flow_close(&scene->flows[i]);
 	while (tap_read(tap, &seen))
 		;
 	scene_open(scene, scene->flows + KINDS);
