@@ -160,7 +160,6 @@ static void ss_tcp_tell_algorithm(struct sock *sk, const struct rate_sample *rs)
 {
 	const struct tcp_congestion_ops *ca = inet_csk(sk)->icsk_ca_ops;
 	struct tcp_sock *tp = tcp_sk(sk);
-	u32 cwnd = tcp_snd_cwnd(tp);
 
 	if (ca->pkts_acked)
 		ca->pkts_acked(sk, &(struct ack_sample) {
@@ -177,8 +176,7 @@ static void ss_tcp_tell_algorithm(struct sock *sk, const struct rate_sample *rs)
 		tp->snd_cwnd_stamp = tcp_jiffies32;
 		ss_tcp_update_pacing(sk);
 	}
-	if (tcp_snd_cwnd(tp) > cwnd)
-		ss_tcp_grow_sndbuf(sk, ca);
+	ss_tcp_grow_sndbuf(sk, ca);
 }
 
 void ss_tcp_learn(struct ss_session *s, const struct ss_tcp_ack *ack)

@@ -581,4 +581,27 @@ TEST_F_TIMEOUT(policy, a_session_without_rings_may_be_idle_for_longer, SECONDS)
 	EXPECT_TRUE(socket_info(bare.fd[0]).migrated);
 }
 
+/* The window is wide before the migration, and the buffer too small for it to widen further. */
+TEST(the_send_buffer_catches_up_with_the_window)
+{
+	const int segments = 200, mss = 1448;
+	socklen_t len = sizeof(int);
+	struct local l;
+	int size;
+
+	local_build(&l, BY_VETH);
+	network_run(&l.net, 0, "ip route add 10.0.0.2 dev veth0 initcwnd 200\n"
+		    "echo 4096 16384 65536 >/proc/sys/net/ipv4/tcp_wmem");
+	connect_plainly(&l, AF_INET);
+	network_run(&l.net, 0, "echo 4096 16384 4194304 >/proc/sys/net/ipv4/tcp_wmem");
+	ASSERT_TRUE(reaches(&l, false));
+	send_until_full(&l, LONG);
+	while (l.received[1] < l.sent[0])
+		ASSERT_LT(0, heard(&l, read(l.fd[1], data, sizeof(data))));
+	round_trips(&l, 1);
+	ASSERT_EQ(0, getsockopt(l.fd[0], SOL_SOCKET, SO_SNDBUF, &size, &len));
+	EXPECT_LT(2 * segments * mss, size);
+	EXPECT_LT(l.sent[0] / 2, socket_info(l.fd[0]).tx_bytes);
+}
+
 TEST_HARNESS_MAIN
