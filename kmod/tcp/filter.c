@@ -64,6 +64,8 @@ static __always_inline unsigned int ss_tcp_filter(const struct ss_arrival *a)
 		if (th->fin && ss_tcp_owes_ack(tcp_sk(s->sk)))
 			ss_tcp_send_ack(s);
 		ss_tcp_give_up(s, th, len, reason);
+		if (ss_session_is_live(s))
+			ss_tcp_resume_soon(s);
 		return ss_tcp_leave_to_kernel(s, th);
 	}
 

@@ -113,16 +113,14 @@ enum splitstack_reason ss_tcp_judge(struct ss_session *s, struct sk_buff *skb,
 	return ss_tcp_place(s, slot, skb, seg);
 }
 
-/* TCP is to have the segment, for @reason. Unless that is a recall, a step follows it. */
+/* TCP is to have the segment, for @reason. That is a recall if it needs its queues for it. */
 void ss_tcp_give_up(struct ss_session *s, const struct tcphdr *th, u32 len,
 		    enum splitstack_reason reason)
 {
 	bool stamps = tcp_sk(s->sk)->rx_opt.tstamp_ok;
 
-	if (reason == SS_TCP_PASS ||
-	    (reason == SPLITSTACK_REASON_LOSS && ss_segment_is_dsack(th, len, stamps)))
-		ss_tcp_resume_soon(s);
-	else
+	if (reason != SS_TCP_PASS &&
+	    (reason != SPLITSTACK_REASON_LOSS || !ss_segment_is_dsack(th, len, stamps)))
 		ss_session_freeze(s, reason);
 }
 
