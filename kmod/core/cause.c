@@ -88,9 +88,7 @@ static u32 ss_cause_find(const struct ss_session *s, enum splitstack_reason reas
 	case SPLITSTACK_REASON_OPTION:
 		return is_option ? blamed : ss_cause_find_option(s);
 	case SPLITSTACK_REASON_CALL:
-		if (blamed && !is_option)
-			return blamed;
-		return READ_ONCE(s->splices) ? SPLITSTACK_CAUSE_SPLICE : SPLITSTACK_CAUSE_NONE;
+		return is_option ? SPLITSTACK_CAUSE_NONE : blamed;
 	case SPLITSTACK_REASON_POLICY:
 		return s->proto->is_stream && READ_ONCE(inet_csk(s->sk)->icsk_ulp_ops) ?
 		       ss_cause_option(SOL_TCP, TCP_ULP) : SPLITSTACK_CAUSE_NONE;

@@ -169,8 +169,8 @@ ssize_t ss_tcp_splice_read(struct socket *sock, loff_t *pos, struct pipe_inode_i
 
 	if (s) {
 		WRITE_ONCE(s->splices, true);
-		ss_cause_blame(s, SPLITSTACK_CAUSE_SPLICE);
 		ss_session_count_call(s, sock);
+		ss_cause_blame(s, SPLITSTACK_CAUSE_SPLICE);
 	}
 	if (!s || !ss_session_serves(s))
 		return ss_session_call(s, ss_native_ops(sock)->splice_read(sock, pos, pipe, len,
