@@ -23,7 +23,7 @@ const char *advice_for_reason(uint32_t reason)
 	case SPLITSTACK_REASON_OVERDUE:
 		return "look for loss, reordering or a stalled peer, with ss -ti";
 	case SPLITSTACK_REASON_CONGESTION:
-		return "use cubic or reno: with BBR or DCTCP, much data in flight needs the kernel";
+		return "look for ECN marks with ss -ti, and for drops in tc -s qdisc";
 	case SPLITSTACK_REASON_WINDOW:
 		return "make the peer read faster: it, not the sender, limits the transfer";
 	case SPLITSTACK_REASON_TRANSMIT:

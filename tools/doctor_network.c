@@ -78,10 +78,6 @@ void check_tcp(void)
 {
 	char value[VALUE_MAX];
 
-	if (read_text("/proc/sys/net/ipv4/tcp_congestion_control", value, sizeof(value)) &&
-	    (!strcmp(value, "bbr") || !strcmp(value, "dctcp")))
-		report("tcp", SLOW, "sysctl net.ipv4.tcp_congestion_control=cubic",
-		       "with %s, a session that sends in bulk goes back to the kernel", value);
 	if (read_text("/proc/sys/net/ipv4/tcp_mtu_probing", value, sizeof(value)) &&
 	    !strcmp(value, "2"))
 		report("tcp", SLOW, "sysctl net.ipv4.tcp_mtu_probing=1",
