@@ -143,7 +143,7 @@ $(LIB): $(O)/$(SONAME)
 	$(Q)ln -sf $(SONAME) $@
 
 $(O)/splitstack: $(TOOL_OBJS)
-$(O)/splitstack: private TOOL_LIBS := -lsmartcols -lelf
+$(O)/splitstack: private TOOL_LIBS := -lsmartcols -lelf -lm
 $(O)/splitstack-bench: $(BENCH_OBJS)
 $(O)/splitstack-bench: private TOOL_LIBS := -luring -lxdp -lbpf
 

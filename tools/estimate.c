@@ -4,9 +4,9 @@
  * is the jackknife's: from how the figure moves as each round in turn is left out. A round's two
  * intervals go together, so a drift of the load that they share cancels out.
  */
-#include "estimate.h"
+#include <math.h>
 
-#define NEWTON_STEPS	128
+#include "estimate.h"
 
 static void round_add(struct round *sum, const struct round *round, double times)
 {
@@ -22,15 +22,6 @@ struct round rounds_sum(const struct round *rounds, size_t count)
 	for (size_t i = 0; i < count; i++)
 		round_add(&sum, &rounds[i], 1);
 	return sum;
-}
-
-static double square_root(double x)
-{
-	double root = 1;
-
-	for (int i = 0; i < NEWTON_STEPS; i++)
-		root = (root + x / root) / 2;
-	return root;
 }
 
 /* The 97.5% quantile of Student's t, by Fisher's expansion. */
@@ -59,7 +50,7 @@ static struct estimate estimate(const struct round *rounds, size_t count, figure
 		shift = evaluate(&rest, figure, side) - value;
 		squares += shift * shift;
 	}
-	return (struct estimate) { value, student(n - 1) * square_root(squares * (n - 1) / n) };
+	return (struct estimate) { value, student(n - 1) * sqrt(squares * (n - 1) / n) };
 }
 
 struct comparison rounds_compare(const struct round *rounds, size_t count, figure_fn *figure)
