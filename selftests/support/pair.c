@@ -16,6 +16,7 @@
 #include "tools/bench/host/listeners.h"
 
 #define FIREWALL_VARIABLE	"SPLITSTACK_TEST_FIREWALL"
+#define CARDS_VARIABLE		"SPLITSTACK_TEST_CARDS"
 #define MIGRATE_ATTEMPTS	5000
 #define MIGRATE_PAUSE_US	1000
 
@@ -87,6 +88,27 @@ static void network_add_veth(const struct network *net)
 	network_run(net, 1, "ip link show veth1 >/dev/null");
 }
 
+static void network_add_cards(const struct network *net)
+{
+	char command[512];
+
+	for (int end = 0; end < 2; end++) {
+		snprintf(command, sizeof(command),
+			 "eval \"$" CARDS_VARIABLE "\" veth%1$d\n"
+			 "ip -batch - <<EOF\n"
+			 "address add 10.0.0.%2$d/24 dev veth%1$d\n"
+			 "address add fd00::%2$d/64 dev veth%1$d nodad\n"
+			 "link set lo up\n"
+			 "EOF", end, end + 1);
+		network_run(net, end, command);
+	}
+}
+
+bool network_has_cards(void)
+{
+	return getenv(CARDS_VARIABLE);
+}
+
 bool network_is_ordinary(void)
 {
 	return getenv(FIREWALL_VARIABLE);
@@ -143,10 +165,12 @@ void network_create(struct network *net, enum link link)
 	net->link = link;
 	net->ns[0] = namespace_create();
 	net->ns[1] = link == LINK_VETH ? namespace_create() : net->ns[0];
-	if (link == LINK_VETH)
-		network_add_veth(net);
-	else
+	if (link == LINK_LOOPBACK)
 		network_run(net, 0, "ip link set lo up");
+	else if (network_has_cards())
+		network_add_cards(net);
+	else
+		network_add_veth(net);
 	if (!network_is_ordinary())
 		return;
 	if (link == LINK_LOOPBACK)

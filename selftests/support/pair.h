@@ -38,6 +38,12 @@ struct network {
 };
 
 /*
+ * If $SPLITSTACK_TEST_CARDS is set, real cards take the place of veth, under its names. It is
+ * a command, such as take_cards, that gives a namespace the device named in its last argument.
+ */
+bool network_has_cards(void);
+
+/*
  * If $SPLITSTACK_TEST_FIREWALL names a ruleset, every network is of ordinary hosts: each
  * namespace has those rules, and a device with fq_codel and two daemons' packet sockets.
  */

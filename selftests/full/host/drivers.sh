@@ -39,4 +39,34 @@ two_guests()
 	wait $!
 }
 
-run_cases "two_guests "{e1000e,vmxnet3,virtio-net}
+# over_cards CARD LINK ARGUMENT... -- COMMAND...: for a test that has both ends in one process.
+over_cards()
+{
+	local count=2
+
+	[ "$2" != stacked ] || count=4
+	SPLITSTACK_TEST_CARDS="modprobe $1; $support/take_cards $2" guest "$1" $count "${@:3}" \
+		>"$tmp/output" 2>&1 || fail "$(<"$tmp/output")"
+	grep -E '^# Totals|seeds failed|carried as packets' "$tmp/output"
+}
+
+# These three take CARD LINK. No shortcut passes a card.
+stream()
+{
+	SPLITSTACK_TEST_MIGRATIONS=4000 over_cards "$@" -- "$build/selftests/tcp/stream" \
+		-T survives_shortcuts -T rings_grow_on_a_shortcut -V ipv4_loopback -V ipv6_loopback
+}
+
+policy()
+{
+	over_cards "$@" -- "$build/selftests/path/policy"
+}
+
+endurance()
+{
+	over_cards "$@" --icount -- "$build/selftests/support/endurance/"{driver,workload} \
+		"$build/libsplitstack.so" 1-20
+}
+
+run_cases "two_guests "{e1000e,vmxnet3,virtio-net} \
+	{stream,policy,endurance}\ {e1000e,vmxnet3,virtio-net}\ {offloads,plain,stacked}

@@ -105,9 +105,9 @@ static bool failure_repeats(void)
 static void share_count(const struct outcome *outcome)
 {
 	const struct splitstack_stats *stats = &outcome->stats;
-	/* An ordinary host's veth has a queue and a tap, which rule a shortcut out. */
+	/* A card rules a shortcut out, as do the queue and the tap of an ordinary host's veth. */
 	bool shortcut = plan.shortcut && network_may_skip_rules() &&
-			!(plan.veth && network_is_ordinary());
+			!(plan.veth && (network_has_cards() || network_is_ordinary()));
 
 	shares[shortcut].carried += shortcut ? stats->tx_shortcut :
 					       stats->tx_bytes - stats->tx_shortcut;
