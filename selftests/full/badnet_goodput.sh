@@ -86,7 +86,7 @@ report()
 	expect_at_least "the goodput, in percent of the kernel's," $((100 * migrated / $2)) "$3"
 	[ -z "${4-}" ] ||
 		expect_at_most "the goodput, in percent of the kernel's," $((100 * migrated / $2)) "$4"
-	# By default a session backs off from loss, and BBR's bulk senders stay in the kernel.
+	# By default a session backs off from loss.
 	[ "$1" = 0 ] || expect_at_least "the percentage that the library read" "$read" 40
 }
 
@@ -109,24 +109,25 @@ goodput()
 # fairness ALGORITHM SHAPE FLOWS START: half of the flows are the kernel's.
 fairness()
 {
-	local eager delay delays=(20) kernel ours
+	# In one run even two groups of kernel flows can be a fifth apart, so take many.
+	local eager delay delays=(3 5 7 11 13 17 20 23 29 31 37 47) kernel ours all_sent all_read
 
 	# Two flows take long to settle on their shares.
-	[ "$3" != 2 ] || ((seconds >= 90)) || seconds=90
-	# Flows that start together time out in the same ticks. The order of their timers then
-	# decides who finds room in the queue, and whom that favours depends on the delay.
-	[ "$4" != together ] || delays=(5 13 20 31 47)
+	[ "$3" != 2 ] || delays=(13 20 31) seconds=$((seconds > 90 ? seconds : 90))
 	path_create
 	for eager in 0 1; do
-		kernel=0 ours=0
+		kernel=0 ours=0 all_sent=0 all_read=0
 		for delay in "${delays[@]}"; do
 			tc -n "$server" qdisc change dev ifb0 root netem rate $rate \
 				limit $((20 + 4 * $3)) delay "${delay}ms"
 			measure $eager "$1" "$2" $(($3 / 2)) $(($3 / 2)) "$4"
 			kernel=$((kernel + plain)) ours=$((ours + migrated))
+			all_sent=$((all_sent + sent)) all_read=$((all_read + read))
 		done
 		migrated=$((ours / ${#delays[@]}))
+		sent=$((all_sent / ${#delays[@]})) read=$((all_read / ${#delays[@]}))
 		report $eager $((kernel / ${#delays[@]})) 85 115
+		expect_at_least "the percentage that the library sent" $sent 1
 	done
 }
 
