@@ -22,12 +22,16 @@ static inline bool ss_sock_is_taken(const struct sock *sk)
 	return READ_ONCE(sk->sk_user_data);
 }
 
-/* SOL_SOCKET options pass the traps, so each packet tests for those that matter. */
+/*
+ * SOL_SOCKET options pass the traps, so each packet tests for those that matter. A close can
+ * pass them too (see socket/untrapped.c), and leaves no struct socket to look at.
+ */
 static inline bool ss_sock_wants_kernel(const struct sock *sk)
 {
 	return READ_ONCE(sk->sk_tsflags) || READ_ONCE(sk->sk_peek_off) >= 0 ||
 	       (READ_ONCE(sk->sk_flags) & (SS_SOCK_KERNEL_FLAGS | BIT(SOCK_TIMESTAMP) |
-					   BIT(SOCK_RCVTSTAMP) | BIT(SOCK_RXQ_OVFL)));
+					   BIT(SOCK_RCVTSTAMP) | BIT(SOCK_RXQ_OVFL) |
+					   BIT(SOCK_DEAD)));
 }
 
 /*
