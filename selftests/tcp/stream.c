@@ -334,6 +334,14 @@ TEST_F_TIMEOUT(stream, recall_with_the_wrap_in_both_rings, 120)
 	churn_expect_wrapped(c);
 }
 
+/* Over a real link, what has been sent takes time to arrive. */
+static bool churn_reader_is_behind(const struct end *e)
+{
+	uint64_t unread = observe_queue(e->fd, SIOCINQ);
+
+	return unread == e->peer->sent - e->received || unread > 2 * UNREAD_MAX;
+}
+
 /* The writer runs ahead of the reader, so rings are replaced while they hold data. */
 static void churn_outgrow_rings(struct churn *c, int family, bool packets)
 {
@@ -353,6 +361,8 @@ static void churn_outgrow_rings(struct churn *c, int family, bool packets)
 		churn_send(c, e->peer, ROUTE_PLAIN, 1000);
 		for (size_t len = 1001; len < CHECKED_RUN_MAX; len = len * 3 / 2) {
 			churn_send(c, e, checked_random(&c->random, ROUTE_RAW), len);
+			if (packets)
+				ASSERT_TRUE(EVENTUALLY(churn_reader_is_behind(e->peer)));
 			churn_receive(c, e->peer, ROUTE_PLAIN, len / 4);
 		}
 		churn_drain(c, e->peer);

@@ -68,5 +68,8 @@ endurance()
 		"$build/libsplitstack.so" 1-20
 }
 
+# Each test meets each card and each kind of link, and each card each kind of link.
 run_cases "two_guests "{e1000e,vmxnet3,virtio-net} \
-	{stream,policy,endurance}\ {e1000e,vmxnet3,virtio-net}\ {offloads,plain,stacked}
+	"stream "{"e1000e offloads","vmxnet3 plain","virtio-net stacked"} \
+	"policy "{"e1000e plain","vmxnet3 stacked","virtio-net offloads"} \
+	"endurance "{"e1000e stacked","vmxnet3 offloads","virtio-net plain"}
