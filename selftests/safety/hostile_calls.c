@@ -22,6 +22,7 @@
 #include "selftests/support/checked.h"
 #include "selftests/support/hostile_limit.h"
 #include "selftests/support/hostile_state.h"
+#include "selftests/support/withheld.h"
 
 #define STRIDE		3
 #define STRIDE_DEBUG	31	/* a kernel that injects faults has slow checks too */
@@ -342,30 +343,6 @@ static void *stray_convert(void *arg)
 	s->result = syscall(SYS_setsockopt, s->subject.socket.fd, s->conversion->level,
 			    s->conversion->name, s->value, sizeof(int));
 	return NULL;
-}
-
-/* Returns the descriptor that hears of each access to @pages. */
-static int pages_withhold(void *pages, size_t count)
-{
-	struct uffdio_register range = {
-		.range = { (uintptr_t)pages, count * PAGE },
-		.mode = UFFDIO_REGISTER_MODE_MISSING,
-	};
-	struct uffdio_api api = { .api = UFFD_API };
-	int faults = syscall(SYS_userfaultfd, O_CLOEXEC);
-
-	if (faults < 0 || ioctl(faults, UFFDIO_API, &api) || ioctl(faults, UFFDIO_REGISTER, &range))
-		err(1, "userfaultfd");
-	return faults;
-}
-
-static void page_supply(int faults, const void *page, int first)
-{
-	int value[PAGE / sizeof(int)] = { first };
-	struct uffdio_copy copy = { .dst = (uintptr_t)page, .src = (uintptr_t)value, .len = PAGE };
-
-	if (ioctl(faults, UFFDIO_COPY, &copy))
-		err(1, "UFFDIO_COPY");
 }
 
 static void stray_start(struct stray *s, int faults)

@@ -2,7 +2,6 @@
 /* One program's sessions hold up neither the administrator, nor others, nor the host's BPF. */
 #include <err.h>
 #include <fcntl.h>
-#include <linux/userfaultfd.h>
 #include <netinet/in.h>
 #include <sys/syscall.h>
 
@@ -10,6 +9,7 @@
 #include "selftests/support/compat.h"
 #include "selftests/support/local.h"
 #include "selftests/support/policy_cgroup.h"
+#include "selftests/support/withheld.h"
 
 #define SECONDS		120
 #define STALLED		8
@@ -37,17 +37,9 @@ static int page_withhold(void)
 {
 	char *pages = mmap(NULL, 2 * getpagesize(), PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	struct uffdio_register range = {
-		.range = { (uintptr_t)pages + getpagesize(), getpagesize() },
-		.mode = UFFDIO_REGISTER_MODE_MISSING,
-	};
-	struct uffdio_api api = { .api = UFFD_API };
-	int faults = syscall(SYS_userfaultfd, O_CLOEXEC);
 
-	if (ioctl(faults, UFFDIO_API, &api) || ioctl(faults, UFFDIO_REGISTER, &range))
-		err(1, "userfaultfd");
 	missing_page = pages + getpagesize();
-	return faults;
+	return pages_withhold(missing_page, 1);
 }
 
 /* The kernel reads the first half of the option before it locks the socket, and the rest after. */

@@ -7,10 +7,12 @@
 #include <err.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "kselftest_harness.h"
 #include "selftests/support/compat.h"
+#include "selftests/support/withheld.h"
 #include "uapi/splitstack.h"
 
 #define USE_COUNT	"/sys/module/splitstack/refcnt"
@@ -18,6 +20,7 @@
 #define PIECE		4096
 #define SMALL_BUFFER	16384
 #define DATAGRAM	1000
+#define PACED		(40 << 10)
 
 /* The system call itself, so that only the module can know of it. */
 static long kernel_receive_byte(int fd)
@@ -264,6 +267,68 @@ TEST_F(retired, keeps_its_data_and_lets_go_of_the_module_when_closed)
 	ASSERT_EQ(0, close(self->s));
 	if (variant->type == SOCK_STREAM)
 		EXPECT_TRUE(hears_eof(self->peer));
+	EXPECT_TRUE(eventually(use_count() <= self->uses));
+}
+
+FIXTURE(paced) {
+	int s, peer;
+	int uses;
+};
+
+FIXTURE_SETUP(paced)
+{
+	compat_begin(true);
+	ASSERT_TRUE(compat_connect(&compat_network, AF_INET, SOCK_DGRAM, &self->s, &self->peer));
+	/* kTLS copies its operations from its first socket, which is to have no traps. */
+	connect_mapped(SOCK_STREAM, &self->s, &self->peer);
+	ASSERT_EQ(0, retire(self->s, "tls"));
+	network_create(&compat_network, LINK_VETH);
+	network_run(&compat_network, 0, "tc qdisc add dev veth0 root netem delay 300ms\n"
+		    "ip route add 10.0.0.2 dev veth0 initcwnd 40 congctl bbr");
+	connect_mapped(SOCK_STREAM, &self->s, &self->peer);
+	self->uses = use_count();
+}
+
+FIXTURE_TEARDOWN(paced)
+{
+}
+
+static void *missing_page;
+
+static long kernel_set_ulp(int fd)
+{
+	return syscall(SYS_setsockopt, fd, SOL_TCP, TCP_ULP, missing_page, sizeof(int));
+}
+
+/* Only the library's own choice leaves a session without rings, and so without a close watch. */
+static bool migrates_by_calls(int fd)
+{
+	char byte;
+
+	recv(fd, &byte, 1, MSG_DONTWAIT);
+	return socket_info(fd).migrated;
+}
+
+/* The close takes the socket from under a session that is still pacing its data out. */
+TEST_F(paced, is_closed_behind_the_traps)
+{
+	static char data[PACED];
+	struct task changer;
+	int faults, name;
+
+	missing_page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	faults = pages_withhold(missing_page, 1);
+	ASSERT_TRUE(task_blocks(&changer, kernel_set_ulp, self->s));
+	ASSERT_TRUE(eventually(migrates_by_calls(self->s)));
+	/* With this unread, the close is a reset, which sends nothing through the session. */
+	ASSERT_TRUE(says(self->peer, "x") && becomes_ready(self->s, POLLIN));
+	ASSERT_EQ(PACED, write(self->s, data, PACED));
+	EXPECT_TRUE(socket_info(self->s).migrated);
+	memcpy(&name, "tls", sizeof(name));
+	page_supply(faults, missing_page, name);
+	ASSERT_EQ(0, task_finish(&changer));
+	ASSERT_EQ(0, close(self->s));
+	EXPECT_TRUE(becomes_ready(self->peer, POLLHUP));
 	EXPECT_TRUE(eventually(use_count() <= self->uses));
 }
 
