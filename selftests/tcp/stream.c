@@ -334,12 +334,21 @@ TEST_F_TIMEOUT(stream, recall_with_the_wrap_in_both_rings, 120)
 	churn_expect_wrapped(c);
 }
 
-/* Over a real link, what has been sent takes time to arrive. */
-static bool churn_reader_is_behind(const struct end *e)
+/*
+ * In small steps, so that the RX ring grows before it is full. The kernel may have offered a
+ * wider window than the ring, and a burst that overflows it is a recall.
+ */
+static void churn_fall_behind(struct churn *c, struct end *e)
 {
-	uint64_t unread = observe_queue(e->fd, SIOCINQ);
+	struct __test_metadata *_metadata = c->metadata;
 
-	return unread == e->peer->sent - e->received || unread > 2 * UNREAD_MAX;
+	churn_migrate(c, e);
+	for (int step = 0; step < 24; step++) {
+		churn_send(c, e->peer, ROUTE_PLAIN, 8000);
+		ASSERT_TRUE(EVENTUALLY(observe_queue(e->fd, SIOCINQ) ==
+				       (int)(e->peer->sent - e->received)));
+		churn_receive(c, e, ROUTE_PLAIN, 2000);
+	}
 }
 
 /* The writer runs ahead of the reader, so rings are replaced while they hold data. */
@@ -353,16 +362,17 @@ static void churn_outgrow_rings(struct churn *c, int family, bool packets)
 	network_run(&c->net, 1, "echo 4096 2000000 2000000 >/proc/sys/net/ipv4/tcp_rmem");
 	pair_create(&c->net, family, SOCK_STREAM, fd);
 	churn_adopt(c, fd);
-	if (packets)
+	if (packets) {
 		socket_keep_to_packets(fd[0]);
+		churn_fall_behind(c, e->peer);
+		churn_drain(c, e->peer);
+	}
 	for (int round = 0; round < 8; round++) {
 		churn_migrate(c, e->peer);
 		churn_migrate(c, e);
 		churn_send(c, e->peer, ROUTE_PLAIN, 1000);
 		for (size_t len = 1001; len < CHECKED_RUN_MAX; len = len * 3 / 2) {
 			churn_send(c, e, checked_random(&c->random, ROUTE_RAW), len);
-			if (packets)
-				ASSERT_TRUE(EVENTUALLY(churn_reader_is_behind(e->peer)));
 			churn_receive(c, e->peer, ROUTE_PLAIN, len / 4);
 		}
 		churn_drain(c, e->peer);
