@@ -204,12 +204,15 @@ hardened_redis_is_carried()
 	expect_equal "the reply without the device" "$(inside "$server" redis-cli ping)" PONG
 }
 
-hardened_redis_is_attached()
+hardened_redis_is_attached_and_compared()
 {
 	systemd_start
 	in_systemd systemctl start splitstack-attach@redis-server
 	spawn "$server" redis-benchmark -c 1 -l -t ping_mbulk >/dev/null
 	wait_for 120 has_carried 13000
+	in_systemd splitstack compare --unit redis-server --rounds 4 --interval 1 --json >"$tmp/json"
+	jq -e '.rounds == 4 and .carried_percent.off < 10 and .carried_percent.on > 50' "$tmp/json" ||
+		fail "$(<"$tmp/json")"
 }
 
 has_carried()
@@ -247,5 +250,5 @@ timer_feeds_the_exporter()
 }
 
 run_cases perf_records bpftrace_counts prometheus_parses "as_packets ss_is_sensible" \
-	stat_covers_every_namespace alerts_fire hardened_redis_is_carried hardened_redis_is_attached \
-	timer_feeds_the_exporter
+	stat_covers_every_namespace alerts_fire hardened_redis_is_carried \
+	hardened_redis_is_attached_and_compared timer_feeds_the_exporter
