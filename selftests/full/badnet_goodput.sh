@@ -65,6 +65,21 @@ path_create()
 	EOF
 }
 
+# Gives each flow up to 4 ms of its own on the way to the queue. Flows that start together time out
+# in the same ticks, and the order of their timers would else decide which of them find room.
+path_spread()
+{
+	local band
+
+	{
+		echo "qdisc add dev veth0 root handle 1: prio bands 16"
+		for band in {1..16}; do
+			printf 'qdisc add dev veth0 parent 1:%x netem delay %dus\n' "$band" $((250 * band))
+		done
+		echo "filter add dev veth0 parent 1: handle 1 flow hash keys proto-src divisor 16 baseclass 1:1"
+	} | tc -n "$client" -batch -
+}
+
 # measure EAGER ALGORITHM SHAPE PLAIN_FLOWS MIGRATED_FLOWS START [PATH]
 measure()
 {
@@ -115,6 +130,7 @@ fairness()
 	# Two flows take long to settle on their shares.
 	[ "$3" != 2 ] || delays=(13 20 31) seconds=$((seconds > 90 ? seconds : 90))
 	path_create
+	[ "$4" != together ] || path_spread
 	for eager in 0 1; do
 		kernel=0 ours=0 all_sent=0 all_read=0
 		for delay in "${delays[@]}"; do
