@@ -143,7 +143,8 @@ fairness()
 		migrated=$((ours / ${#delays[@]}))
 		sent=$((all_sent / ${#delays[@]})) read=$((all_read / ${#delays[@]}))
 		report $eager $((kernel / ${#delays[@]})) 85 115
-		expect_at_least "the percentage that the library sent" $sent 1
+		# By default a lone bulk sender may stay in the kernel after its first losses.
+		expect_at_least "the percentage that the library sent" $sent $(($3 > 2 ? 10 : eager))
 	done
 }
 
