@@ -15,6 +15,12 @@
 #include "userlib/base/names.h"
 #include "util.h"
 
+/* glibc lacks these, and older kernel headers hide them once it has defined the rest. */
+#ifndef IPV6_FLOWINFO
+#define IPV6_FLOWINFO		11
+#define IPV6_FLOWINFO_SEND	33
+#endif
+
 struct symbol {
 	uint32_t number;
 	const char *name;
