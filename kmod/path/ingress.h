@@ -106,7 +106,7 @@ static __always_inline bool ss_ingress_is_last(const struct net_device *dev)
 	return hooks && hooks->hooks[hooks->num_hook_entries - 1].hook == ss_ingress;
 }
 
-/* A local sender's own pages are copied only on the way to IP, and must not wait in a queue. */
+/* A local sender's own pages must not wait in a queue, and only IP's path copies them. */
 static __always_inline bool ss_ingress_is_plain(struct sk_buff *skb)
 {
 	return skb->pkt_type == PACKET_HOST && !skb_vlan_tag_present(skb) && !skb_pfmemalloc(skb) &&

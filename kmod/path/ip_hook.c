@@ -49,6 +49,9 @@ static __always_inline unsigned int ss_ip_hook_filter(struct ss_arrival *a,
 
 	if (unlikely(!next || skb->pkt_type != PACKET_HOST) || !ss_ip_hook_find(a, state->net))
 		return NF_ACCEPT;
+	/* A local sender's own pages must not wait in a queue. Newer kernels copy them after us. */
+	if (skb_orphan_frags_rx(skb, GFP_ATOMIC))
+		return NF_ACCEPT;
 	/* Run the followers now; after that, the delivery is ours to finish. */
 	if (next < hooks->num_hook_entries &&
 	    nf_hook_slow(skb, (struct nf_hook_state *)state, hooks, next) != 1)
