@@ -36,8 +36,8 @@ iperf3_run()
 {
 	bytes=$2
 	serve tcp "$1" iperf3 --server --port "$1" --one-off
-	as_client iperf3 --client "$address" --port "$1" --bytes "$bytes" --interval 0 "${@:3}" \
-		>"$tmp/report"
+	# With --interval 0, iperf3 3.18 never notices that it has sent all.
+	as_client iperf3 --client "$address" --port "$1" --bytes "$bytes" "${@:3}" >"$tmp/report"
 	wait "$server_pid"
 	grep -q receiver "$tmp/report" || fail "$(<"$tmp/report")"
 }
