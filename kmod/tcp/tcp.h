@@ -105,7 +105,8 @@ static inline enum splitstack_reason ss_tcp_silent_obstacle(const struct sock *s
 {
 	if (unlikely(ss_sock_wants_kernel(sk) || rcu_access_pointer(sk->sk_filter) ||
 		     READ_ONCE(sk->sk_max_pacing_rate) != ~0UL || ss_sock_has_psp(sk)))
-		return SPLITSTACK_REASON_OPTION;
+		return sock_flag(sk, SOCK_DEAD) ? SPLITSTACK_REASON_CLOSED :
+						  SPLITSTACK_REASON_OPTION;
 	return unlikely(ss_sock_is_taken(sk)) ? SPLITSTACK_REASON_POLICY : SPLITSTACK_REASON_NONE;
 }
 
