@@ -25,9 +25,11 @@ expect_share()
 	fi
 }
 
+# The library goes by calls, and a megabyte can pass in the twenty that it takes to move a busy
+# sender and to size its rings.
 echo_server()
 {
-	local bytes=1000000
+	local bytes=8000000
 
 	ends_linked "$1"
 	random_file "$tmp/original" $bytes
