@@ -62,13 +62,17 @@ static void return_both(const struct local *l)
 		err(1, "splitstack_return");
 }
 
-/* End 0 sends until it has had no room for a while. */
+/*
+ * End 0 sends until it has had no room for a while. TCP reckons its window by the overhead of long
+ * segments, so short ones that it happens not to merge overflow any socket's buffer.
+ */
 static void fill(struct local *l)
 {
 	do {
 		ssize_t len;
 
-		while ((len = send(l->fd[0], checked_bytes(l->sent[0]), 8192, MSG_DONTWAIT)) > 0)
+		while ((len = send(l->fd[0], checked_bytes(l->sent[0]), CHECKED_RUN_MAX,
+				   MSG_DONTWAIT)) > 0)
 			l->sent[0] += len;
 		if (errno != EAGAIN)
 			err(1, "send");
