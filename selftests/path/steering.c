@@ -69,36 +69,41 @@ static uint64_t carried(int fd)
 	return socket_info(fd).tx_bytes + socket_info(fd).rx_bytes;
 }
 
-/* Unless they are steered, the peer's packets arrive on its own CPU, which is the first. */
-static void run_peer(int fd, bool answers)
+/*
+ * Unless they are steered, the peer's packets arrive on its own CPU, which is the first. It sends
+ * only when asked, so that the last packet of a turn never dates from before the move.
+ */
+static void run_peer(int fd, int requests)
 {
-	char byte = 0;
+	char byte;
 
 	move_to(0);
-	while (answers ? read(fd, &byte, 1) == 1 : !usleep(300))
-		if (write(fd, &byte, 1) != 1)
-			break;
+	while (read(requests, &byte, 1) == 1 && !usleep(300) && write(fd, &byte, 1) == 1)
+		;
 	_exit(0);
 }
 
 TEST_F(flow, follows_the_program)
 {
 	struct epoll_event event = { .events = EPOLLIN };
-	int epoll = epoll_create1(0), fd = self->fd[0], arrived_on;
+	int epoll = epoll_create1(0), fd = self->fd[0], arrived_on, asking[2];
 	struct pollfd input = { .fd = fd, .events = POLLIN };
 	socklen_t len = sizeof(arrived_on);
 	char data[1] = { 0 };
 	pid_t peer;
 
 	ASSERT_EQ(0, epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event));
+	ASSERT_EQ(0, pipe(asking));
 	peer = fork();
 	if (!peer)
-		run_peer(self->fd[1], variant->style == WRITES);
+		run_peer(self->fd[1], variant->style == WRITES ? self->fd[1] : asking[0]);
 	for (int turn = 1; turn <= 3; turn++) {
 		uint64_t before = carried(fd);
 
 		move_to(turn % 2);
 		while (carried(fd) < before + MESSAGES) {
+			if (variant->style != WRITES)
+				ASSERT_EQ(1, write(asking[1], data, 1));
 			if (variant->style == POLLS)
 				ASSERT_EQ(1, poll(&input, 1, -1));
 			if (variant->style == EPOLLS)
