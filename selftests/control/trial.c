@@ -12,6 +12,7 @@
 #include "selftests/support/policy_cgroup.h"
 
 #define NOBODY		65534
+#define TRIALS_MAX	16
 #define TRIPS		50
 #define TRIP_BYTES	40	/* as both ends of attached_talk() count them */
 
@@ -151,19 +152,24 @@ TEST_F(trial, counts_alike_on_and_off)
 	}
 }
 
-/* It asks for off, stops, and asks again. It exits with errno: EOVERFLOW if it saw traffic. */
-static pid_t start_as_nobody(struct splitstack_trial request)
+static bool saw_others(const struct splitstack_trial *request)
+{
+	return request->bytes || request->processes > (request->target == SPLITSTACK_TARGET_CALLER);
+}
+
+/* It asks for off, stops, and asks again. It exits with errno, or EOVERFLOW if it saw others. */
+static pid_t start_as(uid_t user, struct splitstack_trial request)
 {
 	int device = open(SPLITSTACK_DEVICE, O_RDWR);
 	pid_t child = fork();
 
 	if (!child) {
-		int error = setgid(NOBODY) || setuid(NOBODY) || prctl(PR_SET_DUMPABLE, 1) ? -1 :
+		int error = setgid(user) || setuid(user) || prctl(PR_SET_DUMPABLE, 1) ? -1 :
 			    turn(device, &request, SPLITSTACK_TRIAL_OFF);
 
 		raise(SIGSTOP);
 		error = error ?: turn(device, &request, SPLITSTACK_TRIAL_OFF);
-		_exit(error ?: request.bytes ? EOVERFLOW : 0);
+		_exit(error ?: saw_others(&request) ? EOVERFLOW : 0);
 	}
 	close(device);
 	waitpid(child, NULL, WUNTRACED);
@@ -187,19 +193,19 @@ TEST_F(trial, spares_other_users)
 
 	local_connect(l, AF_INET);
 	local_reach(l, SPLITSTACK_PAIRING_PAIRED);
-	EXPECT_EQ(EPERM, finish(start_as_nobody(request)));
+	EXPECT_EQ(EPERM, finish(start_as(NOBODY, request)));
 	/* It has a descriptor of each of our sockets. */
-	EXPECT_EQ(0, finish(start_as_nobody(self->request)));
+	EXPECT_EQ(0, finish(start_as(NOBODY, self->request)));
 	EXPECT_EQ(0, observe_stats(&l->net, 0).recalled[SPLITSTACK_REASON_ADMIN]);
 
 	test_cgroup_enter(&cgroup);
 	request.target = SPLITSTACK_TARGET_CGROUP;
 	request.cgroup = open(cgroup.path, O_RDONLY);
-	EXPECT_EQ(EPERM, finish(start_as_nobody(request)));
+	EXPECT_EQ(EPERM, finish(start_as(NOBODY, request)));
 	/* Nor does a user get one who joins the cgroup later. */
 	ASSERT_EQ(0, mkdirat(request.cgroup, "inner", 0755));
 	request.cgroup = openat(request.cgroup, "inner", O_RDONLY);
-	child = start_as_nobody(request);
+	child = start_as(NOBODY, request);
 	ASSERT_EQ(1, write(openat(request.cgroup, "cgroup.procs", O_WRONLY), "0", 1));
 	local_reach(l, SPLITSTACK_PAIRING_PAIRED);
 	local_connect(l, AF_INET);
@@ -210,6 +216,19 @@ TEST_F(trial, spares_other_users)
 	ASSERT_EQ(1, write(openat(request.cgroup, "../cgroup.procs", O_WRONLY), "0", 1));
 	EXPECT_EQ(0, unlinkat(request.cgroup, "../inner", AT_REMOVEDIR));
 	test_cgroup_leave(&cgroup);
+}
+
+TEST_F(trial, only_an_administrator_exceeds_the_limit)
+{
+	pid_t children[TRIALS_MAX];
+
+	for (int i = 0; i < TRIALS_MAX; i++)
+		children[i] = start_as(NOBODY - 1 - i, self->request);
+	EXPECT_EQ(EBUSY, finish(start_as(NOBODY, self->request)));
+	EXPECT_EQ(0, turn(self->device, &self->request, 0));
+	for (int i = 0; i < TRIALS_MAX; i++)
+		EXPECT_EQ(0, finish(children[i]));
+	EXPECT_EQ(0, finish(start_as(NOBODY, self->request)));
 }
 
 TEST_F(trial, bad_requests)
