@@ -378,7 +378,7 @@ iperf3_load()
 	wait_for 120 listening "$server" tcp 5201
 	# shellcheck disable=SC2016 # for awk
 	load '/receiver$/ { cost = 1e9 / $7 }' \
-		iperf3 --client "$server_ip4" --interval 0 --format K --bytes $((32 * scale))M
+		iperf3 --client "$server_ip4" --format K --bytes $((32 * scale))M
 }
 
 row_iperf3()
