@@ -336,7 +336,7 @@ TEST_F_TIMEOUT(stream, recall_with_the_wrap_in_both_rings, 120)
 
 /*
  * In small steps, so that the RX ring grows before it is full. The kernel may have offered a
- * wider window than the ring, and a burst that overflows it is a recall.
+ * wider window than the ring, and a card's burst that overflows it is a recall.
  */
 static void churn_fall_behind(struct churn *c, struct end *e)
 {
@@ -362,8 +362,9 @@ static void churn_outgrow_rings(struct churn *c, int family, bool packets)
 	network_run(&c->net, 1, "echo 4096 2000000 2000000 >/proc/sys/net/ipv4/tcp_rmem");
 	pair_create(&c->net, family, SOCK_STREAM, fd);
 	churn_adopt(c, fd);
-	if (packets) {
+	if (packets)
 		socket_keep_to_packets(fd[0]);
+	if (network_has_cards()) {
 		churn_fall_behind(c, e->peer);
 		churn_drain(c, e->peer);
 	}
