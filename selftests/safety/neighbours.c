@@ -33,7 +33,7 @@ FIXTURE_TEARDOWN_PARENT(neighbours)
 static char *missing_page;
 
 /* Nobody serves the page's faults until the descriptor that is returned is closed. */
-static int page_withhold(void)
+static int missing_page_create(void)
 {
 	char *pages = mmap(NULL, 2 * getpagesize(), PROT_READ | PROT_WRITE,
 			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -55,7 +55,7 @@ TEST_F_TIMEOUT(neighbours, a_locked_socket_holds_up_no_recall_but_its_own, SECON
 	struct splitstack_recall recall = { .choice = listing_choose(self->l.fd[0]) };
 	struct local stalled[STALLED];
 	struct task tasks[STALLED];
-	int faults = page_withhold();
+	int faults = missing_page_create();
 
 	for (int i = 0; i < STALLED; i++) {
 		stalled[i] = self->l;

@@ -63,26 +63,31 @@ void network_run(const struct network *net, int end, const char *command)
 		errx(1, "failed: %s", command);
 }
 
-static void network_add_veth(const struct network *net)
+/* @make is the command that gives @end its device, unless that has it already. */
+static void network_set_up(const struct network *net, int end, const char *make)
 {
 	char command[512];
 
 	snprintf(command, sizeof(command),
+		 "%1$s\n"
 		 "ip -batch - <<EOF\n"
-		 "link add veth0 type veth peer name veth1 netns /proc/%d/fd/%d\n"
-		 "address add 10.0.0.1/24 dev veth0\n"
-		 "address add fd00::1/64 dev veth0 nodad\n"
-		 "link set veth0 up\n"
+		 "address add 10.0.0.%3$d/24 dev veth%2$d\n"
+		 "address add fd00::%3$d/64 dev veth%2$d nodad\n"
+		 "link set veth%2$d up\n"
 		 "link set lo up\n"
-		 "EOF", getpid(), net->ns[1]);
-	network_run(net, 0, command);
-	network_run(net, 1,
-		    "ip -batch - <<EOF\n"
-		    "address add 10.0.0.2/24 dev veth1\n"
-		    "address add fd00::2/64 dev veth1 nodad\n"
-		    "link set veth1 up\n"
-		    "link set lo up\n"
-		    "EOF");
+		 "EOF", make, end, end + 1);
+	network_run(net, end, command);
+}
+
+static void network_add_veth(const struct network *net)
+{
+	char make[128];
+
+	snprintf(make, sizeof(make),
+		 "ip link add veth0 type veth peer name veth1 netns /proc/%d/fd/%d", getpid(),
+		 net->ns[1]);
+	network_set_up(net, 0, make);
+	network_set_up(net, 1, "");
 	/* Asking for a link brings its carrier up now, rather than within the second. */
 	network_run(net, 0, "ip link show veth0 >/dev/null");
 	network_run(net, 1, "ip link show veth1 >/dev/null");
@@ -90,18 +95,8 @@ static void network_add_veth(const struct network *net)
 
 static void network_add_cards(const struct network *net)
 {
-	char command[512];
-
-	for (int end = 0; end < 2; end++) {
-		snprintf(command, sizeof(command),
-			 "eval \"$" CARDS_VARIABLE "\" veth%1$d\n"
-			 "ip -batch - <<EOF\n"
-			 "address add 10.0.0.%2$d/24 dev veth%1$d\n"
-			 "address add fd00::%2$d/64 dev veth%1$d nodad\n"
-			 "link set lo up\n"
-			 "EOF", end, end + 1);
-		network_run(net, end, command);
-	}
+	network_set_up(net, 0, "eval \"$" CARDS_VARIABLE "\" veth0");
+	network_set_up(net, 1, "eval \"$" CARDS_VARIABLE "\" veth1");
 }
 
 bool network_has_cards(void)

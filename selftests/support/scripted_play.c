@@ -159,8 +159,11 @@ static void play_connect(struct play *play, const struct script *script)
 	play_until(play, roundup(play_clock(play) + 1, WHEEL_TURN));
 	peer_connect(&play->peer);
 	play_until(play, play->peer.epoch + script->rtt_us + 2 * MS);
-	while (!poll(&(struct pollfd) { listener, POLLIN, 0 }, 1, 0))
-		play_until(play, play_clock(play) + MS);
+	while (!poll(&(struct pollfd) { listener, POLLIN, 0 }, 1, 0)) {
+		if (play_clock(play) > play->peer.epoch + ROUND_MAX)
+			errx(1, "the handshake did not end");
+		play_until(play, play->peer.now + MS);
+	}
 	play->fd = accept(listener, NULL, NULL);
 	if (play->fd < 0)
 		err(1, "accept");

@@ -596,8 +596,7 @@ TEST(the_send_buffer_catches_up_with_the_window)
 	network_run(&l.net, 0, "echo 4096 16384 4194304 >/proc/sys/net/ipv4/tcp_wmem");
 	ASSERT_TRUE(reaches(&l, false));
 	send_until_full(&l, LONG);
-	while (l.received[1] < l.sent[0])
-		ASSERT_LT(0, heard(&l, read(l.fd[1], data, sizeof(data))));
+	local_hear(&l, 1, l.sent[0] - l.received[1]);
 	round_trips(&l, 1);
 	ASSERT_EQ(0, getsockopt(l.fd[0], SOL_SOCKET, SO_SNDBUF, &size, &len));
 	EXPECT_LT(2 * segments * mss, size);
