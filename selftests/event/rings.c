@@ -21,6 +21,8 @@ enum { TCP = 1, UDP = 2, THIRD = 4 };
 
 /* More than the library answers in a row without asking the kernel. */
 #define MANY	40
+/* The waits that it leaves to the kernel once it has had to ask too often. */
+#define REST	8192
 
 /* A loop over two sockets, in the order of their bits. */
 static struct loop loop;
@@ -140,8 +142,12 @@ TEST_F(form, reports_a_pipe_at_once)
 		ASSERT_EQ(TCP | THIRD, loop_wait(&loop, -1));
 		ASSERT_TRUE(hears(ends[0], "p"));
 	}
-	if (variant->form >= LOOP_EPOLL_WAIT)
-		EXPECT_TRUE(is_answered(TCP));
+	if (variant->form < LOOP_EPOLL_WAIT)
+		return;
+	ASSERT_TRUE(hears(tcp, "t"));
+	for (int i = 0; i < REST; i++)
+		ASSERT_EQ(0, loop_wait(&loop, 0));
+	EXPECT_TRUE(settles());
 }
 
 static long wait_cancelled(int unused)
