@@ -198,7 +198,6 @@ TEST_F_TIMEOUT(rings, go_back_before_the_program_is_killed, SECONDS)
 	char *memory;
 
 	test_cgroup_set(&self->cgroup, "memory.max", 4 * LIMIT);
-	test_cgroup_set(&self->cgroup, "memory.swap.max", 0);
 	rings = connect_and_talk(self->pairs);
 	ASSERT_LT(PAIRS * SLOT_BYTES, rings);
 	for (int i = 0; i < PAIRS; i++)
