@@ -66,7 +66,7 @@ survives_a_kill()
 		echo $service >$cgroup/cgroup.procs
 		target=$cgroup
 	fi
-	"$splitstack" compare "--$1" $target --interval 3 2>"$tmp/progress" &
+	"$splitstack" compare "--$1" $target --interval 10 2>"$tmp/progress" &
 	comparer=$!
 	wait_for 60 grep -q "round 1" "$tmp/progress"
 	wait_for 60 is_off $service
