@@ -9,6 +9,7 @@
 
 #include "kselftest_harness.h"
 #include "selftests/support/badnet_flow.h"
+#include "selftests/support/knob.h"
 #include "selftests/support/policy_cgroup.h"
 #include "uapi/splitstack.h"
 
@@ -20,6 +21,8 @@
 #define CONNECTIONS	10000
 #define BUSY		1000
 #define SPARE_SLOTS	64
+#define IDLE_BYTES	1024
+#define IDLE_BYTES_PADDED	1536
 
 static const char *const parameters[] = {
 	"process_sessions", "process_mbytes", "user_sessions", "user_mbytes", "idle_ms",
@@ -400,7 +403,7 @@ TEST_F_TIMEOUT(limits, many_connections, SECONDS)
 	TH_LOG("an exchange takes %ju ns among %d connections, and %ju among %d",
 	       (uintmax_t)few, BUSY, (uintmax_t)many, count);
 	TH_LOG("an idle connection adds %ld bytes", added);
-	EXPECT_GT(1024, added);
+	EXPECT_GT(knob_kernel_is_debug() ? IDLE_BYTES_PADDED : IDLE_BYTES, added);
 	/* The library finds idle slots a few at a time, so their number goes by the busy ones. */
 	EXPECT_GE(BUSY + BUSY / 4, count_slots());
 	EXPECT_LE(6 * BUSY * 9 / 10, counters(self->device).rx_bytes);

@@ -17,6 +17,7 @@
 #include "selftests/support/attached.h"
 #include "selftests/support/hostile_audit.h"
 #include "selftests/support/hostile_client.h"
+#include "selftests/support/knob.h"
 
 REQUIRE_SETTING(SHORTCUT, 0);	/* Packets are audited. The local peers ask for a shortcut. */
 
@@ -282,7 +283,7 @@ static void round_run(struct scene *s, enum hostile_limit limit)
 	unsigned long actions = s->progress->actions;
 	int status;
 
-	if (limit == HOSTILE_FAULTS && !hostile_fault_is_possible())
+	if (limit == HOSTILE_FAULTS && !knob_kernel_is_debug())
 		limit = HOSTILE_UNLIMITED;
 	s->progress->limit = limit;
 	hostile_limit_begin(limit);

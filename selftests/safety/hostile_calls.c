@@ -22,6 +22,7 @@
 #include "selftests/support/checked.h"
 #include "selftests/support/hostile_limit.h"
 #include "selftests/support/hostile_state.h"
+#include "selftests/support/knob.h"
 #include "selftests/support/withheld.h"
 
 #define STRIDE		3
@@ -232,7 +233,7 @@ static void sweep_run(struct sweep *w)
 
 static void sweep_begin(struct sweep *w, enum hostile_limit limit)
 {
-	bool is_debug = hostile_fault_is_possible();
+	bool is_debug = knob_kernel_is_debug();
 
 	if (hostile_call_count > CALLS_MAX || hostile_state_count > STATES_MAX)
 		errx(1, "the tables have outgrown the counters");

@@ -139,11 +139,6 @@ int hostile_limit_error(enum hostile_limit limit)
 	       limit == HOSTILE_NO_DESCRIPTORS ? EMFILE : 0;
 }
 
-bool hostile_fault_is_possible(void)
-{
-	return !access(FAILSLAB, F_OK);
-}
-
 void hostile_fault_arm(int nth)
 {
 	char text[16];

@@ -29,7 +29,6 @@ void hostile_limit_enter(enum hostile_limit limit);
 /* How accept then fails on any socket, or 0 if that varies. */
 int hostile_limit_error(enum hostile_limit limit);
 
-bool hostile_fault_is_possible(void);
 /* Has the @nth allocation from now fail in the thread that is under HOSTILE_FAULTS. */
 void hostile_fault_arm(int nth);
 /* True if the allocation was reached. */

@@ -82,3 +82,8 @@ long knob_memory(const char *key)
 	fclose(file);
 	return kib << 10;
 }
+
+bool knob_kernel_is_debug(void)
+{
+	return !access("/sys/kernel/debug/failslab", F_OK);
+}

@@ -3,6 +3,8 @@
 #ifndef SELFTESTS_KNOB_H
 #define SELFTESTS_KNOB_H
 
+#include <stdbool.h>
+
 #define KNOB_PARAMETER(name)	"/sys/module/splitstack/parameters/" name
 #define KNOB_TCP_MEMORY		"/proc/sys/net/ipv4/tcp_mem"
 #define KNOB_UDP_MEMORY		"/proc/sys/net/ipv4/udp_mem"
@@ -13,5 +15,7 @@ void knobs_restore(void);
 
 /* A line of /proc/meminfo, in bytes. */
 long knob_memory(const char *key);
+/* It has fault injection, and pads each object and lock. */
+bool knob_kernel_is_debug(void);
 
 #endif

@@ -21,7 +21,7 @@ $(ENDURANCE)/workload: $(ENDURANCE_WORKLOAD_OBJS) $(call endurance_support,check
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^
 
 $(ENDURANCE)/driver: $(ENDURANCE_DRIVER_OBJS) $(LIB) \
-		$(call endurance_support,checked listing observe pair policy_cgroup)
+		$(call endurance_support,checked knob listing observe pair policy_cgroup)
 	$(call step,LD)
 	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(USE_LIB)
 

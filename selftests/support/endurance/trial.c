@@ -11,6 +11,7 @@
 
 #include "scarcity.h"
 #include "selftests/support/listing.h"
+#include "selftests/support/knob.h"
 #include "selftests/support/observe.h"
 #include "trial.h"
 
@@ -18,7 +19,7 @@
 /* Several of TCP's longest timeouts, after the longest pause. */
 #define HANG_AFTER	(600 * SECOND)
 /* Well over what the largest plan needs. Busy time, unlike idle time, is slow to emulate. */
-#define SPIN_AFTER	(2 * SECOND)
+#define SPIN_AFTER	((knob_kernel_is_debug() ? 20 : 2) * SECOND)
 
 static const char *program;
 static struct network networks[2];
