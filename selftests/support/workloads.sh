@@ -16,8 +16,9 @@ sockperf_run()
 	[ "$1" = udp ] || options+=(--tcp)
 	serve "$1" "$2" sockperf server "${options[@]}"
 	bytes=0
-	# A run ends by the clock, and on a busy host may end before it has got going.
-	for ((seconds = 1; received < 200; seconds *= 2)); do
+	# A run ends by the clock, and on a busy host may end before it has got going:
+	# its first hundred messages can come before a shortcut does.
+	for ((seconds = 1; received < 1000; seconds *= 2)); do
 		expect_at_most "the length of the run" $seconds 32
 		as_client sockperf ping-pong "${options[@]}" --time $seconds --mps 2000 \
 			--msg-size $size --data-integrity >"$tmp/report"
