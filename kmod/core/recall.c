@@ -101,8 +101,12 @@ static void ss_session_state_change(struct sock *sk)
 static void ss_session_error_report(struct sock *sk)
 {
 	/* A device's interrupt may queue a timestamp. The next packet or wait finds that. */
-	if (!in_hardirq() && !irqs_disabled())
+	if (!in_hardirq() && !irqs_disabled()) {
 		ss_session_freeze_sock(sk, SPLITSTACK_REASON_ERROR);
+		/* Disconnected behind the traps, it may listen, and its children copy ours. */
+		if (sk->sk_type == SOCK_STREAM && sk->sk_state == TCP_CLOSE && !sk->sk_shutdown)
+			ss_session_restore_callbacks(sk);
+	}
 	ss_native(sk)->error_report(sk);
 }
 
@@ -133,6 +137,7 @@ void ss_session_restore_callbacks(struct sock *sk)
 		WRITE_ONCE(sk->sk_state_change, native->state_change);
 	if (sk->sk_error_report == ss_session_error_report)
 		WRITE_ONCE(sk->sk_error_report, native->error_report);
+	WRITE_ONCE(sk->sk_backlog_rcv, sk->sk_prot->backlog_rcv);
 	write_unlock_bh(&sk->sk_callback_lock);
 }
 

@@ -79,13 +79,18 @@ static int ss_tcp_write_run(struct sock *sk, struct ss_slot *slot, u32 pos, u32 
 	return ss_tcp_write(sk, &msg);
 }
 
-/* Only the lack of a page can hold this up, and it waits for that as __GFP_NOFAIL would. */
-static void ss_tcp_import_unsent(struct sock *sk, struct ss_slot *slot)
+/*
+ * Only the lack of a page can hold this up, and it waits for that as __GFP_NOFAIL would.
+ * False if TCP refuses the bytes for another reason.
+ */
+static bool ss_tcp_import_unsent(struct sock *sk, struct ss_slot *slot)
 {
 	struct tcp_sock *tp = tcp_sk(sk);
 	u32 pos = slot->sent, notsent_lowat = tp->notsent_lowat, app_limited = tp->app_limited;
 	int sndbuf = sk->sk_sndbuf;
+	bool repair = tp->repair;	/* an untrapped caller's doing, since they were accepted */
 
+	tp->repair = false;
 	WRITE_ONCE(tp->notsent_lowat, U32_MAX);
 	while (pos != slot->tx.head && sk->sk_state != TCP_CLOSE) {
 		u32 len = min(slot->tx.head - pos, SS_IMPORT_BUFFERS * ss_tcp_buffer_size(sk));
@@ -93,12 +98,16 @@ static void ss_tcp_import_unsent(struct sock *sk, struct ss_slot *slot)
 
 		if (ret > 0)
 			pos += ret;
-		else
+		else if (ret == -EAGAIN || ret == -ENOMEM || ret == -ENOBUFS)
 			memalloc_retry_wait(GFP_KERNEL);
+		else
+			break;
 	}
+	tp->repair = repair;
 	WRITE_ONCE(tp->notsent_lowat, notsent_lowat);
 	WRITE_ONCE(sk->sk_sndbuf, sndbuf);
 	tp->app_limited = app_limited;	/* the empty queue was not the program's doing */
+	return pos == slot->tx.head || sk->sk_state == TCP_CLOSE;
 }
 
 /* If a router has found the flight too big, TCP had none of it to repeat then. Tells it again. */
@@ -150,8 +159,9 @@ static bool ss_tcp_import_unacked(struct ss_session *s, struct ss_slot *slot)
 	struct sock *sk = s->sk;
 	int soft_error = READ_ONCE(sk->sk_err_soft);
 
-	/* Only an untrapped caller can have written; its bytes cannot be put in order with ours. */
+	/* Only an untrapped caller can have written, or ended the stream, ahead of our bytes. */
 	if (!tcp_rtx_and_write_queues_empty(sk) || sk->sk_shutdown & SEND_SHUTDOWN ||
+	    !(BIT(sk->sk_state) & (TCPF_ESTABLISHED | TCPF_CLOSE_WAIT)) ||
 	    tcp_sk(sk)->snd_nxt != ss_tcp(s)->tx_base + slot->sent)
 		return false;
 
@@ -163,7 +173,8 @@ static bool ss_tcp_import_unacked(struct ss_session *s, struct ss_slot *slot)
 	if (tcp_sk(sk)->packets_out)
 		ss_tcp_import_timer(sk, ss_tcp_probes_for_loss(sk) ? ICSK_TIME_LOSS_PROBE :
 								     ICSK_TIME_RETRANS, deadline);
-	ss_tcp_import_unsent(sk, slot);
+	if (!ss_tcp_import_unsent(sk, slot))
+		return false;
 	if (inet_csk(sk)->icsk_pending == ICSK_TIME_PROBE0)
 		ss_tcp_import_timer(sk, ICSK_TIME_PROBE0, deadline);
 	ss_tcp_import_mtu(s);
@@ -227,7 +238,6 @@ void ss_tcp_import(struct ss_session *s)
 {
 	struct sock *sk = s->sk;
 
-	WRITE_ONCE(sk->sk_backlog_rcv, sk->sk_prot->backlog_rcv);
 	ss_tcp_stop_waiting(sk);
 	ss_flow_remove(s);
 	ss_charge_set(s, 0);

@@ -332,6 +332,35 @@ TEST_F(paced, is_closed_behind_the_traps)
 	EXPECT_TRUE(eventually(use_count() <= self->uses));
 }
 
+static long kernel_set_repair(int fd)
+{
+	return syscall(SYS_setsockopt, fd, SOL_TCP, TCP_REPAIR, missing_page, sizeof(int));
+}
+
+/* In that mode TCP refuses to take bytes, and the recall has some to give it. */
+TEST(repair_mode_begins_behind_the_traps)
+{
+	struct task changer;
+	int s, peer, faults;
+
+	compat_begin(true);
+	connect_mapped(SOCK_STREAM, &s, &peer);
+	ASSERT_EQ(0, option_set(s, SOL_TCP, TCP_CORK, 1));
+	missing_page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	faults = pages_withhold(missing_page, 1);
+	ASSERT_TRUE(task_blocks(&changer, kernel_set_repair, s));
+	ASSERT_TRUE(eventually(!splitstack_migrate(s)));
+	ASSERT_TRUE(says(s, "corked"));
+	page_supply(faults, missing_page, TCP_REPAIR_ON);
+	ASSERT_EQ(0, task_finish(&changer));
+	EXPECT_TRUE(socket_info(s).migrated);
+	ASSERT_EQ(0, splitstack_return(s));
+	EXPECT_EQ(-EINVAL, outcome(write(s, "x", 1)));
+	ASSERT_EQ(0, option_set(s, SOL_TCP, TCP_REPAIR, TCP_REPAIR_OFF));
+	ASSERT_EQ(0, option_set(s, SOL_TCP, TCP_CORK, 0));
+	EXPECT_TRUE(hears(peer, "corked") && converses(s, peer));
+}
+
 int main(int argc, char **argv)
 {
 	compat_start();
