@@ -15,10 +15,10 @@
 #include "base/libc.h"
 
 /*
- * The oldest glibc, 2.N, that has all our imports. Newer headers may rename a
- * call, as those of 2.38 do strtoull(), so a build with them needs its own glibc.
+ * The oldest glibc, 2.N, that has all our imports. Headers newer than those that
+ * have been tested may rename a call, so a build with them needs its own glibc.
  */
-#define GLIBC_NEEDED	(__GLIBC_MINOR__ > 36 ? __GLIBC_MINOR__ : 34)
+#define GLIBC_NEEDED	(__GLIBC_MINOR__ > 41 ? __GLIBC_MINOR__ : 34)
 
 #ifndef SYS_sendfile64
 #define SYS_sendfile64 SYS_sendfile
@@ -93,13 +93,9 @@ void *libc_functions[LIBC_COUNT];
 /* N for glibc 2.N, and 0 for another libc. */
 static long libc_version(void)
 {
-	const char *digit = gnu_get_libc_version ? gnu_get_libc_version() + strlen("2.") : "";
-	long version = 0;
-
-	/* Not strtol(), which the headers may rename. */
-	for (; *digit >= '0' && *digit <= '9'; digit++)
-		version = 10 * version + *digit - '0';
-	return version;
+	if (!gnu_get_libc_version)
+		return 0;
+	return (long)libc_strtoull(gnu_get_libc_version() + strlen("2."), NULL, 10);
 }
 
 /* dlsym(), but a failure leaves the program no message to find. */

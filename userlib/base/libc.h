@@ -24,6 +24,9 @@ void __chk_fail(void) __attribute__((noreturn));
 /* Before glibc 2.34, dlsym() is in libdl, and this is the part of it that is in libc. */
 void *_dl_sym(void *handle, const char *name, void *caller);
 
+/* strtoull(), which the headers of glibc 2.38 give a name that older ones lack. */
+unsigned long long libc_strtoull(const char *text, char **end, int base) __asm__("strtoull");
+
 enum libc_function {
 #define LIBC_FUNCTION(name) LIBC_##name,
 #include "base/libc_functions.h"

@@ -3,7 +3,6 @@
 #define USERLIB_BASE_SYSCTL_H
 
 #include <fcntl.h>
-#include <stdlib.h>
 
 #include "base/libc.h"
 
@@ -17,7 +16,7 @@ static inline uint32_t sysctl_read(const char *path, uint32_t otherwise)
 		return otherwise;
 	len = LIBC(syscall)(SYS_read, fd, text, sizeof(text) - 1);
 	LIBC(syscall)(SYS_close, fd);
-	return len > 0 ? strtoul(text, NULL, 10) : otherwise;
+	return len > 0 ? libc_strtoull(text, NULL, 10) : otherwise;
 }
 
 #endif

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/libc.h"
 #include "policy/selection.h"
 
 #define DIGITS		"0123456789"
@@ -14,7 +15,7 @@
 
 bool selection_parse_number(const char *text, uint32_t most, uint32_t *number)
 {
-	unsigned long long value = strtoull(text, NULL, 10);
+	unsigned long long value = libc_strtoull(text, NULL, 10);
 
 	if (!*text || text[strspn(text, DIGITS)] || value > most)
 		return false;

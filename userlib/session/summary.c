@@ -11,7 +11,7 @@ uint64_t summary_key;
 
 void summary_init(void)
 {
-	summary_key = strtoull(secure_getenv(SUMMARY_VARIABLE) ?: "", NULL, 16);
+	summary_key = libc_strtoull(secure_getenv(SUMMARY_VARIABLE) ?: "", NULL, 16);
 }
 
 void summary_enrol(int fd, uint32_t reason)
