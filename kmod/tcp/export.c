@@ -252,6 +252,7 @@ void ss_tcp_export(struct ss_session *s)
 		.owed_at = jiffies,
 		.untimed_tick = tcp_jiffies32 - 1,
 		.segs_in = tp->segs_in,
+		.disconnects = sk->sk_disconnects,
 		.cpu = -1,
 	};
 	ss_tcp_export_unacked(s, slot);

@@ -80,10 +80,10 @@ static int ss_tcp_write_run(struct sock *sk, struct ss_slot *slot, u32 pos, u32 
 }
 
 /*
- * Only the lack of a page can hold this up, and it waits for that as __GFP_NOFAIL would.
- * False if TCP refuses the bytes for another reason.
+ * The stream is open for sending. So only the lack of a page can hold this up, and it waits for
+ * that as __GFP_NOFAIL would.
  */
-static bool ss_tcp_import_unsent(struct sock *sk, struct ss_slot *slot)
+static void ss_tcp_import_unsent(struct sock *sk, struct ss_slot *slot)
 {
 	struct tcp_sock *tp = tcp_sk(sk);
 	u32 pos = slot->sent, notsent_lowat = tp->notsent_lowat, app_limited = tp->app_limited;
@@ -98,16 +98,13 @@ static bool ss_tcp_import_unsent(struct sock *sk, struct ss_slot *slot)
 
 		if (ret > 0)
 			pos += ret;
-		else if (ret == -EAGAIN || ret == -ENOMEM || ret == -ENOBUFS)
-			memalloc_retry_wait(GFP_KERNEL);
 		else
-			break;
+			memalloc_retry_wait(GFP_KERNEL);
 	}
 	tp->repair = repair;
 	WRITE_ONCE(tp->notsent_lowat, notsent_lowat);
 	WRITE_ONCE(sk->sk_sndbuf, sndbuf);
 	tp->app_limited = app_limited;	/* the empty queue was not the program's doing */
-	return pos == slot->tx.head || sk->sk_state == TCP_CLOSE;
 }
 
 /* If a router has found the flight too big, TCP had none of it to repeat then. Tells it again. */
@@ -161,7 +158,6 @@ static bool ss_tcp_import_unacked(struct ss_session *s, struct ss_slot *slot)
 
 	/* Only an untrapped caller can have written, or ended the stream, ahead of our bytes. */
 	if (!tcp_rtx_and_write_queues_empty(sk) || sk->sk_shutdown & SEND_SHUTDOWN ||
-	    !(BIT(sk->sk_state) & (TCPF_ESTABLISHED | TCPF_CLOSE_WAIT)) ||
 	    tcp_sk(sk)->snd_nxt != ss_tcp(s)->tx_base + slot->sent)
 		return false;
 
@@ -173,8 +169,7 @@ static bool ss_tcp_import_unacked(struct ss_session *s, struct ss_slot *slot)
 	if (tcp_sk(sk)->packets_out)
 		ss_tcp_import_timer(sk, ss_tcp_probes_for_loss(sk) ? ICSK_TIME_LOSS_PROBE :
 								     ICSK_TIME_RETRANS, deadline);
-	if (!ss_tcp_import_unsent(sk, slot))
-		return false;
+	ss_tcp_import_unsent(sk, slot);
 	if (inet_csk(sk)->icsk_pending == ICSK_TIME_PROBE0)
 		ss_tcp_import_timer(sk, ICSK_TIME_PROBE0, deadline);
 	ss_tcp_import_mtu(s);
@@ -219,6 +214,9 @@ static bool ss_tcp_import_rings(struct ss_session *s, struct ss_slot *slot)
 	struct sock *sk = s->sk;
 	struct tcp_sock *tp = tcp_sk(sk);
 
+	/* After an untrapped disconnect, the socket may listen or have another stream. */
+	if (sk->sk_disconnects != ss_tcp(s)->disconnects)
+		return false;
 	ss_tcp(s)->recalled_una = tp->snd_una;
 	tp->snd_up = tp->snd_una;
 	tp->rcv_ssthresh = max(tp->rcv_ssthresh, ss_tcp_full_window(sk, slot));

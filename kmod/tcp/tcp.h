@@ -76,6 +76,7 @@ struct ss_tcp {
 	u32 lap_end;			/* sequence number a window past the lap's start */
 	u32 lap_read;			/* how far the program had read by then */
 	u32 untimed_tick;		/* the jiffy in which bursts need not be timed */
+	int disconnects;		/* the socket's count at the export */
 	u64 lap_start_us;
 	unsigned long progress_at;	/* when the oldest wait for the peer began */
 	unsigned long owed_at;		/* when an acknowledgment became owed */
