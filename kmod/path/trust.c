@@ -126,6 +126,11 @@ static void ss_trust_note(struct ss_session *s, const struct sk_buff *skb,
 	if (skb->secmark)
 		ifindex = 0;
 #endif
+	/* A rule can leave a template there, which is freed with no regard for RCU. */
+	if (ct && nf_ct_is_template(ct)) {
+		ct = NULL;
+		ifindex = 0;
+	}
 	spin_lock(&s->lock);
 	if (!ss_session_is_live(s))
 		goto unlock;
