@@ -179,9 +179,10 @@ $(O)/selftests/compat/processes $(O)/selftests/attach/processes: | \
 
 $(O)/selftests/safety/selinux: | $(O)/selftests/fixtures/selinux.policy
 
+# Linux 6.1 and 6.12 read no later version.
 $(O)/%.policy: %.cil Makefile
 	$(call step,SECILC)
-	$(Q)secilc --output $@ --filecontext /dev/null $<
+	$(Q)secilc --policyvers 33 --output $@ --filecontext /dev/null $<
 
 $(STATIC_FIXTURES): $(O)/%: %.c Makefile
 	$(call step,CC)
