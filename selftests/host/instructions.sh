@@ -1,15 +1,16 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# No path may take over 5% more instructions than instructions.baseline records. Each
+# No path may take over 5% more instructions than its baseline records. Each
 # count is divided by that of kernel sockets in the same boot, so that an update of the
 # guest's kernel leaves the baseline good. A busy host does not change the counts.
+# The compiler, glibc and QEMU do, so each release of Debian has its own baseline.
 #
 # With --record, rewrite the baseline instead.
 
 # shellcheck source=selftests/support/lib.sh
 . "$(dirname "$0")/../support/lib.sh"
 
-baseline=$checkout/selftests/host/instructions.baseline
+baseline=$checkout/selftests/host/instructions-debian$(cut -d . -f 1 /etc/debian_version).baseline
 recorded_kernels=(6.1 6.12)
 
 # In the guest.
