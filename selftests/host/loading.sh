@@ -17,7 +17,7 @@ musl()
 	expect_hooks_work inactive
 }
 
-# altered_glibc active|inactive STRING...: in a copy of this libc, each string ends in 0 instead.
+# altered_glibc active|inactive STRING...: in a copy of this libc, each string ends in 30 instead.
 altered_glibc()
 {
 	local string
@@ -25,7 +25,7 @@ altered_glibc()
 	cp "$(cc -print-file-name=libc.so.6)" "$tmp"
 	for string in "${@:2}"; do
 		LC_ALL=C grep -qazx "$string" "$tmp/libc.so.6" || fail "libc has no string $string"
-		LC_ALL=C sed -zi "s/^$string\$/${string%?}0/" "$tmp/libc.so.6"
+		LC_ALL=C sed -zi "s/^$string\$/${string%??}30/" "$tmp/libc.so.6"
 	done
 	# The program must not ask for a version of these.
 	printf 'void %s(void) {}\n' close_range closefrom epoll_pwait2 |
