@@ -225,6 +225,8 @@ FIXTURE_VARIANT_ADD(change, xdp) { BY_VETH, AT_END_0, SPLITSTACK_PAIRING_DEVICE,
 FIXTURE_SETUP(change)
 {
 	ASSERT_EQ(0, system(STAY_AWAKE));
+	/* Loading it is a change too, which would end the shortcut before any rule did. */
+	ASSERT_EQ(0, system("modprobe nf_tables"));
 	test_cgroup_enter(&self->cgroup);
 	local_create(&self->l, variant->layout, AF_INET);
 }
@@ -274,7 +276,9 @@ TEST_F_TIMEOUT(change, ends_it_until_it_is_lifted, SECONDS)
 	}
 	ASSERT_FALSE(local_is_paired(l->fd[0]));
 	ASSERT_FALSE(local_is_paired(l->fd[1]));
-	EXPECT_TRUE(EVENTUALLY(listing_find(l->fd[0]).pairing == variant->pairing));
+	EXPECT_TRUE(EVENTUALLY(listing_find(l->fd[0]).pairing == variant->pairing))
+		TH_LOG("the pairings are %u and %u", listing_find(l->fd[0]).pairing,
+		       listing_find(l->fd[1]).pairing);
 
 	if (variant->blocks) {
 		local_say(l, 0, 1);
