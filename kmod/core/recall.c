@@ -118,6 +118,8 @@ void ss_session_take_callbacks(struct ss_session *s)
 	WRITE_ONCE(sk->sk_data_ready, s->proto->data_ready);
 	if (s->proto->write_space)
 		WRITE_ONCE(sk->sk_write_space, s->proto->write_space);
+	if (s->proto->backlog_rcv)
+		WRITE_ONCE(sk->sk_backlog_rcv, s->proto->backlog_rcv);
 	WRITE_ONCE(sk->sk_state_change, ss_session_state_change);
 	WRITE_ONCE(sk->sk_error_report, ss_session_error_report);
 	write_unlock_bh(&sk->sk_callback_lock);

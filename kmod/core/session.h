@@ -147,6 +147,7 @@ struct ss_proto {
 	void (*data_ready)(struct sock *sk);
 	/* Likewise. May be NULL. */
 	void (*write_space)(struct sock *sk);
+	int (*backlog_rcv)(struct sock *sk, struct sk_buff *skb);
 	/* Fills in tx_total and rx_total, from the rest of @to. */
 	void (*describe)(const struct ss_session *s, struct splitstack_session *to);
 

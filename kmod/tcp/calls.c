@@ -342,6 +342,7 @@ const struct ss_proto ss_tcp_proto = {
 	.after_ip = ss_tcp_after_ip,
 	.data_ready = ss_tcp_data_ready,
 	.write_space = ss_tcp_write_space,
+	.backlog_rcv = ss_tcp_backlog_rcv,
 	.describe = ss_tcp_describe,
 	.set_traps = ss_tcp_set_traps,
 	.follows_option = ss_tcp_follows_option,

@@ -245,6 +245,7 @@ void ss_tcp_export(struct ss_session *s)
 	*ss_tcp(s) = (struct ss_tcp) {
 		.tx_base = tp->snd_una,
 		.flight = ss_tcp(s)->flight,
+		.left_end = tp->rcv_nxt,
 		.lap_end = tp->rcv_nxt + ss_tcp_full_window(sk, slot),
 		.lap_read = tp->copied_seq - slot->rx.head,
 		.lap_start_us = tcp_clock_us(),
@@ -267,6 +268,5 @@ void ss_tcp_export(struct ss_session *s)
 		inet_csk(sk)->icsk_ack.ato = TCP_ATO_MIN;
 		inet_csk(sk)->icsk_ack.quick = TCP_MAX_QUICKACKS;
 	}
-	WRITE_ONCE(sk->sk_backlog_rcv, ss_tcp_backlog_rcv);
 	ss_flow_add(s);
 }

@@ -3,6 +3,7 @@
  * A segment that has come through IP. This takes it if it is on the main path, and
  * otherwise freezes the session before TCP sees it.
  */
+#include "core/table.h"
 #include "path/ingress.h"
 #include "tcp/tcp.h"
 
@@ -74,6 +75,16 @@ static __always_inline unsigned int ss_tcp_filter(const struct ss_arrival *a)
 	return ss_tcp_arrive(s, a->skb, &seg) ? NF_STOLEN : NF_DROP;
 }
 
+/*
+ * The segment comes back to us through the socket's backlog, unless the owner leaves before TCP
+ * looks. TCP then takes its acknowledgment silently, and queues its data.
+ */
+static noinline void ss_tcp_leave_to_owner(struct ss_session *s, const struct tcphdr *th, u32 len)
+{
+	WRITE_ONCE(ss_tcp(s)->left_end, ntohl(th->seq) + len - th->doff * 4);
+	ss_watchdog_arm(s, jiffies + 1);
+}
+
 static __always_inline unsigned int ss_tcp_lock_and_filter(const struct ss_arrival *a)
 {
 	unsigned int verdict = NF_ACCEPT;
@@ -82,14 +93,11 @@ static __always_inline unsigned int ss_tcp_lock_and_filter(const struct ss_arriv
 	if (!ss_tcp_is_sound(a))
 		return NF_ACCEPT;
 	bh_lock_sock_nested(sk);
-	/*
-	 * If it is owned, the packet comes back to us through the socket's backlog,
-	 * unless the owner leaves first: TCP then takes a bare acknowledgment silently.
-	 */
 	if (!sock_owned_by_user(sk))
 		verdict = ss_tcp_filter(a);
 	else if (ss_session_is_out(a->s))
-		ss_watchdog_arm(a->s, jiffies + 1);
+		ss_tcp_leave_to_owner(a->s, (struct tcphdr *)(a->skb->data + ss_ingress_offset(a)),
+				      a->skb->len - ss_ingress_offset(a));
 	bh_unlock_sock(sk);
 	return verdict;
 }
@@ -100,4 +108,31 @@ unsigned int ss_tcp_after_ip(struct ss_session *s, struct sk_buff *skb, bool ipv
 		return ss_tcp_lock_and_filter(&(struct ss_arrival) { skb, s, .ipv4 = true,
 								     .after_ip = true });
 	return ss_tcp_lock_and_filter(&(struct ss_arrival) { skb, s, .after_ip = true });
+}
+
+/* A session that serves calls reads the socket's queue after its ring, whoever has filled it. */
+static bool ss_tcp_adopt_queue(struct ss_session *s)
+{
+	const struct tcp_sock *tp = tcp_sk(s->sk);
+
+	/* A sockmap calls with no lock. */
+	if (!ss_session_is_live(s) || ss_sock_is_taken(s->sk) ||
+	    after(tp->rcv_nxt, READ_ONCE(ss_tcp(s)->left_end)) || !ss_tcp_can_serve(s) ||
+	    ss_session_slot(s)->channel)
+		return false;
+	ss_tcp_publish_flags(s, ss_session_slot(s));
+	return true;
+}
+
+/* TCP has queued something, so the ring no longer holds the end of the stream. */
+void ss_tcp_data_ready(struct sock *sk)
+{
+	struct ss_session *s;
+
+	rcu_read_lock();
+	s = __ss_table_find(sk);
+	if (s && !ss_tcp_adopt_queue(s))
+		ss_session_freeze(s, SPLITSTACK_REASON_BYPASS);
+	rcu_read_unlock();
+	ss_native(sk)->data_ready(sk);
 }

@@ -520,10 +520,3 @@ int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb)
 		ss_tcp_service(s, 0);
 	return ret;
 }
-
-/* TCP has queued something, so the ring no longer holds the end of the stream. */
-void ss_tcp_data_ready(struct sock *sk)
-{
-	ss_session_freeze_sock(sk, SPLITSTACK_REASON_BYPASS);
-	ss_native(sk)->data_ready(sk);
-}

@@ -73,6 +73,7 @@ struct ss_tcp {
 	int cpu;			/* that last sent data */
 	u32 recalled_una;		/* snd_una at the last import */
 	u32 segs_in;			/* TCP's count when the obstacles were last tested */
+	u32 left_end;			/* of the last segment that found the socket owned */
 	u32 lap_end;			/* sequence number a window past the lap's start */
 	u32 lap_read;			/* how far the program had read by then */
 	u32 untimed_tick;		/* the jiffy in which bursts need not be timed */
@@ -334,6 +335,7 @@ void ss_tcp_import(struct ss_session *s);
 
 /* filter.c */
 unsigned int ss_tcp_after_ip(struct ss_session *s, struct sk_buff *skb, bool ipv4, bool by_port);
+void ss_tcp_data_ready(struct sock *sk);
 
 /* input.c. This is its reason for a segment that is TCP's, but needs none of the queues. */
 #define SS_TCP_PASS	SPLITSTACK_REASON_BYPASS
@@ -347,7 +349,6 @@ bool ss_tcp_take_handed(struct ss_session *s, struct sk_buff *skb);
 unsigned int ss_tcp_ingress_ipv4(struct ss_session *s, struct sk_buff *skb, bool by_port);
 unsigned int ss_tcp_ingress_ipv6(struct ss_session *s, struct sk_buff *skb);
 int ss_tcp_backlog_rcv(struct sock *sk, struct sk_buff *skb);
-void ss_tcp_data_ready(struct sock *sk);
 
 /* output.c; @flags may have MSG_MORE and MSG_SPLITSTACK_ACK. */
 void ss_tcp_reclaim_sent(struct ss_session *s);

@@ -526,6 +526,29 @@ TEST_F_TIMEOUT(served, blocking_calls_carry_a_stream, SECONDS)
 	EXPECT_LT(self->before[1].rx_bytes + LONG, socket_info(l->fd[1]).rx_bytes);
 }
 
+static void *hold_again_and_again(void *argument)
+{
+	struct local *l = argument;
+
+	while (!syscall(SYS_setsockopt, l->fd[1], SOL_SOCKET, SO_KEEPALIVE, &(int){ 0 },
+			sizeof(int)))
+		pthread_testcancel();
+	err(1, "setsockopt");
+}
+
+/* A segment that finds the socket held is left to TCP, which may find it free a moment later. */
+TEST_F_TIMEOUT(served, a_thread_that_holds_the_socket_causes_no_recall, SECONDS)
+{
+	pthread_t holder;
+
+	ASSERT_EQ(0, pthread_create(&holder, NULL, hold_again_and_again, &self->l));
+	round_trips(&self->l, 2000);
+	pthread_cancel(holder);
+	pthread_join(holder, NULL);
+	EXPECT_EQ(0, observe_stats(&self->l.net, 1).recalled[SPLITSTACK_REASON_BYPASS]);
+	EXPECT_LT(self->before[1].rx_bytes + 1000 * SHORT, socket_info(self->l.fd[1]).rx_bytes);
+}
+
 TEST_F(served, takes_two_packets_for_a_round_trip)
 {
 	const int count = 30;
