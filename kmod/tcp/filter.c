@@ -120,7 +120,10 @@ static bool ss_tcp_adopt_queue(struct ss_session *s)
 	    after(tp->rcv_nxt, READ_ONCE(ss_tcp(s)->left_end)) || !ss_tcp_can_serve(s) ||
 	    ss_session_slot(s)->channel)
 		return false;
+	/* TCP answers this segment itself, but cannot act on its acknowledgment. */
+	ss_tcp(s)->debt = SS_DEBT_PLAIN;
 	ss_tcp_publish_flags(s, ss_session_slot(s));
+	ss_tcp_resume_soon(s);
 	return true;
 }
 

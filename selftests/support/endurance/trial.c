@@ -10,8 +10,8 @@
 #include <sys/wait.h>
 
 #include "scarcity.h"
-#include "selftests/support/listing.h"
 #include "selftests/support/knob.h"
+#include "selftests/support/listing.h"
 #include "selftests/support/observe.h"
 #include "trial.h"
 
