@@ -295,6 +295,13 @@ FIXTURE_TEARDOWN(paced)
 
 static void *missing_page;
 
+/* Returns the descriptor through which to supply it. */
+static int missing_page_create(void)
+{
+	missing_page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	return pages_withhold(missing_page, 1);
+}
+
 static long kernel_set_ulp(int fd)
 {
 	return syscall(SYS_setsockopt, fd, SOL_TCP, TCP_ULP, missing_page, sizeof(int));
@@ -316,8 +323,7 @@ TEST_F(paced, is_closed_behind_the_traps)
 	struct task changer;
 	int faults, name;
 
-	missing_page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	faults = pages_withhold(missing_page, 1);
+	faults = missing_page_create();
 	ASSERT_TRUE(task_blocks(&changer, kernel_set_ulp, self->s));
 	ASSERT_TRUE(eventually(migrates_by_calls(self->s)));
 	/* With this unread, the close is a reset, which sends nothing through the session. */
@@ -346,8 +352,7 @@ TEST(repair_mode_begins_behind_the_traps)
 	compat_begin(true);
 	connect_mapped(SOCK_STREAM, &s, &peer);
 	ASSERT_EQ(0, option_set(s, SOL_TCP, TCP_CORK, 1));
-	missing_page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	faults = pages_withhold(missing_page, 1);
+	faults = missing_page_create();
 	ASSERT_TRUE(task_blocks(&changer, kernel_set_repair, s));
 	ASSERT_TRUE(eventually(!splitstack_migrate(s)));
 	ASSERT_TRUE(says(s, "corked"));
