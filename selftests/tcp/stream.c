@@ -424,7 +424,7 @@ TEST_F_TIMEOUT(veth, sender_that_never_drains_migrates_with_its_queue, 120)
 	struct end *e = &c->end[0];
 	int fd[2], queued = 0;
 
-	network_run(&c->net, 0, "tc qdisc add dev veth0 root netem delay 10ms");
+	network_run(&c->net, 0, "tc qdisc add dev veth0 root netem delay 50ms");
 	pair_create(&c->net, AF_INET, SOCK_STREAM, fd);
 	churn_adopt(c, fd);
 	for (int round = 0; round < 20; round++) {
