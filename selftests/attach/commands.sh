@@ -112,10 +112,11 @@ go_gains()
 	wait_for 60 listening "$server" tcp 7001
 	sum=$(inside "$server" /usr/bin/python3 -SI -c '
 import socket, time
-peer, total, end = socket.create_connection(("127.0.0.1", 7001)), 0, time.time() + 4
-while time.time() < end:
+peer, total, end = socket.create_connection(("127.0.0.1", 7001)), 0, None
+while not end or time.time() < end:
     total += peer.send(b"hello")
     assert peer.recv(5) == b"hello"
+    end = end or time.time() + 4  # the first reply waits for the server to start
 print(total)')
 	expect_carried_in "$server" 50 $((2 * sum))
 }
