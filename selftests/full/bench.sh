@@ -66,7 +66,6 @@ breakdown_adds_up()
 
 long_messages_echo()
 {
-	share_one_cpu
 	expect_results '[.[] | select(.protocol == "tcp").size][-3:] == [16384, 65536, 262144] and
 		([.[] | select(.protocol == "udp").size] | max) == 1472 and all(.carried > 0.9)' \
 		--mode sleeping --count 20
