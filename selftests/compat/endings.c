@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The ways in which a migrated session can end. */
+#include <sys/syscall.h>
 #include <time.h>
 #include <linux/errqueue.h>
 #include <linux/filter.h>
@@ -121,6 +122,25 @@ TEST_F(tcp_pair, reset_follows_unread_data)
 	EXPECT_EQ(-ECONNRESET, outcome(receive_byte(self->s)));
 	EXPECT_EQ(0, receive_byte(self->s));
 	EXPECT_EQ(-EPIPE, send_quietly(self->s));
+}
+
+/* recvmmsg() keeps a later message's error on the socket, for the next call. */
+TEST_F(tcp_pair, saved_error_does_not_end_the_stream)
+{
+	char byte;
+	struct iovec buffers[] = { { &byte, 1 }, { NULL, 1 } };
+	struct mmsghdr messages[] = {
+		{ .msg_hdr = { .msg_iov = &buffers[0], .msg_iovlen = 1 } },
+		{ .msg_hdr = { .msg_iov = &buffers[1], .msg_iovlen = 1 } },
+	};
+
+	ASSERT_TRUE(leaves_unread(self->s, self->peer, "ab") && leaves_unsent(self->s, "last"));
+	ASSERT_EQ(1, syscall(SYS_recvmmsg, self->s, messages, 2, 0, NULL));
+	/* Urgent data needs the kernel, which first has to take the unsent bytes. */
+	EXPECT_EQ(-EFAULT, outcome(send(self->s, "!", 1, MSG_OOB)));
+	ASSERT_EQ(0, option_set(self->s, SOL_TCP, TCP_CORK, 0));
+	EXPECT_TRUE(hears(self->peer, "last") && hears(self->s, "b"));
+	EXPECT_TRUE(is_carried(self->s, self->peer));
 }
 
 TEST_F(tcp_pair, reset_ends_a_blocked_receive)

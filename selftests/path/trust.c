@@ -282,6 +282,19 @@ TEST_F_TIMEOUT(firewall, sees_all_that_it_translates, SECONDS)
 		expect_all_seen(_metadata, &self->net, &self->flows[i]);
 }
 
+/* Conntrack does not know these streams, so a later rule leaves its template on their packets. */
+TEST_F_TIMEOUT(firewall, sees_all_that_has_only_a_template, SECONDS)
+{
+	network_run(&self->net, 0, "echo 0 >/proc/sys/net/netfilter/nf_conntrack_tcp_loose\n"
+		    "nft 'flush chain inet t i; flush chain inet t o;\n"
+		    "add rule inet t i ct zone set 7 counter name in accept;\n"
+		    "add rule inet t o ct zone set 7 counter name out accept'\n"
+		    "conntrack -F 2>/dev/null");
+	for (int i = 0; i < 2; i++)
+		expect_all_seen(_metadata, &self->net, &self->flows[i]);
+	EXPECT_EQ(0, ask(&self->net, "conntrack -L -p tcp 2>/dev/null | wc -l"));
+}
+
 TEST_F_TIMEOUT(firewall, sees_a_datagram_for_another_port, SECONDS)
 {
 	network_run(&self->net, 0, "nft insert rule inet t o udp dport 9 drop");
