@@ -13,7 +13,7 @@ iperf3_stream()
 	expect_shortcut 50 "$bytes"
 }
 
-# stream_with_late_reader MESSAGES: of a thousand, so many pass before the reader can migrate.
+# stream_with_late_reader MESSAGES: of a thousand, so many pass before a shortcut can begin.
 stream_with_late_reader()
 {
 	bytes=$((1000 * 30000))
@@ -32,7 +32,7 @@ long_writes_are_served_without_a_reader()
 	local_ends_create lo4
 	stream_with_late_reader 1000
 	expect_equal "the number of returns for large rings" "$(counter "$server" returns)" 0
-	expect_carried_in "$server" 50 "$bytes"
+	expect_carried_in "$server" 90 $((2 * bytes))
 }
 
 run_cases \

@@ -55,13 +55,8 @@ nginx_large_file()
 	nginx_start
 	random_file "$tmp/www/large" $((32 << 20))
 	curl_fetch "$3://$host" "${small[@]}" large "${small[@]}"
-	if [ "$3" = https ]; then
-		expect_carried 50 "$(link_payload)"
-		return
-	fi
-	# A large sendfile is the kernel's, which need not copy; it recalls the session.
-	expect_at_least "the recalls by a call" "$(counter "$server" call)" 1
-	expect_carried_in "$client" 50 "$(link_payload)"
+	expect_equal "the recalls by a call" "$(counter "$server" call)" 0
+	expect_carried 50 "$(link_payload)"
 }
 
 # haproxy_relays http|tcp: only haproxy has the library in its namespace.
