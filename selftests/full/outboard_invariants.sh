@@ -22,8 +22,9 @@ holds()
 	wait $program || fail "$(<"$tmp/output")"
 }
 
+# A session with an outboard thread takes no shortcut.
 run_cases \
 	"holds path/policy" \
 	"holds safety/process -t signals_at_random_moments -t parent_and_child_both_write" \
-	"holds tcp/stream" \
+	"holds tcp/stream -T survives_shortcuts -T rings_grow_on_a_shortcut" \
 	"holds tcp/badnet -v everything -v shrinking_mtu -v own_link_flaps -v neighbour_changes"
