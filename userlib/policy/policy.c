@@ -206,10 +206,14 @@ void policy_served(struct policy *p)
 
 static void policy_plan_attempt(struct policy *p, uint32_t reason, uint32_t wait)
 {
-	if (reason == SPLITSTACK_REASON_RING && policy_stage(p) == STAGE_RINGS)
+	if (reason == SPLITSTACK_REASON_RING && policy_stage(p) == STAGE_RINGS) {
+		/* What no ring can hold rules a shortcut out, but a served session needs none. */
+		if (p->size[HALF_RX] >= RING_SIZE_MAX)
+			p->grace = 0;
 		p->size[HALF_RX] = policy_larger_size(p->size[HALF_RX], 0);
-	else if (reason == SPLITSTACK_REASON_IDLE)
+	} else if (reason == SPLITSTACK_REASON_IDLE) {
 		policy_reset_sizes(p);
+	}
 	/* During a capture, the socket's own buffer could overflow even in a short wait. */
 	if (!p->is_tcp && (p->options.flags & SPLITSTACK_MIGRATE_CAPTURE) &&
 	    wait <= BACKOFF_FACTOR * BACKOFF_FIRST)
