@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Half an hour of hostile.c, with a new seed each time.
+# Half an hour of each of hostile.c's two clients, with a new seed each time.
 
 # shellcheck source=scripts/netns.sh
 . "$(dirname "$0")/../../scripts/netns.sh"

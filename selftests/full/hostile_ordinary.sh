@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Five minutes of hostile.c on an ordinary host, with trust_established on and then off.
+# Five minutes of each of hostile.c's clients on an ordinary host, with trust_established on
+# and then off.
 
 # shellcheck source=selftests/support/lib.sh
 . "$(dirname "$0")/../support/lib.sh"

@@ -9,7 +9,7 @@ read -ra kernels <<<"${RUNNER_KERNELS:-6.12}"
 
 in_guest()
 {
-	"$checkout/selftests/vm/run" --kernel "$1" --no-module --timeout 3000 -- \
+	"$checkout/selftests/vm/run" --kernel "$1" --no-module --timeout 7200 -- \
 		"$fixtures/installed.sh" "${@:2}"
 }
 
