@@ -511,6 +511,8 @@ static int ss_migrate_query(void *arg, const struct ss_caller *caller)
 	s = ss_table_find(sock->sk);
 	if (s) {
 		ss_session_service(s);
+		while (ss_session_catch_up(s))
+			cond_resched();
 		query->migrated = ss_session_is_out(s);
 		query->reason = READ_ONCE(s->reason);
 		query->migrations = READ_ONCE(s->migrations);

@@ -221,11 +221,16 @@ void ss_session_service(struct ss_session *s)
 	}
 }
 
-/* Reading from a ring tells the module nothing, so look before reporting its counters. */
-void ss_session_catch_up(struct ss_session *s)
+/*
+ * Reading from a ring tells the module nothing, so look before reporting its counters.
+ * True if there may be more to count, which the watchdog does unless the caller asks again.
+ */
+bool ss_session_catch_up(struct ss_session *s)
 {
+	bool more;
+
 	spin_lock_bh(&s->sk->sk_lock.slock);
-	if (!sock_owned_by_user_nocheck(s->sk) && ss_session_is_live(s))
-		s->proto->count(s);
+	more = !sock_owned_by_user_nocheck(s->sk) && ss_session_is_live(s) && s->proto->count(s);
 	spin_unlock_bh(&s->sk->sk_lock.slock);
+	return more;
 }

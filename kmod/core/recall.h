@@ -13,7 +13,7 @@ void ss_session_import_first(struct ss_session *s);
 void ss_session_recall_locked(struct ss_session *s, enum splitstack_reason reason);
 void ss_session_recall(struct ss_session *s, enum splitstack_reason reason);
 void ss_session_service(struct ss_session *s);
-void ss_session_catch_up(struct ss_session *s);
+bool ss_session_catch_up(struct ss_session *s);
 
 /* Keeps the session in the kernel until ss_session_leave(). From here on @s may be NULL. */
 static inline void ss_session_enter(struct ss_session *s, enum splitstack_reason reason)

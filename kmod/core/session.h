@@ -124,8 +124,8 @@ struct ss_proto {
 	void (*start)(struct ss_session *s);
 	/* Reads the commit words, and releases all that they cover. May sleep. */
 	void (*reclaim)(struct ss_session *s);
-	/* As much of that as the counters need, in any context. */
-	void (*count)(struct ss_session *s);
+	/* As much of that as the counters need, in any context. True if it may have left some. */
+	bool (*count)(struct ss_session *s);
 	/* Reclaims, checks that the session may stay, and does what is pending. */
 	void (*service)(struct ss_session *s);
 	/* Acts on deadlines that have passed, and arms the watchdog for the rest. */

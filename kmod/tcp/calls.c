@@ -309,6 +309,12 @@ static void ss_tcp_imported(struct ss_session *s)
 		sk->sk_data_ready(sk);
 }
 
+static bool ss_tcp_count(struct ss_session *s)
+{
+	ss_tcp_reclaim(s);
+	return false;
+}
+
 static void ss_tcp_describe(const struct ss_session *s, struct splitstack_session *to)
 {
 	const struct tcp_sock *tp = tcp_sk(s->sk);
@@ -332,7 +338,7 @@ const struct ss_proto ss_tcp_proto = {
 	.export = ss_tcp_export,
 	.start = ss_tcp_look_again,
 	.reclaim = ss_tcp_reclaim,
-	.count = ss_tcp_reclaim,
+	.count = ss_tcp_count,
 	.service = ss_tcp_look_again,
 	.expire = ss_tcp_expire,
 	.import = ss_tcp_import,

@@ -90,10 +90,19 @@ static bool ss_udp_catch_up(struct ss_session *s)
 	return sound && released >= SS_UDP_CATCH_UP * ss_udp_record_size(0);
 }
 
+/* Leaves the rest to the watchdog. */
+bool ss_udp_reclaim_some(struct ss_session *s)
+{
+	bool more = ss_udp_catch_up(s);
+
+	if (more)
+		ss_watchdog_arm(s, jiffies + 1);
+	return more;
+}
+
 void ss_udp_expire(struct ss_session *s)
 {
-	if (ss_udp_catch_up(s))
-		ss_watchdog_arm(s, jiffies + 1);
+	ss_udp_reclaim_some(s);
 }
 
 void ss_udp_reclaim(struct ss_session *s)

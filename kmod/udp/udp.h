@@ -186,6 +186,7 @@ void ss_udp_forget_rest(struct ss_session *s);
 
 /* input.c */
 void ss_udp_reclaim(struct ss_session *s);
+bool ss_udp_reclaim_some(struct ss_session *s);
 void ss_udp_expire(struct ss_session *s);
 unsigned int ss_udp_ingress_ipv4(struct ss_session *s, struct sk_buff *skb, bool by_port);
 unsigned int ss_udp_ingress_ipv6(struct ss_session *s, struct sk_buff *skb);

@@ -150,12 +150,8 @@ bool capture_hears(int fd, uint32_t first, uint32_t count, size_t len)
 
 bool capture_carried(int fd, uint64_t bytes)
 {
-	struct splitstack_info info;
+	struct splitstack_info info = socket_info(fd);
 
-	/* Reading the counters sets the module to catch up with the whole of the ring. */
-	observe_stats(&capture_network, 1);
-	eventually(socket_info(fd).rx_bytes >= bytes);
-	info = socket_info(fd);
 	if (info.migrated && !info.recalls && info.rx_bytes == bytes)
 		return true;
 	printf("# carried %llu bytes of %llu; %llu recalls: %s\n",

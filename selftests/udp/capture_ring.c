@@ -15,6 +15,7 @@
 #define LEN		440	/* makes a record of 512 bytes */
 #define RECORD		(LEN + sizeof(struct splitstack_datagram))
 #define EXCESS		1000	/* more than a socket's own buffer takes */
+#define MANY		17000	/* more than the module releases at a time */
 
 static uint64_t counted(void)
 {
@@ -107,14 +108,19 @@ TEST_F_TIMEOUT(ring, a_recall_keeps_all_and_so_does_the_way_back, SECONDS)
 	EXPECT_TRUE(capture_carried(self->receiver, (uint64_t)held * LEN + 1));
 }
 
+TEST_F_TIMEOUT(ring, the_first_query_after_a_long_read_counts_it_all, SECONDS)
+{
+	ASSERT_TRUE(capture_sends(self->sender, 0, MANY + 1, 1));
+	ASSERT_TRUE(floods(self, 0) && capture_hears(self->receiver, 0, MANY, 1));
+	EXPECT_TRUE(capture_carried(self->receiver, MANY));
+}
+
 TEST_F_TIMEOUT(ring, a_recall_after_a_long_read_repeats_nothing, SECONDS)
 {
-	const uint32_t many = 17000;	/* more than the module releases at a time */
-
-	ASSERT_TRUE(capture_sends(self->sender, 0, many + 1, 1));
-	ASSERT_TRUE(floods(self, 0) && capture_hears(self->receiver, 0, many, 1));
+	ASSERT_TRUE(capture_sends(self->sender, 0, MANY + 1, 1));
+	ASSERT_TRUE(floods(self, 0) && capture_hears(self->receiver, 0, MANY, 1));
 	ASSERT_EQ(0, splitstack_return(self->receiver));
-	EXPECT_TRUE(capture_hears(self->receiver, many, 1, 1));
+	EXPECT_TRUE(capture_hears(self->receiver, MANY, 1, 1));
 	EXPECT_EQ(0, observe_events(self->receiver, POLLIN, 0));
 }
 
