@@ -21,8 +21,12 @@ perf_records()
 # It reads a module's tracepoints with the kernel's headers, of which the guest links only a half.
 bpftrace_counts()
 {
-	BPFTRACE_KERNEL_BUILD=$(realpath "/lib/modules/$(uname -r)/build")
-	export BPFTRACE_KERNEL_BUILD BPFTRACE_KERNEL_SOURCE=${BPFTRACE_KERNEL_BUILD%-*}-common
+	local modules headers
+
+	# The guest's headers are unpacked beside its modules, where bpftrace does not look.
+	modules=$(readlink "/lib/modules/$(uname -r)")
+	headers=${modules%/lib/modules/*}/usr/src/linux-headers-$(uname -r)
+	export BPFTRACE_KERNEL_BUILD=$modules/build BPFTRACE_KERNEL_SOURCE=${headers%-*}-common
 	timeout 600 bpftrace -e 'tracepoint:splitstack:splitstack_recall { @[args->name] = count(); }' \
 		-c "$splitstack run ${talker[*]} udp" | tee "$tmp/out"
 	grep -qx "@.closed.: 1" "$tmp/out"
