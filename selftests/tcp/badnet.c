@@ -12,7 +12,8 @@
 #include "selftests/support/badnet_flow.h"
 #include "selftests/support/badnet_meter.h"
 
-#define FLOWS		4	/* CUBIC and BBR, over IPv4 and IPv6 */
+/* CUBIC and BBR, over IPv4 and IPv6. One of each would leave the carried share to luck. */
+#define FLOWS		12
 #define SECONDS		280
 #define ROUNDS		12
 /* After one event the path is clean, and the sessions need this long to show that they return. */
