@@ -307,7 +307,7 @@ nginx_tls_serve()
 busy_ns()
 {
 	awk '/^now at/ { now = $3 } /idle_sleeptime/ { printf "%.0f\n", now - $3; exit }' \
-		/proc/timer_list
+		/proc/timer_list | grep . || fail "/proc/timer_list does not give the idle time"
 }
 
 # tls_busy_ns REQUESTS

@@ -50,7 +50,8 @@ cost()
 real_cost()
 {
 	SPLITSTACK_SHORTCUT=0 inside "$server" "$@" "$build/bench-requests" --address "$server_ip4" \
-		--client "/run/netns/$client" --port 7000 --rounds 1000 --warm-up 300 | cut -d ' ' -f 1
+		--client "/run/netns/$client" --port 7000 --rounds 1000 --warm-up 300 --tasks |
+		cut -d ' ' -f 1
 }
 
 # expect_near WHAT ACTUAL EXPECTED: the two loads make different calls.
@@ -153,10 +154,17 @@ copies_iptables()
 	expect_at_least "what the rules add" $(($(cost library) - bare)) 5000
 }
 
+# The kernel can take a second to notice.
+lacks_carrier()
+{
+	[[ $(ip -n "$server" link show "$1") == *NO-CARRIER* ]]
+}
+
 names_what_it_cannot_copy()
 {
 	netns_create
 	ip -n "$server" link add lan0 up type veth peer name lan1
+	wait_for 10 lacks_carrier lan0
 	inside "$server" "$build/bench-listeners" lan0
 	tc -n "$server" qdisc add dev veth0 clsact
 	tc -n "$server" qdisc add dev veth0 root tbf rate 1gbit burst 1mb latency 1ms

@@ -34,7 +34,7 @@ agrees()
 	local without with service load
 
 	netns_create
-	load=("$build/$2" --address "$server_ip4" --client "/run/netns/$client" "${@:4}")
+	load=("$build/$2" --tasks --address "$server_ip4" --client "/run/netns/$client" "${@:4}")
 	without=$(cost "${load[@]}" --warm-up "$3" --rounds "$3")
 	with=$(cost "$splitstack" run "${load[@]}" --warm-up "$3" --rounds "$3")
 	spawn "$server" "$splitstack" run "${load[@]}" --warm-up $(($3 * 100000)) --rounds "$3"

@@ -47,6 +47,8 @@ static const char usage[] =
 	"  --pause MSEC       for this long (default 6000)\n"
 	"  --edge             use EPOLLET, and read until EAGAIN\n"
 	"  --udp              use one pair of connected UDP sockets\n"
+	"  --tasks            count only while some task runs, so no interrupt of an idle CPU;\n"
+	"                     Linux 7.3 needs this, as it does not give its exact idle time\n"
 	"  --linger MSEC      keep the connections open for this long after the last round\n"
 	"  --port N           the server's (default: any)\n"
 	"  --address IPV4     the server's (default 127.0.0.1)\n"
@@ -55,7 +57,7 @@ static const char usage[] =
 static struct {
 	unsigned int request, reply, file_size;
 	unsigned int connections, rounds, warm_up, lifetime, burst, pause_ms, linger_ms, port;
-	bool edge, udp;
+	bool edge, udp, tasks;
 	const char *address, *client;
 } options = {
 	.request = 100, .reply = 100, .connections = 1, .rounds = 1000, .pause_ms = 6000,
@@ -112,7 +114,25 @@ static long long idle_ns(void)
 			return strtoll(strchr(line, ':') + 1, NULL, 10);
 		}
 	}
-	die("/proc/timer_list does not give the idle time");
+	die("/proc/timer_list does not give the idle time; see --tasks");
+}
+
+/* The scheduler adds a task's turn to this sum when the turn ends, so this one sleeps first. */
+static long long tasks_ns(void)
+{
+	FILE *stats = fopen("/proc/schedstat", "re");
+	char line[256], ran[32];
+
+	if (!stats)
+		die("cannot read /proc/schedstat: %m");
+	usleep(1);
+	while (fgets(line, sizeof(line), stats)) {
+		if (sscanf(line, "cpu0 %*s %*s %*s %*s %*s %*s %31s", ran) == 1) {
+			fclose(stats);
+			return strtoll(ran, NULL, 10);
+		}
+	}
+	die("/proc/schedstat does not give the tasks' time");
 }
 
 /* MemFree would miss the pages on the CPU's own lists, which can be megabytes. */
@@ -134,10 +154,10 @@ static long long free_bytes(void)
 /* Reading the idle time is slow, so both of these do it outside the span. */
 static struct clocks clocks_start(void)
 {
-	long long idle = idle_ns();
+	long long idle = options.tasks ? 0 : idle_ns();
 
 	return (struct clocks){
-		.busy_ns = clock_ns(CLOCK_MONOTONIC) - idle,
+		.busy_ns = options.tasks ? tasks_ns() : clock_ns(CLOCK_MONOTONIC) - idle,
 		.process_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID),
 	};
 }
@@ -145,11 +165,12 @@ static struct clocks clocks_start(void)
 static struct clocks clocks_since(struct clocks start)
 {
 	struct clocks span = {
-		.busy_ns = clock_ns(CLOCK_MONOTONIC) - start.busy_ns,
+		.busy_ns = (options.tasks ? tasks_ns() : clock_ns(CLOCK_MONOTONIC)) - start.busy_ns,
 		.process_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start.process_ns,
 	};
 
-	span.busy_ns -= idle_ns();
+	if (!options.tasks)
+		span.busy_ns -= idle_ns();
 	return span;
 }
 
@@ -395,9 +416,10 @@ static void options_parse(int argc, char **argv)
 		{ "linger", &options.linger_ms, 0, INT_MAX },
 		{ "port", &options.port, 0, USHRT_MAX },
 	};
-	struct option known[ARRAY_SIZE(numbers) + 6] = {
+	struct option known[ARRAY_SIZE(numbers) + 7] = {
 		[ARRAY_SIZE(numbers)] = { "edge", no_argument, NULL, 'e' },
 		{ "udp", no_argument, NULL, 'u' },
+		{ "tasks", no_argument, NULL, 't' },
 		{ "address", required_argument, NULL, 'a' },
 		{ "client", required_argument, NULL, 'c' },
 		{ "help", no_argument, NULL, 'h' },
@@ -418,6 +440,9 @@ static void options_parse(int argc, char **argv)
 			break;
 		case 'u':
 			options.udp = true;
+			break;
+		case 't':
+			options.tasks = true;
 			break;
 		case 'a':
 			options.address = optarg;
