@@ -511,7 +511,7 @@ static int ss_migrate_query(void *arg, const struct ss_caller *caller)
 	s = ss_table_find(sock->sk);
 	if (s) {
 		ss_session_service(s);
-		while (ss_session_catch_up(s))
+		while (ss_session_catch_up(s) && !fatal_signal_pending(current))
 			cond_resched();
 		query->migrated = ss_session_is_out(s);
 		query->reason = READ_ONCE(s->reason);
