@@ -84,8 +84,6 @@ static const char *trial_explain(int error)
 		return "the loaded module is older than this command, or has no attachments";
 	case EBUSY:
 		return "this user is running another comparison, or too many others are";
-	case EOPNOTSUPP:
-		return "the kernel keeps no exact idle time, as with nohz=off";
 	default:
 		return target_explain(error);
 	}
@@ -122,7 +120,7 @@ static void trial_measure(struct trial *t, double intervals, double *counts)
 	trial_sleep(t, intervals);
 	now = trial_turn(t, t->side);
 	counts[TIME] = (double)(now.time_ns - then.time_ns);
-	/* The idle time is in whole microseconds, so this may go back a little. */
+	/* This goes back if a CPU is taken offline. */
 	counts[BUSY] = (double)(int64_t)(now.busy_ns - then.busy_ns);
 	counts[SPIN] = (double)(now.spin_ns - then.spin_ns);
 	counts[BYTES] = (double)(now.bytes - then.bytes);

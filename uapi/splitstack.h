@@ -947,7 +947,6 @@ struct splitstack_claim {
  * The counts only grow, and mean something only as differences between calls.
  *
  * EBUSY	the user has a trial on another file, or the host has too many
- * EOPNOTSUPP	the kernel keeps no exact idle time, as with nohz=off
  * EBADF, EPERM and ESRCH are as for SPLITSTACK_IOC_ATTACHMENT_ADD.
  */
 struct splitstack_trial {

@@ -105,6 +105,11 @@ int ss_target_search(struct task_struct *task, int (*search)(struct task_struct 
 int ss_target_visit(struct files_struct *files, unsigned int fd, int *budget,
 		    void (*visit)(struct socket *sock, void *arg), void *arg);
 
+/* busy.c; the time is kept between a get and its put, both of which sleep. */
+int ss_busy_get(void);
+void ss_busy_put(void);
+u64 ss_busy_ns(void);
+
 /* trial.c */
 int ss_trial_run(void *arg, const struct ss_caller *caller);
 void ss_trial_close(struct file *device);

@@ -5,7 +5,6 @@
  */
 #include <linux/pid_namespace.h>
 #include <linux/rcupdate_wait.h>
-#include <linux/tick.h>
 #include <linux/tracepoint.h>
 
 #include "attach/attach.h"
@@ -151,23 +150,15 @@ static int ss_trial_walk(struct ss_trial *t, u32 *processes)
 	return walk.err;
 }
 
-/* /proc/stat has the idle time too, but only in hundredths of a second. */
-static int ss_trial_read_clocks(struct splitstack_trial *to)
+static void ss_trial_read_clocks(struct splitstack_trial *to)
 {
 	int cpu;
 
-	to->busy_ns = 0;
-	to->spin_ns = 0;
 	to->time_ns = ktime_get_ns();
-	for_each_online_cpu(cpu) {
-		s64 idle_us = get_cpu_idle_time_us(cpu, NULL) + get_cpu_iowait_time_us(cpu, NULL);
-
-		if (idle_us < 0)
-			return -EOPNOTSUPP;
-		to->busy_ns += ktime_get_ns() - idle_us * NSEC_PER_USEC;
+	to->busy_ns = ss_busy_ns();
+	to->spin_ns = 0;
+	for_each_online_cpu(cpu)
 		to->spin_ns += READ_ONCE(per_cpu(ss_spin_ns, cpu));
-	}
-	return 0;
 }
 
 static void ss_trial_free(struct ss_trial *t)
@@ -193,8 +184,13 @@ static int ss_trial_start(struct ss_trial *t, const struct splitstack_trial *req
 	if (err)
 		return err;
 	t->closes = ss_process_find_tracepoint("inet_sock_set_state");
-	return t->closes ? tracepoint_probe_register(t->closes, ss_trial_state_changed, t) :
-			   -ENOENT;
+	err = t->closes ? ss_busy_get() : -ENOENT;
+	if (err)
+		return err;
+	err = tracepoint_probe_register(t->closes, ss_trial_state_changed, t);
+	if (err)
+		ss_busy_put();
+	return err;
 }
 
 static struct ss_trial *ss_trial_find(const struct file *device)
@@ -255,7 +251,8 @@ int ss_trial_run(void *arg, const struct ss_caller *caller)
 	guard(mutex)(&t->lock);
 	/* Pairs with ss_migrate_out(): a migration sees this, or the walk freezes it. */
 	smp_store_mb(t->is_off, request->flags & SPLITSTACK_TRIAL_OFF);
-	err = ss_trial_walk(t, &request->processes) ?: ss_trial_read_clocks(request);
+	err = ss_trial_walk(t, &request->processes);
+	ss_trial_read_clocks(request);
 	ss_meter_read(&t->meter, request);
 	return err;
 }
@@ -272,5 +269,6 @@ void ss_trial_close(struct file *device)
 	tracepoint_probe_unregister(t->closes, ss_trial_state_changed, t);
 	tracepoint_synchronize_unregister();
 	synchronize_rcu();
+	ss_busy_put();
 	ss_trial_free(t);
 }

@@ -6,15 +6,19 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #include "kselftest_harness.h"
 #include "selftests/support/attached.h"
+#include "selftests/support/compat.h"
 #include "selftests/support/policy_cgroup.h"
 
 #define NOBODY		65534
 #define TRIALS_MAX	16
 #define TRIPS		50
 #define TRIP_BYTES	40	/* as both ends of attached_talk() count them */
+#define BURSTS		100
+#define BURST_NS	500000
 
 FIXTURE(trial) {
 	struct local l;
@@ -150,6 +154,40 @@ TEST_F(trial, counts_alike_on_and_off)
 		EXPECT_LT(then.busy_ns, now.busy_ns);
 		hang_up(l);
 	}
+}
+
+static __u64 now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+static bool sees_the_host_rest(FIXTURE_DATA(trial) * self)
+{
+	struct splitstack_trial then = reading(self, 0), now;
+
+	usleep(100000);
+	now = reading(self, 0);
+	return now.busy_ns - then.busy_ns < (now.time_ns - then.time_ns) / 2;
+}
+
+TEST_F(trial, counts_work_that_is_shorter_than_a_tick)
+{
+	__u64 before, worked = 0;
+
+	ASSERT_TRUE(eventually(sees_the_host_rest(self)));
+	before = reading(self, 0).busy_ns;
+	for (int i = 0; i < BURSTS; i++) {
+		__u64 start = now_ns(), took;
+
+		while ((took = now_ns() - start) < BURST_NS)
+			;
+		worked += took;
+		usleep(7000);
+	}
+	EXPECT_GE(reading(self, 0).busy_ns - before, worked);
 }
 
 static bool saw_others(const struct splitstack_trial *request)

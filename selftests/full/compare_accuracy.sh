@@ -67,7 +67,9 @@ uneven()
 	"$@"
 }
 
-run_cases "as_packets agrees gains bench-requests 1000 --connections 4" \
+# Only virtual time is exact enough for the first case to notice short work that goes uncounted.
+run_cases "passes control/trial -t counts_work_that_is_shorter_than_a_tick" \
+	"as_packets agrees gains bench-requests 1000 --connections 4" \
 	"agrees gains bench-requests 2000 --connections 2" \
 	"agrees gains bench-requests 3000 --udp" \
 	"as_packets agrees gains bench-requests-static 10000 --connections 2" \
