@@ -37,7 +37,7 @@ static void ss_busy_note(unsigned int ended, unsigned int begun)
 	unsigned long flags;
 	unsigned int work;
 
-	/* On arm64 a handler may run as one, and so interrupt this function. */
+	/* On arm64 a handler may run as an NMI, and so interrupt this function. */
 	if (in_nmi())
 		return;
 	local_irq_save(flags);

@@ -6,10 +6,10 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-#include <time.h>
 
 #include "kselftest_harness.h"
 #include "selftests/support/attached.h"
+#include "selftests/support/badnet_flow.h"
 #include "selftests/support/compat.h"
 #include "selftests/support/policy_cgroup.h"
 
@@ -156,14 +156,6 @@ TEST_F(trial, counts_alike_on_and_off)
 	}
 }
 
-static __u64 now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
-}
-
 static bool sees_the_host_rest(FIXTURE_DATA(trial) * self)
 {
 	struct splitstack_trial then = reading(self, 0), now;
@@ -180,9 +172,9 @@ TEST_F(trial, counts_work_that_is_shorter_than_a_tick)
 	ASSERT_TRUE(eventually(sees_the_host_rest(self)));
 	before = reading(self, 0).busy_ns;
 	for (int i = 0; i < BURSTS; i++) {
-		__u64 start = now_ns(), took;
+		__u64 start = flow_clock_ns(), took;
 
-		while ((took = now_ns() - start) < BURST_NS)
+		while ((took = flow_clock_ns() - start) < BURST_NS)
 			;
 		worked += took;
 		usleep(7000);

@@ -23,7 +23,6 @@ bpftrace_counts()
 {
 	local modules headers
 
-	# The guest's headers are unpacked beside its modules, where bpftrace does not look.
 	modules=$(readlink "/lib/modules/$(uname -r)")
 	headers=${modules%/lib/modules/*}/usr/src/linux-headers-$(uname -r)
 	export BPFTRACE_KERNEL_BUILD=$modules/build BPFTRACE_KERNEL_SOURCE=${headers%-*}-common
